@@ -1,0 +1,79 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace clpace {
+
+// How front ends make a graph. Every method checks its operands and throws Unsupported, with the
+// reason, for what the core cannot compute. Axes may be negative. Elementwise operations and data
+// movement on constants are evaluated at once, so shape arithmetic and weight conversions come out
+// as constants. An empty result is a constant too.
+//
+// Write the plain composition: passes later cancel transposes, merge repeated nodes, and fuse
+// padding, bias and every other elementwise tail into the kernel that produces its operand.
+class Builder {
+ public:
+  // Nodes added from now on are attributed to this node of the model.
+  void set_origin(int origin) { origins_ = {origin}; }
+
+  Value input(DType type, const Shape& shape);
+  Value constant(Constant constant);
+  Value scalar(float value);
+  Value scalar(int64_t value, DType type);
+  void output(Value value) { graph_.outputs.push_back(value); }
+  Graph finish() && { return std::move(graph_); }
+
+  Shape shape(Value value) const { return graph_[value].shape; }
+  int rank(Value value) const { return static_cast<int>(graph_[value].shape.size()); }
+  DType type(Value value) const { return graph_[value].type; }
+  std::optional<Constant> known(Value value) const { return graph_[value].constant; }
+  // The axis counted from the front. Declines one that `value` does not have.
+  int axis_of(Value value, int64_t axis) const;
+
+  // Operands broadcast against each other.
+  Value apply(Fn fn, const std::vector<Value>& operands);
+  Value cast(Value x, DType type);
+
+  // The window's sizes are taken from the filter. Negative padding crops.
+  Value conv(Value image, Value filter, op::Conv conv);
+  // Both of rank 2 or more; leading axes broadcast.
+  Value matmul(Value a, Value b);
+  // With `round_up`, a last window may reach past the padding, if it starts before the input ends.
+  Value pool(Value image, const op::Pool& pool, bool round_up = false);
+  // Float only. No axes means no reduction. The arg kinds take one axis; negate for arg min.
+  Value reduce(Value x, op::Reduce::Kind kind, const Axes& axes, bool keep_axes);
+  // Over the given axes taken together.
+  Value normalize(Value x, const op::Normalize& normalize, const Axes& axes);
+
+  // For one axis: `count` input positions and weights for each output position in turn.
+  struct Taps {
+    int64_t count = 1;
+    std::vector<int64_t> positions;
+    std::vector<float> weights;
+  };
+  Value resample(Value image, const Taps& rows, const Taps& columns);
+
+  // kI32 or kI64 indices of any rank take the place of the axis. One that is out of range is
+  // declined if it is constant, and otherwise fails the run.
+  Value gather(Value data, Value indices, int axis);
+  // Float only. Negative amounts crop.
+  Value pad(Value x, const Shape& before, const Shape& after, float value = 0);
+  Value concat(const std::vector<Value>& parts, int axis);
+  // One size may be -1.
+  Value reshape(Value x, Shape shape);
+  Value broadcast(Value x, const Shape& shape);
+  // Axis i of the result is axis order[i] of x.
+  Value transpose(Value x, const Axes& order);
+  // For every axis: the first index, a step that may be negative, and how many to take.
+  Value slice(Value x, const Shape& starts, const Shape& steps, const Shape& sizes);
+
+ private:
+  Value add(op::Any op, std::vector<Value> operands, DType type, Shape shape);
+  Value append(Node node);
+  void require_float(Value value, int rank = -1) const;
+
+  Graph graph_;
+  std::vector<int> origins_;
+};
+
+}  // namespace clpace

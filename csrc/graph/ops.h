@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <variant>
+
+#include "graph/function.h"
+#include "graph/tensor.h"
+
+// The primitives. Images are [batch, height, width, channels]. Each node has one result, and
+// whatever that result's shape already says is not repeated here.
+namespace clpace::op {
+
+struct Elementwise {
+  Fn fn;
+};
+
+// How a window slides along one spatial axis.
+struct Slide {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+
+  int64_t span() const { return (size - 1) * dilation + 1; }
+};
+using Window = std::array<Slide, 2>;  // height, width
+
+// Operands: the image and a filter [height, width, input channels per group, output channels].
+struct Conv {
+  Window window;
+  int64_t groups = 1;
+  float pad_value = 0;
+  // The distance between input pixels. Above 1, the gaps are zeros: a transposed convolution.
+  std::array<int64_t, 2> spread = {1, 1};
+};
+
+// [..., m, k] by [..., k, n]. The operands have one rank, at most 4, and equal leading sizes.
+struct MatMul {};
+
+struct Pool {
+  enum class Kind { kMax, kAverage, kAverageWithPadding };
+
+  Kind kind;
+  Window window;
+};
+
+// Reduced axes stay, with size 1. The arg kinds give kI32.
+struct Reduce {
+  enum class Kind { kSum, kMean, kProduct, kMax, kMin, kFirstArgMax, kLastArgMax };
+
+  Kind kind;
+  Axes axes;
+};
+
+// Along the last axis. Each is one primitive so that its sums never leave fp32.
+struct Normalize {
+  enum class Kind {
+    kSoftmax,
+    kLogSoftmax,
+    kStandardize,     // (x - mean) / sqrt(variance + epsilon)
+    kRootMeanSquare,  // x / sqrt(mean(x * x) + epsilon)
+  };
+
+  Kind kind;
+  float epsilon = 0;
+};
+
+// Each output pixel is a weighted sum of input pixels, separable by axis. Operands: the image, then
+// for height and for width a kI32 table of input positions and a table of weights, both
+// [output size, taps].
+struct Resample {};
+
+// Operands: the data and one-dimensional indices. Negative indices count from the end.
+struct Gather {
+  int axis;
+};
+
+struct Pad {
+  Shape before;
+  float value = 0;
+};
+
+struct Concat {
+  int axis;
+};
+
+// These four only re-index their operand, and usually cost no launch.
+struct Reshape {};
+struct Broadcast {};
+struct Transpose {
+  Axes order;
+};
+struct Slice {
+  Shape starts;
+  Shape steps;
+};
+
+using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Resample, Gather, Pad,
+                         Concat, Reshape, Broadcast, Transpose, Slice>;
+
+}  // namespace clpace::op

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace clpace {
+
+// Arithmetic is defined on kF32, kI32 and kI64. The other types are stored, moved and cast.
+enum class DType { kF32, kF16, kI8, kU8, kI32, kI64, kBool };
+
+size_t size_of(DType type);
+std::string_view name_of(DType type);
+inline bool is_float(DType type) { return type == DType::kF32 || type == DType::kF16; }
+
+using Shape = std::vector<int64_t>;
+using Axes = std::vector<int>;
+
+inline constexpr int kMaxRank = 8;
+// Kernels index with 32-bit integers, and need headroom to round sizes up.
+inline constexpr int64_t kMaxElements = int64_t{1} << 30;
+
+// Declines a negative size and a shape beyond the limits above.
+int64_t element_count(const Shape& shape);
+// NumPy's rule. Declines shapes that do not broadcast.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+// Item i of the result is items[order[i]].
+template <typename Item>
+std::vector<Item> permute(const std::vector<Item>& items, const Axes& order) {
+  std::vector<Item> result;
+  result.reserve(order.size());
+  for (const int axis : order) result.push_back(items[axis]);
+  return result;
+}
+Axes identity_order(size_t rank);
+Axes inverse_order(const Axes& order);
+
+inline int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+inline int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, step) * step; }
+
+// Where a tensor's elements lie in their storage, counted in elements.
+struct View {
+  Shape shape;
+  std::vector<int64_t> strides;
+  int64_t offset = 0;
+
+  static View dense(const Shape& shape);
+  bool is_dense() const;
+
+  View transposed(const Axes& order) const;
+  View sliced(const Shape& starts, const Shape& steps, const Shape& sizes) const;
+  View broadcast_to(const Shape& target) const;
+  // Nothing if the elements would have to move.
+  std::optional<View> reshaped(const Shape& target) const;
+  // The same elements in the same order, on the fewest axes.
+  View collapsed() const;
+  // The storage offset of each element, in row-major order.
+  std::vector<int64_t> offsets() const;
+};
+
+// An immutable tensor in host memory. Copies share their storage.
+struct Constant {
+  DType type = DType::kF32;
+  View view;
+  std::shared_ptr<const std::byte> storage;
+
+  // `data` is row-major, and must stay valid until the plan that uses it has been made.
+  static Constant borrow(DType type, const Shape& shape, const void* data);
+  static Constant copy(DType type, const Shape& shape, const void* data);
+  static Constant of(const Shape& shape, const std::vector<float>& values,
+                     DType type = DType::kF32);
+  static Constant of(const Shape& shape, const std::vector<int64_t>& values,
+                     DType type = DType::kI64);
+
+  // The elements in row-major order, converted.
+  std::vector<float> floats() const;
+  std::vector<int64_t> integers() const;
+  std::vector<std::byte> bytes() const;
+};
+
+}  // namespace clpace

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "opencl/facts.h"
+
+namespace clpace::cl {
+
+// Every usable device. The position in this list is the index that the `device` option takes.
+// Throws Error, saying what to install, if there is none.
+const std::vector<DeviceFacts>& devices();
+
+// The device that an index or part of a name selects; for an empty selector, the best one.
+const DeviceFacts& select_device(const std::string& selector);
+
+}  // namespace clpace::cl

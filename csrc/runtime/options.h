@@ -1,0 +1,30 @@
+#pragma once
+
+#include <climits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/log.h"
+#include "flush/policy.h"
+
+namespace clpace {
+
+enum class Precision { kFp32, kFp16 };
+
+// What both runtimes accept, as text.
+struct Options {
+  std::string device;  // empty: the best one
+  Precision precision = Precision::kFp32;
+  FlushPolicy flush;
+  std::string cache_dir;  // empty: nothing is cached
+  int max_delegated_partitions = INT_MAX;
+  LogLevel log_level = LogLevel::kWarning;
+
+  using Entries = std::vector<std::pair<std::string, std::string>>;
+
+  // Fills in defaults from the environment. Throws Error, listing what is valid.
+  static Options parse(const Entries& entries);
+};
+
+}  // namespace clpace

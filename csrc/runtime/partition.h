@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "runtime/plan.h"
+
+namespace clpace {
+
+// A node of the user's model, for reports.
+struct ModelNode {
+  std::string name;
+  std::string op;
+  std::string reason;  // why it was left to the runtime
+};
+
+// A part of a model that a front end took, listed in reports for as long as it lives. A model of
+// which nothing was taken keeps one without nodes, so that the reasons can be read.
+class Partition {
+ public:
+  Partition(std::string runtime, std::shared_ptr<Backend> backend, std::vector<ModelNode> taken,
+            std::vector<ModelNode> left);
+  ~Partition();
+  Partition(const Partition&) = delete;
+  Partition& operator=(const Partition&) = delete;
+
+  // Plans a graph whose origins index `taken`, and makes that plan the reported one. Throws
+  // Unsupported if the device cannot run it, and Error if the driver fails.
+  std::shared_ptr<Plan> plan(Graph graph);
+  void report_on(std::shared_ptr<Plan> plan);
+
+  static Json reports();
+  // The reported plan of the partition with this id.
+  static std::shared_ptr<Plan> find_plan(int id);
+
+ private:
+  Json report() const;
+
+  int id_ = 0;
+  std::string runtime_;
+  std::shared_ptr<Backend> backend_;
+  std::vector<ModelNode> taken_;
+  std::vector<ModelNode> left_;
+  std::shared_ptr<Plan> plan_;
+};
+
+// Whether part of a model has enough arithmetic to repay a round trip to the device.
+bool repays_transfers(const Graph& graph);
+
+}  // namespace clpace
