@@ -1,0 +1,31 @@
+"""`python -m clpace_models NAME -o FILE` writes a network as .tflite or .onnx."""
+
+import argparse
+from pathlib import Path
+
+from clpace_models import catalog, hub
+
+_FORMATS: dict[str, catalog.Format] = {".tflite": "tflite", ".onnx": "onnx"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m clpace_models", description="Write a model file.")
+    parser.add_argument("name", choices=catalog.NAMES)
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a .tflite or .onnx file")
+    parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--size", type=int, help="the image's height and width")
+    weights = parser.add_mutually_exclusive_group()
+    weights.add_argument("--seed", type=int, default=0, help="of the random weights")
+    weights.add_argument("--pretrained", action="store_true", help="download trained weights")
+    arguments = vars(parser.parse_args())
+    output = arguments.pop("output")
+    try:
+        if output.suffix not in _FORMATS:
+            raise ValueError(f"{output} must end in {' or '.join(_FORMATS)}")
+        output.write_bytes(catalog.serialize(catalog.build(**arguments), _FORMATS[output.suffix]))
+    except (ValueError, OSError, hub.Unavailable) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+import dataclasses
+import math
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+from clpace_models import catalog, layers
+
+
+def run_onnx(network, images):
+    session = onnxruntime.InferenceSession(catalog.serialize(network, "onnx"))
+    return session.run(None, {"input": images})
+
+
+def run_tflite(network, images):
+    """Takes and returns channels-first arrays, as the other back ends do."""
+    interpreter = Interpreter(model_content=catalog.serialize(network, "tflite"))
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], np.moveaxis(images, 1, -1))
+    interpreter.invoke()
+    outputs = interpreter.get_output_details()
+    return [np.moveaxis(interpreter.get_tensor(output["index"]), -1, 1) for output in outputs]
+
+
+def run_torch(network, images):
+    torch = pytest.importorskip("torch", reason="PyTorch is an optional peer")
+    from clpace_models.to_torch import to_torch
+
+    forward = to_torch(network, torch.device("cpu"), torch.float32, torch.channels_last)
+    return [output.numpy() for output in forward(torch.from_numpy(images))]
+
+
+def noise(network):
+    return np.random.default_rng(1).standard_normal(network.input.shape, np.float32)
+
+
+@pytest.fixture(scope="module", params=catalog.NAMES)
+def network(request):
+    return catalog.build(request.param, batch=2, size=64)
+
+
+@pytest.mark.parametrize("run", [run_tflite, run_torch])
+def test_back_ends_agree(network, run):
+    outputs = run(network, noise(network))
+    for output, expected, declared in zip(
+        outputs, run_onnx(network, noise(network)), network.outputs, strict=True
+    ):
+        assert output.shape == expected.shape == declared.shape
+        assert np.abs(output - expected).max() <= 2e-5 * np.abs(expected).max()
+
+
+def test_activations_stay_alive(network):
+    tensors = tuple(layer.output for layer in network.layers)
+    values = run_onnx(dataclasses.replace(network, outputs=tensors), noise(network))
+    for tensor, value in zip(tensors, values, strict=True):
+        magnitude = np.sqrt(np.mean(value**2))
+        assert 0.05 < magnitude < 50, tensor.name
+        # A parity test can only catch a fault in an early layer if the input still shows.
+        assert np.abs(value[0] - value[1]).max() > 0.01 * magnitude, tensor.name
+
+
+@pytest.mark.parametrize(
+    ("name", "convolutions", "gigaflops"),
+    [
+        ("mobilenet_v1", 27, 1.14),
+        ("mobilenet_v2", 52, 0.60),
+        ("squeezenet", 26, 0.70),
+        ("resnet18", 20, 3.63),
+        ("resnet50", 53, 8.18),
+        ("resnet50_v2", 53, 8.18),
+        ("yolov4_tiny", 21, 6.91),
+    ],
+)
+def test_networks_have_their_published_size(name, convolutions, gigaflops):
+    found = catalog.build(name).layers
+    weighted = [x for x in found if isinstance(x.operation, layers.Conv | layers.Dense)]
+    flops = sum(2 * x.operation.weight.size * math.prod(x.output.shape[2:]) for x in weighted)
+    assert sum(isinstance(x.operation, layers.Conv) for x in found) == convolutions
+    assert flops / 1e9 == pytest.approx(gigaflops, abs=0.01)
+
+
+def test_the_seed_decides_the_file():
+    first, again, other = (
+        catalog.serialize(catalog.build("squeezenet", seed=seed), "tflite") for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def write_model(*arguments):
+    command = [sys.executable, "-m", "clpace_models", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_the_command_writes_a_valid_file(tmp_path):
+    assert write_model("squeezenet", "--batch", 3, "-o", tmp_path / "m.onnx").returncode == 0
+    model = onnx.load(tmp_path / "m.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    assert model.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 3
+
+
+def test_the_command_refuses_an_unknown_format(tmp_path):
+    result = write_model("squeezenet", "-o", tmp_path / "m.pt")
+    assert result.returncode == 2
+    assert result.stderr.endswith("must end in .tflite or .onnx\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("alexnet", {}, "choose from mobilenet_v1"),
+        ("squeezenet", {"batch": 0}, "at least 1"),
+        ("squeezenet", {"size": 100}, "multiple of 32"),
+        ("squeezenet", {"pretrained": True}, "resnet18 and resnet50 do"),
+    ],
+)
+def test_wrong_arguments_are_explained(name, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        catalog.build(name, **arguments)
