@@ -1,0 +1,164 @@
+#include "flush/pacer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "flush/planner.h"
+
+namespace clpace {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr size_t kRunsToCheckSaved = 3;
+
+// Drift up to this factor is followed by rescaling the model. More, for long enough, means that
+// the costs may have changed in kind. Each false alarm widens the tolerance.
+constexpr double kFirstTolerance = 1.25;
+constexpr double kWidestTolerance = 1.8;
+constexpr int kWindowsToRelearn = 2;
+
+constexpr double kDriftSmoothing = 0.3;
+constexpr double kDriftToReplan = 0.06;
+constexpr double kGainToSwitch = 0.01;
+
+}  // namespace
+
+Pacer::Pacer(FlushPolicy policy, int kernels)
+    : policy_(policy), kernels_(kernels), tolerance_(kFirstTolerance) {
+  if (policy.kind == FlushPolicy::Kind::kFixed) {
+    steady_.schedule = periodic_schedule(kernels, policy.period);
+  } else if (policy.kind == FlushPolicy::Kind::kDoubling) {
+    steady_.schedule = doubling_schedule(kernels);
+  }
+}
+
+bool Pacer::record(const RunTrace& trace) {
+  if (!learns()) return false;
+  if (learner_) {
+    std::optional<Lesson> lesson = learner_->record(trace);
+    if (lesson) adopt(std::move(*lesson));
+    return lesson.has_value();
+  }
+  if (!learned_) {
+    learner_.emplace(policy_.kind, kernels_, Learner::kRuns);
+  } else if (warm_) {
+    watch(*learned_, trace);
+  }
+  warm_ = true;
+  return false;
+}
+
+void Pacer::adopt(Lesson lesson) {
+  const double before_us = hedged_us(lesson.model, schedule());
+  const double after_us = hedged_us(lesson.model, lesson.schedule);
+  const bool false_alarm =
+      checked_ && lesson.model.costs.defers && before_us < (1 + kGainToSwitch) * after_us;
+  tolerance_ = false_alarm ? std::min(1.2 * tolerance_, kWidestTolerance) : kFirstTolerance;
+  if (!false_alarm) steady_.schedule = std::move(lesson.schedule);
+
+  accepted_regret_ = regret(lesson.model, schedule());
+  learned_ = std::move(lesson.model);
+  learner_.reset();
+  ++lessons_;
+  checked_ = true;
+  measured_us_.reset();
+  drift_ = planned_drift_ = {};
+  drifted_windows_ = 0;
+}
+
+void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
+  window_.add(trace);
+  if (window_.size() < (checked_ ? RunWindow::kCapacity : kRunsToCheckSaved)) return;
+  const RunWindow::Medians measured = window_.take();
+  measured_us_ = measured.total_us;
+  const DriftReading reading = read_drift(learned, schedule(), measured);
+
+  if (reading.severity <= tolerance_) {
+    checked_ = true;
+    drifted_windows_ = 0;
+    drift_.move_towards(reading.drift, kDriftSmoothing);
+    follow_drift(learned);
+  } else if (!checked_) {
+    learner_.emplace(policy_.kind, kernels_, Learner::kRuns - kRunsToCheckSaved);
+  } else if (++drifted_windows_ == kWindowsToRelearn) {
+    learner_.emplace(policy_.kind, kernels_, Learner::kRuns);
+  }
+}
+
+void Pacer::follow_drift(const CostModel& learned) {
+  const auto moved = [&](double Drift::* part) {
+    return std::abs(drift_.*part / planned_drift_.*part - 1) > kDriftToReplan;
+  };
+  if (!learned.costs.defers) return;
+  if (!moved(&Drift::enqueue) && !moved(&Drift::flush) && !moved(&Drift::device)) return;
+  planned_drift_ = drift_;
+  const CostModel drifted{drift_.applied_to(learned.costs), learned.kernels};
+  if (regret(drifted, schedule()) > accepted_regret_ + kGainToSwitch) {
+    steady_.schedule = plan_schedule(drifted, policy_.kind);
+    accepted_regret_ = 0;
+  }
+}
+
+double Pacer::regret(const CostModel& model, const Schedule& schedule) const {
+  return hedged_us(model, schedule) / hedged_us(model, plan_schedule(model, policy_.kind)) - 1;
+}
+
+std::optional<CostModel> Pacer::model() const {
+  if (!learned_) return std::nullopt;
+  return CostModel{drift_.applied_to(learned_->costs), learned_->kernels};
+}
+
+Json Pacer::save() const {
+  return Json::object({{"version", kFormatVersion},
+                       {"costs", learned_ ? learned_->to_json() : Json()},
+                       {"flush_after", schedule()}});
+}
+
+void Pacer::restore(const Json& saved) {
+  if (!learns()) return;
+  if (saved["version"].integer() != kFormatVersion) fail("another version saved these costs");
+  CostModel model = CostModel::from_json(saved["costs"]);
+  Schedule schedule;
+  for (const Json& end : saved["flush_after"].items()) schedule.push_back(end.integer());
+  if (model.kernels.count() != kernels_ || !is_valid_schedule(schedule, kernels_)) {
+    fail("the saved costs are for another plan");
+  }
+  accepted_regret_ = regret(model, schedule);
+  steady_.schedule = std::move(schedule);
+  learned_ = std::move(model);
+}
+
+Json Pacer::period() const {
+  if (policy_.kind == FlushPolicy::Kind::kFixed) return policy_.period;
+  if (schedule().empty()) return {};
+  if (policy_.kind == FlushPolicy::Kind::kDoubling) return kLongestDoublingBatch;
+  const std::optional<CostModel> current = model();
+  const bool even = schedule() == periodic_schedule(kernels_, schedule().front());
+  return even || !current ? schedule().front() : best_period(*current);
+}
+
+Json Pacer::schedule_report() const {
+  return Json::object({{"policy", policy_.name()},
+                       {"period", period()},
+                       {"flush_after", schedule()},
+                       {"settled", settled()}});
+}
+
+Json Pacer::costs_report() const {
+  const std::optional<CostModel> current = model();
+  if (!current) return {};
+  std::vector<double> by_period;
+  for (int period = 1; period <= kernels_; ++period) {
+    by_period.push_back(current->predict_us(periodic_schedule(kernels_, period)));
+  }
+  Json report = current->to_json();
+  report.set("times_learned", lessons_);
+  report.set("measured_us", measured_us_ ? Json(*measured_us_) : Json());
+  report.set("predicted_us", current->predict_us(schedule()));
+  report.set("predicted_doubling_us", current->predict_us(doubling_schedule(kernels_)));
+  report.set("predicted_by_period_us", by_period);
+  return report;
+}
+
+}  // namespace clpace

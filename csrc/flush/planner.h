@@ -1,0 +1,23 @@
+#pragma once
+
+#include "flush/cost_model.h"
+#include "flush/policy.h"
+#include "flush/schedule.h"
+
+namespace clpace {
+
+// The schedule with the least predicted latency for a deferring driver with no background costs.
+// Exact up to 32 batches; beyond that it tries batch counts 3% apart.
+Schedule optimal_schedule(const Costs& costs, const KernelTimes& kernels);
+
+// The mean latency over devices somewhat faster and slower than the model's. An optimal schedule
+// has no slack anywhere, so planning by this figure gives up a little to be safe from noise.
+double hedged_us(const CostModel& model, const Schedule& schedule);
+
+// The best period among those that flush at all. Needs two kernels or more.
+int best_period(const CostModel& model);
+
+// What `adaptive` or `period` does under this model.
+Schedule plan_schedule(const CostModel& model, FlushPolicy::Kind policy);
+
+}  // namespace clpace

@@ -1,0 +1,235 @@
+#include <doctest/doctest.h>
+
+#include "base/error.h"
+#include "flush_virtual_driver.h"
+
+namespace clpace::testing {
+namespace {
+
+using doctest::Approx;
+using Stamps = VirtualDriver::Stamps;
+
+constexpr int kKernels = 48;
+constexpr int kColdRuns = 20;
+constexpr int kRunsAfterChange = 50;
+
+VirtualDriver noisy_driver(const Costs& costs, unsigned seed = 1, double kernel_us = 60) {
+  VirtualDriver driver{costs, random_kernels(kKernels, kernel_us, seed)};
+  driver.event_overhead_us = 3;
+  driver.noise = 0.03;
+  driver.stall_chance = 0.05;
+  driver.random.seed(seed);
+  return driver;
+}
+
+Pacer settle(VirtualDriver& driver, const char* policy = "adaptive") {
+  Pacer pacer(parse_flush_policy(policy), driver.kernels());
+  driver.drive(pacer, kColdRuns);
+  REQUIRE(pacer.settled());
+  return pacer;
+}
+
+double against_best_period(const VirtualDriver& driver, const Pacer& pacer) {
+  return driver.latency_us(pacer.schedule()) / driver.best_period_us();
+}
+
+double prediction_error(const VirtualDriver& driver, const Pacer& pacer) {
+  const Json report = pacer.costs_report();
+  double sum = 0;
+  int period = 0;
+  for (const Json& predicted : report["predicted_by_period_us"].items()) {
+    const double actual = driver.latency_us(periodic_schedule(driver.kernels(), ++period));
+    sum += std::abs(predicted.number() / actual - 1);
+  }
+  return sum / period;
+}
+
+void check_learns(VirtualDriver driver) {
+  CAPTURE(driver.costs.enqueue);
+  CAPTURE(driver.costs.flush);
+  const Pacer pacer = settle(driver);
+  CHECK(against_best_period(driver, pacer) < 1.02);
+  CHECK(prediction_error(driver, pacer) < 0.05);
+}
+
+int times_learned(const Pacer& pacer) { return pacer.costs_report()["times_learned"].integer(); }
+
+TEST_CASE("flush: without noise every cost is recovered") {
+  VirtualDriver driver{deferring(40, 150, 10, 200, 35), random_kernels(kKernels, 90, 3)};
+  const Json costs = settle(driver).costs_report();
+  CHECK(costs["defers"].boolean());
+  CHECK(costs["enqueue_us"].number() == Approx(40));
+  CHECK(costs["flush_us"].number() == Approx(150));
+  CHECK(costs["flush_per_kernel_us"].number() == Approx(10));
+  CHECK(costs["batch_us"].number() == Approx(35).epsilon(0.05));
+  CHECK(costs["submit_latency_us"].number() == Approx(200).epsilon(0.05));
+  for (int i = 0; i < kKernels; ++i) {
+    CHECK(costs["kernel_us"].items()[i].number() == Approx(driver.kernel_us[i]).epsilon(0.05));
+  }
+}
+
+TEST_CASE("flush: a cold start settles near the best period under noise") {
+  for (const double kernel_us : {5, 60, 600}) {
+    for (const Costs& costs : cost_settings()) {
+      for (unsigned seed = 1; seed <= 3; ++seed) check_learns(noisy_driver(costs, seed, kernel_us));
+    }
+  }
+}
+
+TEST_CASE("flush: uneven batches beat the best period when host and device are matched") {
+  VirtualDriver driver = noisy_driver(deferring(15, 60, 3, 250, 100));
+  CHECK(against_best_period(driver, settle(driver)) < 0.98);
+}
+
+TEST_CASE("flush: the period policy picks one period, and a good one") {
+  for (const Costs& costs : cost_settings()) {
+    VirtualDriver driver = noisy_driver(costs);
+    const Pacer pacer = settle(driver, "period");
+    const int period = pacer.schedule_report()["period"].integer();
+    CHECK(pacer.schedule() == periodic_schedule(kKernels, period));
+    CHECK(against_best_period(driver, pacer) < 1.02);
+  }
+}
+
+TEST_CASE("flush: useless timestamps are replaced by the host's clock") {
+  for (const Stamps stamps :
+       {Stamps::kMissing, Stamps::kZero, Stamps::kCounter, Stamps::kPerBatch, Stamps::kWrongUnit}) {
+    CAPTURE(static_cast<int>(stamps));
+    for (const Costs& costs : cost_settings()) {
+      VirtualDriver driver = noisy_driver(costs);
+      driver.stamps = stamps;
+      check_learns(driver);
+    }
+  }
+}
+
+TEST_CASE("flush: work on the driver's own thread is found from end-to-end times") {
+  for (Costs costs : cost_settings()) {
+    std::swap(costs.flush, costs.background_flush);
+    std::swap(costs.flush_per_kernel, costs.background_per_kernel);
+    check_learns(noisy_driver(costs));
+  }
+}
+
+TEST_CASE("flush: a driver that does not defer is never flushed") {
+  Costs costs = deferring(5, 1, 0, 7);
+  costs.defers = false;
+  for (const double kernel_us : {3, 60, 600}) {
+    for (unsigned seed = 1; seed <= 5; ++seed) {
+      VirtualDriver driver = noisy_driver(costs, seed, kernel_us);
+      const Pacer pacer = settle(driver);
+      CHECK_FALSE(pacer.costs_report()["defers"].boolean());
+      CHECK(pacer.schedule().empty());
+      CHECK(pacer.schedule_report()["period"].is_null());
+    }
+  }
+}
+
+TEST_CASE("flush: a slow first run teaches nothing") {
+  VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
+  VirtualDriver compiling = noisy_driver(deferring(4e5, 150, 10));
+  Pacer pacer({}, kKernels);
+  compiling.drive(pacer, 1);
+  driver.drive(pacer, kColdRuns - 1);
+  CHECK(prediction_error(driver, pacer) < 0.05);
+}
+
+TEST_CASE("flush: any change of costs is followed") {
+  for (const Costs& before : cost_settings()) {
+    for (const Costs& after : cost_settings()) {
+      CAPTURE(before.flush);
+      CAPTURE(after.flush);
+      VirtualDriver driver = noisy_driver(before);
+      Pacer pacer = settle(driver);
+      driver.drive(pacer, 11);
+      driver.costs = after;
+      driver.drive(pacer, kRunsAfterChange);
+      CHECK(pacer.settled());
+      CHECK(against_best_period(driver, pacer) < 1.02);
+    }
+  }
+}
+
+TEST_CASE("flush: a device that slowly heats up is followed") {
+  VirtualDriver driver = noisy_driver(deferring(80, 300, 20));
+  Pacer pacer = settle(driver);
+  for (int step = 0; step < 25; ++step) {
+    for (double& time : driver.kernel_us) time *= 1.04;
+    driver.drive(pacer, 40);
+    CHECK(against_best_period(driver, pacer) < 1.02);
+  }
+  CHECK(times_learned(pacer) <= 6);
+}
+
+TEST_CASE("flush: noise alone changes nothing, and the steady state measures nothing") {
+  for (const Costs& costs : cost_settings()) {
+    VirtualDriver driver = noisy_driver(costs);
+    Pacer pacer = settle(driver);
+    const Schedule schedule = pacer.schedule();
+    driver.noise = 0.08;
+    int departures = 0;
+    for (int run = 0; run < 2000; ++run) {
+      const RunOrder& order = pacer.order();
+      const bool plain = order.timing == KernelTiming::kOff && order.pause_us == 0;
+      departures += plain && order.schedule == schedule ? 0 : 1;
+      driver.drive(pacer, 1);
+    }
+    CHECK(departures == 0);
+  }
+}
+
+TEST_CASE("flush: saved costs give the next process its schedule at once") {
+  VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
+  const Pacer first = settle(driver);
+  Pacer second({}, kKernels);
+  second.restore(Json::parse(first.save().dump()));
+  CHECK(second.order().schedule == first.schedule());
+
+  SUBCASE("and are kept if they still hold") {
+    driver.drive(second, 4);
+    CHECK(second.settled());
+    CHECK(times_learned(second) == 0);
+  }
+  SUBCASE("and are replaced as fast as from cold if they do not") {
+    driver.costs = deferring(150, 400, 20);
+    driver.drive(second, kColdRuns);
+    CHECK(second.settled());
+    CHECK(against_best_period(driver, second) < 1.02);
+  }
+}
+
+TEST_CASE("flush: damaged or foreign saved costs are refused") {
+  VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
+  Json saved = settle(driver).save();
+  int kernels = kKernels;
+  SUBCASE("another plan") { ++kernels; }
+  SUBCASE("another version") { saved.set("version", 0); }
+  SUBCASE("cuts out of order") { saved.set("flush_after", Schedule{9, 4}); }
+  SUBCASE("no costs") { saved.set("costs", Json::object()); }
+  Pacer pacer({}, kernels);
+  CHECK_THROWS_AS(pacer.restore(saved), Error);
+  CHECK(pacer.costs_report().is_null());
+}
+
+TEST_CASE("flush: tiny plans settle too") {
+  for (int kernels = 1; kernels <= 5; ++kernels) {
+    for (const Stamps stamps : {Stamps::kTrue, Stamps::kZero}) {
+      VirtualDriver driver{deferring(80, 30, 5), random_kernels(kernels, 100, 2), stamps};
+      const Pacer pacer = settle(driver);
+      CHECK(is_valid_schedule(pacer.schedule(), kernels));
+      CHECK(against_best_period(driver, pacer) < 1.02);
+    }
+  }
+}
+
+TEST_CASE("flush: fixed policies learn nothing") {
+  VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
+  CHECK(settle(driver, "20").schedule_report().dump() ==
+        R"({"policy": "20", "period": 20, "flush_after": [20, 40], "settled": true})");
+  CHECK(settle(driver, "never").schedule().empty());
+  CHECK(settle(driver, "doubling").schedule() == doubling_schedule(kKernels));
+  CHECK(settle(driver, "doubling").costs_report().is_null());
+}
+
+}  // namespace
+}  // namespace clpace::testing
