@@ -1,0 +1,93 @@
+#include "tflite/call.h"
+
+#include "compose/activations.h"
+#include "compose/movement.h"
+#include "tflite/translator.h"
+
+namespace clpace::tflite {
+
+Call::Call(Translator& translator, const Operation& node)
+    : b(translator.builder()), translator_(translator), node_(node) {}
+
+bool Call::has_input(int i) const {
+  return i < input_count() && node_.inputs[i] != abi::kAbsentTensor;
+}
+
+int Call::tensor_index(int i) const {
+  require(has_input(i), "input ", i, " is missing");
+  return node_.inputs[i];
+}
+
+const abi::Tensor& Call::input_tensor(int i) const {
+  return translator_.model().tensor(tensor_index(i));
+}
+
+const abi::Tensor& Call::output_tensor(int i) const {
+  return translator_.model().tensor(node_.outputs[i]);
+}
+
+Value Call::input(int i) { return translator_.real(tensor_index(i)); }
+
+Value Call::stored_input(int i) { return translator_.stored(tensor_index(i)); }
+
+Shape Call::input_shape(int i) { return translator_.shape(tensor_index(i)); }
+
+Value Call::carried_input(int i) {
+  require_same_levels(i);
+  skip_rounding();
+  return input(i);
+}
+
+void Call::require_same_levels(int i) const {
+  const auto levels = levels_of(input_tensor(i));
+  require(!levels || levels->scales.size() == 1, "its input is quantized per channel");
+  for (int output = 0; output < output_count(); ++output) {
+    require(stored_type(output_tensor(output)) == stored_type(input_tensor(i)) &&
+                levels_of(output_tensor(output)) == levels,
+            "its input and output differ in type or quantization");
+  }
+}
+
+Constant Call::known_input(int i, std::string_view role) {
+  const std::optional<Constant> known = b.known(input(i));
+  if (!known) decline("its ", role, " is known only at run time");
+  return *known;
+}
+
+std::vector<int64_t> Call::integers(int i, std::string_view role) {
+  const Constant known = known_input(i, role);
+  require(!is_float(known.type), "its ", role, " is not of an integer type");
+  return known.integers();
+}
+
+int64_t Call::integer(int i, std::string_view role) {
+  const std::vector<int64_t> values = integers(i, role);
+  require(values.size() == 1, "its ", role, " is not a single number");
+  return values[0];
+}
+
+Value Call::activate(Value x, params::Activation activation) {
+  switch (activation) {
+    case params::Activation::kNone:
+      return x;
+    case params::Activation::kRelu:
+      return compose::relu(b, x);
+    case params::Activation::kReluN1To1:
+      return compose::clip(b, x, -1, 1);
+    case params::Activation::kRelu6:
+      return compose::clip(b, x, 0, 6);
+  }
+  decline("only the ReLU kinds are supported as fused activations");
+}
+
+compose::Quantization quantization_of(Builder& b, const abi::Tensor& tensor, const Levels& levels,
+                                      Value target) {
+  const auto spread = [&](const std::vector<float>& values) {
+    const Value vector = b.constant(Constant::of({static_cast<int64_t>(values.size())}, values));
+    return compose::along_axis(b, vector, target, levels.axis);
+  };
+  return {stored_type(tensor), spread(levels.scales), spread(levels.zero_points),
+          Fn::kRoundHalfAway};
+}
+
+}  // namespace clpace::tflite

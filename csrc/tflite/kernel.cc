@@ -1,0 +1,70 @@
+#include "tflite/kernel.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "tflite/tensors.h"
+
+namespace clpace::tflite {
+namespace {
+
+template <typename Pointer>
+void collect_data(const Model& model, const std::vector<int>& tensors, std::vector<Pointer>& data) {
+  data.clear();
+  for (const int tensor : tensors) {
+    data.push_back(model.tensor(tensor).data);
+    if (data.back() == nullptr) fail("tensor ", tensor, " has no memory: allocate tensors first");
+  }
+}
+
+}  // namespace
+
+Kernel::Kernel(std::shared_ptr<const Model> model, Subset subset,
+               std::unique_ptr<Partition> partition)
+    : model_(std::move(model)), subset_(std::move(subset)), partition_(std::move(partition)) {}
+
+void Kernel::plan(Translation translation) {
+  // The old plan's device memory is given up before the new one's is taken.
+  translation_.reset();
+  plan_.reset();
+  partition_->report_on(nullptr);
+  if (!translation.outputs.empty()) plan_ = partition_->plan(std::move(translation.graph));
+  translation_ = std::move(translation);
+}
+
+bool Kernel::is_current() const {
+  return translation_ && std::all_of(translation_->assumed.begin(), translation_->assumed.end(),
+                                     [&](const auto& it) {
+                                       return has_shape(model_->tensor(it.first), it.second);
+                                     });
+}
+
+void Kernel::prepare(abi::Context& context) {
+  if (partition_ == nullptr) return;
+  try {
+    if (!is_current()) plan(Translator(*model_).translate(subset_));
+  } catch (const Unsupported& reason) {
+    fail("cannot run the model with these input shapes: ", reason.what());
+  }
+  if (!translation_) return;
+  // Inner tensors too, since a SHAPE node elsewhere may read them.
+  for (const auto& [tensor, shape] : translation_->inferred) {
+    const bool is_output =
+        std::find(subset_.outputs.begin(), subset_.outputs.end(), tensor) != subset_.outputs.end();
+    if (!is_output && has_shape(context.tensors[tensor], shape)) continue;
+    OwnedIntArray dims = make_int_array({shape.begin(), shape.end()});
+    check(context.resize_tensor(&context, &context.tensors[tensor], dims.release()),
+          "resize a result");
+  }
+}
+
+void Kernel::invoke() {
+  if (partition_ == nullptr) return;
+  if (!translation_ || !is_current()) fail("an input was resized: allocate tensors first");
+  if (plan_ == nullptr) return;
+  collect_data(*model_, translation_->inputs, inputs_);
+  collect_data(*model_, translation_->outputs, outputs_);
+  plan_->run(inputs_.data(), outputs_.data());
+}
+
+}  // namespace clpace::tflite

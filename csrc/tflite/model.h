@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tflite/abi.h"
+
+namespace clpace::tflite {
+
+// A node of the model.
+struct Operation {
+  int runtime_index = 0;
+  std::string op;  // the builtin's or the custom operator's name
+  bool is_custom = false;
+  int version = 1;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  const void* params = nullptr;
+  std::string_view custom_params;
+  // Its results depend on nothing but constants and shapes. Whichever partition reads them computes
+  // them while it is planned, wherever the node itself ends up.
+  bool is_folded = false;
+};
+
+// Nodes that the runtime would run as one, by their position in Model::nodes.
+struct Subset {
+  std::vector<int> nodes;
+  std::vector<int> outputs;  // the tensors that are read elsewhere
+};
+
+// One subgraph of the model. The runtime shows its nodes only while the delegate is being applied,
+// so they are kept here for planning again after a resize.
+class Model {
+ public:
+  explicit Model(abi::Context& context);
+
+  const abi::Tensor& tensor(int index) const { return context_.tensors[index]; }
+  // Null for inputs and constants.
+  const Operation* producer(int tensor) const;
+  bool is_folded(int tensor) const;
+  bool is_model_output(int tensor) const { return is_output_[tensor]; }
+  std::string name_of(const Operation& node) const;
+
+  // How the runtime would group these nodes. Only while the delegate is being applied.
+  std::vector<Subset> subsets(const std::vector<int>& chosen) const;
+  std::vector<int> runtime_indices(const std::vector<int>& chosen) const;
+
+  // In execution order.
+  std::vector<Operation> nodes;
+
+ private:
+  abi::Context& context_;
+  std::vector<int> producers_;
+  std::vector<bool> is_output_;
+};
+
+// Throws Error unless the runtime's call succeeded.
+void check(abi::Status status, const char* action);
+
+}  // namespace clpace::tflite

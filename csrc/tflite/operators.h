@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "tflite/call.h"
+
+namespace clpace::tflite {
+
+// One value for each output of a node.
+struct Results {
+  Results(Value value) : values{value} {}
+  Results(std::vector<Value> values) : values(std::move(values)) {}
+
+  std::vector<Value> values;
+};
+
+struct Operator {
+  std::string_view name;
+  // A newer version may have attributes that the translation would ignore.
+  int newest_version;
+  Results (*translate)(Call&);
+  // What is left to the CPU, for docs/operators.md.
+  std::string_view limits = {};
+};
+using Operators = std::vector<Operator>;
+
+Operators convolution_operators();
+Operators elementwise_operators();
+Operators indexing_operators();
+Operators movement_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators shape_operators();
+
+// Declines an operator or a version that is in none of the tables.
+const Operator& find_operator(const Operation& node);
+
+}  // namespace clpace::tflite

@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <cmath>
+
+#include "compose/activations.h"
+#include "compose/arithmetic.h"
+#include "compose/movement.h"
+#include "tflite/operators.h"
+
+// Arithmetic, comparisons, activations and conversions.
+namespace clpace::tflite {
+namespace {
+
+using compose::with_scalar;
+
+template <Fn fn>
+Results unary(Call& call) {
+  return call.b.apply(fn, {call.input(0)});
+}
+
+template <Value (*function)(Builder&, Value)>
+Results unary(Call& call) {
+  return function(call.b, call.input(0));
+}
+
+template <Fn fn>
+Results binary(Call& call) {
+  return call.b.apply(fn, {call.input(0), call.input(1)});
+}
+
+template <Value (*function)(Builder&, Value, Value)>
+Results binary(Call& call) {
+  const Value left = call.input(0);
+  return function(call.b, left, call.input(1));
+}
+
+template <Fn fn>
+Results activated(Call& call) {
+  const Value result = call.b.apply(fn, {call.input(0), call.input(1)});
+  return call.activate(result, call.params<params::Fused>().activation);
+}
+
+template <Fn fn>
+Results extremum(Call& call) {
+  return call.b.apply(fn, {call.carried_input(0), call.carried_input(1)});
+}
+
+template <int low, int high>
+Results clipped(Call& call) {
+  return compose::clip(call.b, call.input(0), low, high);
+}
+
+Value square(Builder& b, Value x) { return b.apply(Fn::kMul, {x, x}); }
+
+Value squared_difference(Builder& b, Value x, Value y) {
+  return square(b, b.apply(Fn::kSub, {x, y}));
+}
+
+Value greater(Builder& b, Value x, Value y) { return b.apply(Fn::kLess, {y, x}); }
+
+Value greater_equal(Builder& b, Value x, Value y) { return b.apply(Fn::kLessEqual, {y, x}); }
+
+Value not_equal(Builder& b, Value x, Value y) {
+  return b.apply(Fn::kNot, {b.apply(Fn::kEqual, {x, y})});
+}
+
+Results add_n(Call& call) {
+  Value sum = call.input(0);
+  for (int i = 1; i < call.input_count(); ++i) sum = call.b.apply(Fn::kAdd, {sum, call.input(i)});
+  return sum;
+}
+
+Results elu(Call& call) { return compose::elu(call.b, call.input(0)); }
+
+Results gelu(Call& call) {
+  const bool approximate = call.params<params::Gelu>().approximate;
+  return (approximate ? compose::gelu_tanh : compose::gelu)(call.b, call.input(0));
+}
+
+Results leaky_relu(Call& call) {
+  return compose::leaky_relu(call.b, call.input(0), call.params<params::LeakyRelu>().alpha);
+}
+
+Results select_v2(Call& call) {
+  return call.b.apply(Fn::kSelect, {call.input(0), call.carried_input(1), call.carried_input(2)});
+}
+
+// A vector of conditions picks whole rows.
+Results select(Call& call) {
+  Value condition = call.input(0);
+  const Value chosen = call.carried_input(1);
+  if (call.b.rank(condition) == 1 && call.b.rank(chosen) > 1) {
+    condition = compose::along_axis(call.b, condition, chosen, 0);
+  }
+  return call.b.apply(Fn::kSelect, {condition, chosen, call.carried_input(2)});
+}
+
+// It converts the stored numbers, whatever their quantization.
+Results cast(Call& call) {
+  const DType type = stored_type(call.output_tensor());
+  return call.b.cast(call.stored_input(0), is_float(type) ? DType::kF32 : type);
+}
+
+// QUANTIZE and DEQUANTIZE: reading the input and storing the result do all the work.
+Results convert(Call& call) {
+  const Value x = call.input(0);
+  require(call.b.type(x) == DType::kF32, "its input is neither float nor quantized to 8 bits");
+  return x;
+}
+
+Results densify(Call& call) {
+  call.skip_rounding();
+  return call.input(0);
+}
+
+// The range is first moved so that zero is one of the levels.
+Results fake_quant(Call& call) {
+  Builder& b = call.b;
+  const auto& params = call.params<params::FakeQuant>();
+  require(!params.narrow_range, "a narrow range is not supported");
+  require(params.bits >= 2 && params.bits <= 16 && params.min < params.max, "its range is invalid");
+  const auto highest = static_cast<float>((1 << params.bits) - 1);
+  const float scale = (params.max - params.min) / highest;
+  const float zero = std::round(std::clamp(-params.min / scale, 0.0F, highest));
+  const float low = -zero * scale;
+
+  const Value clipped = compose::clip(b, call.input(0), low, (highest - zero) * scale);
+  const Value steps = with_scalar(b, Fn::kMul, with_scalar(b, Fn::kSub, clipped, low), 1 / scale);
+  const Value level = b.apply(Fn::kRoundHalfAway, {steps});
+  return with_scalar(b, Fn::kAdd, with_scalar(b, Fn::kMul, level, scale), low);
+}
+
+}  // namespace
+
+Operators elementwise_operators() {
+  return {
+      {"ABS", 5, unary<Fn::kAbs>},
+      {"ADD", 5, activated<Fn::kAdd>},
+      {"ADD_N", 1, add_n},
+      {"ATAN2", 2, binary<Fn::kAtan2>},
+      {"CAST", 8, cast},
+      {"CEIL", 1, unary<Fn::kCeil>},
+      {"COS", 1, unary<Fn::kCos>},
+      {"DENSIFY", 1, densify},
+      {"DEQUANTIZE", 8, convert},
+      {"DIV", 2, activated<Fn::kDiv>},
+      {"ELU", 1, elu},
+      {"EQUAL", 5, binary<Fn::kEqual>},
+      {"EXP", 2, unary<Fn::kExp>},
+      {"FAKE_QUANT", 2, fake_quant, "no narrow range"},
+      {"FLOOR", 1, unary<Fn::kFloor>},
+      {"FLOOR_DIV", 3, binary<compose::floor_div>},
+      {"FLOOR_MOD", 2, binary<compose::floor_mod>},
+      {"GELU", 2, gelu},
+      {"GREATER", 2, binary<greater>},
+      {"GREATER_EQUAL", 3, binary<greater_equal>},
+      {"HARD_SWISH", 1, unary<compose::hard_swish>},
+      {"LEAKY_RELU", 2, leaky_relu},
+      {"LESS", 3, binary<Fn::kLess>},
+      {"LESS_EQUAL", 2, binary<Fn::kLessEqual>},
+      {"LOG", 2, unary<Fn::kLog>},
+      {"LOGICAL_AND", 1, binary<Fn::kAnd>},
+      {"LOGICAL_NOT", 1, unary<Fn::kNot>},
+      {"LOGICAL_OR", 1, binary<Fn::kOr>},
+      {"LOGISTIC", 3, unary<Fn::kSigmoid>},
+      {"MAXIMUM", 4, extremum<Fn::kMax>},
+      {"MINIMUM", 4, extremum<Fn::kMin>},
+      {"MUL", 7, activated<Fn::kMul>},
+      {"NEG", 1, unary<Fn::kNeg>},
+      {"NOT_EQUAL", 4, binary<not_equal>},
+      {"POW", 1, binary<Fn::kPow>, "no integers"},
+      {"PRELU", 1, binary<compose::prelu>},
+      {"QUANTIZE", 5, convert},
+      {"RELU", 3, unary<compose::relu>},
+      {"RELU6", 3, clipped<0, 6>},
+      {"RELU_0_TO_1", 1, clipped<0, 1>},
+      {"RELU_N1_TO_1", 1, clipped<-1, 1>},
+      {"ROUND", 1, unary<Fn::kRoundHalfEven>},
+      {"RSQRT", 3, unary<Fn::kRsqrt>},
+      {"SELECT", 4, select},
+      {"SELECT_V2", 2, select_v2},
+      {"SIGN", 2, unary<Fn::kSign>},
+      {"SIN", 1, unary<Fn::kSin>},
+      {"SQRT", 2, unary<Fn::kSqrt>},
+      {"SQUARE", 1, unary<square>},
+      {"SQUARED_DIFFERENCE", 2, binary<squared_difference>},
+      {"SUB", 5, activated<Fn::kSub>},
+      {"TANH", 3, unary<Fn::kTanh>},
+  };
+}
+
+}  // namespace clpace::tflite

@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <cmath>
+
+#include "tflite/operators.h"
+
+// Positions are computed in single precision, as the CPU kernels do, so that ties fall alike.
+namespace clpace::tflite {
+namespace {
+
+float input_per_output(const params::Resize& mode, int64_t from, int64_t to) {
+  const int64_t ends = mode.align_corners && to > 1 ? 1 : 0;
+  return static_cast<float>(from - ends) / static_cast<float>(to - ends);
+}
+
+Builder::Taps bilinear_taps(const params::Resize& mode, int64_t from, int64_t to) {
+  require(!mode.align_corners || !mode.half_pixel_centers,
+          "it has both aligned corners and half-pixel centres");
+  const float scale = input_per_output(mode, from, to);
+  const float centre = mode.half_pixel_centers ? 0.5F : 0;
+  Builder::Taps taps{2};
+  for (int64_t i = 0; i < to; ++i) {
+    const float position = std::max((static_cast<float>(i) + centre) * scale - centre, 0.0F);
+    const float fraction = position - std::floor(position);
+    for (const float neighbour : {std::floor(position), std::ceil(position)}) {
+      taps.positions.push_back(std::min(static_cast<int64_t>(neighbour), from - 1));
+    }
+    taps.weights.insert(taps.weights.end(), {1 - fraction, fraction});
+  }
+  return taps;
+}
+
+Builder::Taps nearest_taps(const params::Resize& mode, int64_t from, int64_t to) {
+  const float scale = input_per_output(mode, from, to);
+  const float centre = mode.half_pixel_centers ? 0.5F : 0;
+  Builder::Taps taps{1};
+  for (int64_t i = 0; i < to; ++i) {
+    const float position = (static_cast<float>(i) + centre) * scale;
+    const float nearest = mode.align_corners ? std::round(position) : std::floor(position);
+    taps.positions.push_back(std::min(static_cast<int64_t>(nearest), from - 1));
+    taps.weights.push_back(1);
+  }
+  return taps;
+}
+
+using TapRule = Builder::Taps (*)(const params::Resize&, int64_t from, int64_t to);
+
+Value resize(Call& call, Value image, TapRule rule) {
+  const auto& mode = call.params<params::Resize>();
+  const Shape from = call.b.shape(image);
+  const Shape to = call.integers(1, "size");
+  require(from.size() == 4 && to.size() == 2 && element_count(from) > 0 && element_count(to) > 0,
+          "it cannot resize ", from, " to ", to);
+  return call.b.resample(image, rule(mode, from[1], to[0]), rule(mode, from[2], to[1]));
+}
+
+Results resize_bilinear(Call& call) {
+  call.require_same_levels(0);
+  return resize(call, call.input(0), bilinear_taps);
+}
+
+Results resize_nearest_neighbor(Call& call) {
+  Builder& b = call.b;
+  const Value image = call.carried_input(0);
+  if (size_of(b.type(image)) > 1) return resize(call, image, nearest_taps);
+  return b.cast(resize(call, b.cast(image, DType::kF32), nearest_taps), b.type(image));
+}
+
+}  // namespace
+
+Operators resize_operators() {
+  return {
+      {"RESIZE_BILINEAR", 4, resize_bilinear},
+      {"RESIZE_NEAREST_NEIGHBOR", 4, resize_nearest_neighbor},
+  };
+}
+
+}  // namespace clpace::tflite

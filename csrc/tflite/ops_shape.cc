@@ -1,0 +1,117 @@
+#include <cmath>
+#include <iterator>
+
+#include "compose/arithmetic.h"
+#include "compose/movement.h"
+#include "tflite/operators.h"
+
+// Operators that read shapes, change only the shape, or make a tensor from one.
+namespace clpace::tflite {
+namespace {
+
+Value integer_vector(Call& call, const std::vector<int64_t>& values) {
+  const Shape shape = {static_cast<int64_t>(values.size())};
+  return call.b.constant(Constant::of(shape, values, stored_type(call.output_tensor())));
+}
+
+std::vector<int64_t> items_of(const params::List& list) {
+  require(list.count >= 0 && list.count <= static_cast<int>(std::size(list.items)),
+          "its attributes are malformed");
+  return {list.items, list.items + list.count};
+}
+
+Results shape(Call& call) { return integer_vector(call, call.input_shape(0)); }
+
+Results rank(Call& call) {
+  return call.b.scalar(static_cast<int64_t>(call.input_shape(0).size()), DType::kI32);
+}
+
+Results broadcast_args(Call& call) {
+  return integer_vector(
+      call, broadcast_shapes(call.integers(0, "first shape"), call.integers(1, "second shape")));
+}
+
+// Old models keep the shape in an attribute, where [0] means a scalar.
+Results reshape(Call& call) {
+  const Value x = call.carried_input(0);
+  if (call.has_input(1) && call.input_shape(1).size() == 1 &&
+      call.input_tensor(1).type == abi::Type::kInt32) {
+    return call.b.reshape(x, call.integers(1, "shape"));
+  }
+  const Shape target = items_of(call.params<params::List>());
+  return call.b.reshape(x, target == Shape{0} ? Shape() : target);
+}
+
+Results squeeze(Call& call) {
+  const Value x = call.carried_input(0);
+  const std::vector<int64_t> listed = items_of(call.params<params::List>());
+  Axes axes(listed.begin(), listed.end());
+  for (int axis = 0; listed.empty() && axis < call.b.rank(x); ++axis) {
+    if (call.b.shape(x)[axis] == 1) axes.push_back(axis);
+  }
+  return compose::remove_axes(call.b, x, axes);
+}
+
+Results expand_dims(Call& call) {
+  const Value x = call.carried_input(0);
+  return compose::insert_axis(call.b, x, static_cast<int>(call.integer(1, "axis")));
+}
+
+Results broadcast_to(Call& call) {
+  const Value x = call.carried_input(0);
+  return call.b.broadcast(x, call.integers(1, "shape"));
+}
+
+Results fill(Call& call) {
+  const Value value = call.carried_input(1);
+  return call.b.broadcast(value, call.integers(0, "shape"));
+}
+
+Results zeros_like(Call& call) {
+  const Value x = call.carried_input(0);
+  return call.b.broadcast(compose::scalar_like(call.b, x, 0), call.b.shape(x));
+}
+
+// By repeated addition, as the CPU kernel does.
+template <typename Number>
+Constant progression(const std::vector<Number>& bounds, DType type) {
+  const Number delta = bounds[2];
+  const double steps = std::is_integral_v<Number>
+                           ? (static_cast<double>(bounds[1]) - bounds[0]) / delta
+                           : static_cast<float>(bounds[1] - bounds[0]) / delta;
+  require(steps >= 0 && steps <= kMaxElements, "it does not reach its limit");
+  std::vector<Number> values(static_cast<size_t>(std::ceil(steps)), bounds[0]);
+  for (size_t i = 1; i < values.size(); ++i) values[i] = values[i - 1] + delta;
+  return Constant::of({static_cast<int64_t>(values.size())}, values, type);
+}
+
+Results range(Call& call) {
+  Builder& b = call.b;
+  std::vector<Value> scalars;
+  for (int i = 0; i < 3; ++i) {
+    scalars.push_back(b.reshape(b.constant(call.known_input(i, "start, limit or step")), {1}));
+  }
+  const std::optional<Constant> bounds = b.known(b.concat(scalars, 0));
+  if (!bounds) decline("its bounds are known only at run time");
+  return b.constant(is_float(bounds->type) ? progression(bounds->floats(), bounds->type)
+                                           : progression(bounds->integers(), bounds->type));
+}
+
+}  // namespace
+
+Operators shape_operators() {
+  return {
+      {"BROADCAST_ARGS", 1, broadcast_args},
+      {"BROADCAST_TO", 3, broadcast_to},
+      {"EXPAND_DIMS", 1, expand_dims},
+      {"FILL", 4, fill},
+      {"RANGE", 2, range},
+      {"RANK", 1, rank},
+      {"RESHAPE", 1, reshape},
+      {"SHAPE", 1, shape},
+      {"SQUEEZE", 2, squeeze},
+      {"ZEROS_LIKE", 1, zeros_like},
+  };
+}
+
+}  // namespace clpace::tflite

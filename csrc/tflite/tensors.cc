@@ -1,0 +1,115 @@
+#include "tflite/tensors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <new>
+
+#include "base/error.h"
+#include "tflite/sparse.h"
+
+namespace clpace::tflite {
+namespace {
+
+std::string type_name(abi::Type type) {
+  const std::vector<std::string> names = split(
+      "untyped float32 int32 uint8 int64 string bool int16 complex64 int8 float16 float64 "
+      "complex128 uint64 resource variant uint32 uint16 int4 bfloat16",
+      ' ');
+  const auto code = static_cast<size_t>(type);
+  return code < names.size() ? names[code] : cat("type ", code);
+}
+
+// Two values to a byte, the first in the low half.
+Constant widen_int4(const abi::Tensor& tensor, const Shape& shape) {
+  std::vector<int8_t> values(element_count(shape));
+  require(tensor.sparsity == nullptr, "sparse int4 weights are not supported");
+  require(tensor.bytes == (values.size() + 1) / 2, "int4 weights do not match their shape");
+  const auto* packed = static_cast<const uint8_t*>(tensor.data);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const int nibble = (packed[i / 2] >> (i % 2 * 4)) & 0xf;
+    values[i] = static_cast<int8_t>(nibble < 8 ? nibble : nibble - 16);
+  }
+  return Constant::copy(DType::kI8, shape, values.data());
+}
+
+}  // namespace
+
+Shape shape_of(const abi::Tensor& tensor) {
+  return tensor.dims == nullptr ? Shape() : Shape(tensor.dims->begin(), tensor.dims->end());
+}
+
+bool has_shape(const abi::Tensor& tensor, const Shape& shape) {
+  if (tensor.dims == nullptr) return shape.empty();
+  return std::equal(shape.begin(), shape.end(), tensor.dims->begin(), tensor.dims->end());
+}
+
+DType stored_type(const abi::Tensor& tensor) {
+  switch (tensor.type) {
+    case abi::Type::kFloat32:
+      return DType::kF32;
+    case abi::Type::kFloat16:
+      return DType::kF16;
+    case abi::Type::kInt32:
+      return DType::kI32;
+    case abi::Type::kInt64:
+      return DType::kI64;
+    case abi::Type::kUInt8:
+      return DType::kU8;
+    case abi::Type::kInt8:
+      return DType::kI8;
+    case abi::Type::kBool:
+      return DType::kBool;
+    case abi::Type::kInt4:
+      if (is_constant(tensor)) return DType::kI8;
+  }
+  decline(type_name(tensor.type), " tensors are not supported");
+}
+
+std::optional<Levels> levels_of(const abi::Tensor& tensor) {
+  const DType type = stored_type(tensor);
+  const abi::Quantization& quantization = tensor.quantization;
+  if (type != DType::kI8 && type != DType::kU8) return std::nullopt;
+  if (quantization.kind == abi::Quantization::Kind::kNone) return std::nullopt;
+  require(quantization.kind == abi::Quantization::Kind::kAffine,
+          "only per-tensor and per-channel quantization are supported");
+
+  const abi::AffineQuantization* affine = quantization.affine;
+  require(affine != nullptr && affine->scale != nullptr && affine->zero_point != nullptr,
+          "the quantization is incomplete");
+  Levels levels{{affine->scale->begin(), affine->scale->end()},
+                {affine->zero_point->begin(), affine->zero_point->end()},
+                affine->axis};
+  if (levels.scales.empty() || (levels.scales == std::vector{0.0F} && !is_constant(tensor))) {
+    return std::nullopt;
+  }
+  for (const float scale : levels.scales) {
+    require(std::isfinite(scale) && scale >= 0, "the quantization scale is ", scale);
+  }
+  return levels;
+}
+
+bool is_constant(const abi::Tensor& tensor) {
+  return tensor.allocation_type == abi::Allocation::kReadOnly && tensor.data != nullptr;
+}
+
+Constant contents_of(const abi::Tensor& tensor) {
+  const Shape shape = shape_of(tensor);
+  if (tensor.type == abi::Type::kInt4) return widen_int4(tensor, shape);
+  if (tensor.sparsity != nullptr) return densify(tensor);
+  const DType type = stored_type(tensor);
+  require(tensor.bytes >= element_count(shape) * size_of(type), "a constant is too short");
+  // Model files align their buffers only by convention.
+  const bool aligned = reinterpret_cast<uintptr_t>(tensor.data) % size_of(type) == 0;
+  return (aligned ? Constant::borrow : Constant::copy)(type, shape, tensor.data);
+}
+
+OwnedIntArray make_int_array(const std::vector<int>& items) {
+  void* memory = std::malloc(sizeof(abi::IntArray) + items.size() * sizeof(int));
+  if (memory == nullptr) throw std::bad_alloc();
+  OwnedIntArray array(new (memory) abi::IntArray{static_cast<int>(items.size())}, &std::free);
+  std::copy(items.begin(), items.end(), reinterpret_cast<int*>(array.get() + 1));
+  return array;
+}
+
+}  // namespace clpace::tflite

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <optional>
+
+#include "graph/tensor.h"
+#include "tflite/abi.h"
+
+// The runtime's tensors, in the graph's terms.
+namespace clpace::tflite {
+
+Shape shape_of(const abi::Tensor& tensor);
+bool has_shape(const abi::Tensor& tensor, const Shape& shape);
+// How its elements are stored, with int4 widened. Declines the types that the graph lacks.
+DType stored_type(const abi::Tensor& tensor);
+
+// real = (stored - zero point) * scale, with one pair for the tensor or one per index of an axis.
+struct Levels {
+  std::vector<float> scales;
+  std::vector<float> zero_points;
+  int axis = 0;
+
+  bool operator==(const Levels& other) const {
+    return scales == other.scales && zero_points == other.zero_points &&
+           (scales.size() == 1 || axis == other.axis);
+  }
+};
+
+// Nothing unless the tensor is int4, int8 or uint8, and quantized.
+std::optional<Levels> levels_of(const abi::Tensor& tensor);
+
+// Whether its contents are part of the model file.
+bool is_constant(const abi::Tensor& tensor);
+// Those contents, made dense if they are sparse.
+Constant contents_of(const abi::Tensor& tensor);
+
+using OwnedIntArray = std::unique_ptr<abi::IntArray, decltype(&std::free)>;
+OwnedIntArray make_int_array(const std::vector<int>& items);
+
+}  // namespace clpace::tflite

@@ -1,0 +1,137 @@
+#include "tflite/translator.h"
+
+#include "base/error.h"
+#include "compose/quantization.h"
+#include "tflite/operators.h"
+#include "tflite/tensors.h"
+
+namespace clpace::tflite {
+namespace {
+
+Axes open_axes(const abi::Tensor& tensor) {
+  const Shape shape = shape_of(tensor);
+  const abi::IntArray* signature = tensor.dims_signature;
+  if (signature == nullptr || static_cast<size_t>(signature->size) != shape.size()) return {};
+  Axes axes;
+  for (int axis = 1; axis < signature->size; ++axis) {
+    if (signature->begin()[axis] < 0 && shape[axis] == 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+}  // namespace
+
+bool has_open_size(const abi::Tensor& tensor) { return !open_axes(tensor).empty(); }
+
+void Translator::add(const Operation& node) {
+  const Operator& definition = find_operator(node);
+  require(!node.outputs.empty(), "it has no output");
+  for (const int output : node.outputs) require(output != abi::kAbsentTensor, "it omits an output");
+
+  Call call(*this, node);
+  std::vector<Value> results = definition.translate(call).values;
+  require(results.size() == node.outputs.size(), "it has ", node.outputs.size(),
+          " outputs instead of ", results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = as_result(results[i], node.outputs[i], call.needs_rounding());
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    tensors_[node.outputs[i]] = {results[i], std::nullopt};
+    if (!node.is_folded) translation_.inferred[node.outputs[i]] = builder_.shape(results[i]);
+  }
+}
+
+Translation Translator::translate(const Subset& subset) && {
+  for (size_t origin = 0; origin < subset.nodes.size(); ++origin) {
+    const Operation& node = model_.nodes[subset.nodes[origin]];
+    builder_.set_origin(static_cast<int>(origin));
+    if (!node.is_folded) add(node);
+  }
+  for (const int output : subset.outputs) {
+    // Only other partitions read such a result, and they compute it themselves.
+    if (model_.is_folded(output) && !model_.is_model_output(output)) continue;
+    const Value value = stored(output);
+    translation_.inferred[output] = builder_.shape(value);
+    if (element_count(builder_.shape(value)) == 0) continue;
+    builder_.output(value);
+    translation_.outputs.push_back(output);
+  }
+  translation_.graph = std::move(builder_).finish();
+  return std::move(translation_);
+}
+
+Value Translator::real(int tensor) {
+  Forms& known = forms(tensor);
+  if (known.real) return *known.real;
+  Value value = stored(tensor);
+  if (const auto levels = levels_of(model_.tensor(tensor))) {
+    value = compose::dequantize(builder_, value,
+                                quantization_of(builder_, model_.tensor(tensor), *levels, value));
+  } else if (builder_.type(value) == DType::kF16) {
+    value = builder_.cast(value, DType::kF32);
+  }
+  return known.real.emplace(value);
+}
+
+Value Translator::stored(int tensor) {
+  Forms& known = forms(tensor);
+  if (known.stored) return *known.stored;
+  if (!known.real) return known.stored.emplace(load(tensor));
+  const abi::Tensor& declared = model_.tensor(tensor);
+  Value value = *known.real;
+  if (const auto levels = levels_of(declared)) {
+    value = compose::quantize(builder_, value, quantization_of(builder_, declared, *levels, value));
+  } else if (declared.type == abi::Type::kFloat16) {
+    value = builder_.cast(value, DType::kF16);
+  }
+  return known.stored.emplace(value);
+}
+
+Shape Translator::shape(int tensor) {
+  const Forms& known = forms(tensor);
+  return known.real ? builder_.shape(*known.real) : outside_shape(tensor);
+}
+
+Translator::Forms& Translator::forms(int tensor) {
+  if (tensors_.count(tensor) == 0 && model_.is_folded(tensor)) add(*model_.producer(tensor));
+  return tensors_[tensor];
+}
+
+Value Translator::load(int tensor) {
+  const abi::Tensor& declared = model_.tensor(tensor);
+  if (is_constant(declared)) return builder_.constant(contents_of(declared));
+  // Nothing would keep the read in order with the nodes that update it.
+  require(!declared.is_variable, "it reads a variable tensor");
+
+  const DType type = stored_type(declared);
+  const Shape shape = outside_shape(tensor);
+  if (element_count(shape) == 0) {
+    return builder_.constant(Constant::of(shape, std::vector<float>(), type));
+  }
+  const Value input = builder_.input(type, shape);
+  translation_.inputs.push_back(tensor);
+  return input;
+}
+
+Shape Translator::outside_shape(int tensor) {
+  Shape shape = shape_of(model_.tensor(tensor));
+  for (const int axis : open_axes(model_.tensor(tensor))) shape[axis] = open_size_.value_or(1);
+  return translation_.assumed[tensor] = shape;
+}
+
+// What remains of a result once it has been stored in the tensor.
+Value Translator::as_result(Value real, int tensor, bool needs_rounding) {
+  const abi::Tensor& declared = model_.tensor(tensor);
+  const DType type = stored_type(declared);
+  const auto levels = levels_of(declared);
+  require(builder_.type(real) == (levels || is_float(type) ? DType::kF32 : type), "an output of ",
+          name_of(type), " is not supported for these inputs");
+  if (!needs_rounding) return real;
+  if (levels) {
+    return compose::round_to_levels(builder_, real,
+                                    quantization_of(builder_, declared, *levels, real));
+  }
+  return type == DType::kF16 ? builder_.cast(builder_.cast(real, type), DType::kF32) : real;
+}
+
+}  // namespace clpace::tflite
