@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from clpace_models import catalog, hub
+from clpace_models import catalog
+from clpace_models.weights import DownloadError
 
 _FORMATS: dict[str, catalog.Format] = {".tflite": "tflite", ".onnx": "onnx"}
 
@@ -23,7 +24,7 @@ def main() -> None:
         if output.suffix not in _FORMATS:
             raise ValueError(f"{output} must end in {' or '.join(_FORMATS)}")
         output.write_bytes(catalog.serialize(catalog.build(**arguments), _FORMATS[output.suffix]))
-    except (ValueError, OSError, hub.Unavailable) as error:
+    except (ValueError, OSError, DownloadError) as error:
         parser.exit(2, f"{parser.prog}: {error}\n")
 
 

@@ -41,7 +41,7 @@ def build(
 ) -> Network:
     """Returns the network `name` for `batch` RGB images of `size` pixels square.
 
-    Raises ValueError for a wrong argument, and hub.Unavailable if a download fails.
+    Raises ValueError for a wrong argument, and DownloadError if a download fails.
     """
     if name not in _ENTRIES:
         raise ValueError(f"no network is called {name}; choose from {', '.join(NAMES)}")

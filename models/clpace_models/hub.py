@@ -8,12 +8,9 @@ import huggingface_hub
 import safetensors.numpy
 
 from clpace_models.layers import Array
+from clpace_models.weights import DownloadError
 
 _PROBE_SECONDS = 5
-
-
-class Unavailable(Exception):
-    """A file is not in the cache and could not be downloaded."""
 
 
 def load_checkpoint(repository: str) -> dict[str, Array]:
@@ -39,4 +36,4 @@ def _fetch(repository: str, filename: str) -> Path:
         return Path(huggingface_hub.hf_hub_download(repository, filename))
     except Exception as error:  # the types depend on the HTTP library of the hub's version
         cause = str(error).partition("\n")[0] or type(error).__name__
-        raise Unavailable(f"cannot download {filename} of {repository}: {cause}") from error
+        raise DownloadError(f"cannot download {filename} of {repository}: {cause}") from error

@@ -11,6 +11,10 @@ from clpace_models.layers import Array
 _BATCH_NORM_EPSILON = 1e-5
 
 
+class DownloadError(Exception):
+    """A file is not in the hub's local cache and could not be downloaded."""
+
+
 class Weights(Protocol):
     def linear(
         self, name: str, shape: tuple[int, ...], norm: str | None, gain: float

@@ -1,0 +1,1 @@
+"""The `clpace` command."""

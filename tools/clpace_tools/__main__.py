@@ -1,0 +1,27 @@
+"""The command's entry point. It imports nothing that a bare installation lacks."""
+
+import sys
+
+from clpace_tools.errors import BadInput, CommandError
+
+
+def main() -> int:
+    try:
+        return _dispatch()
+    except CommandError as error:
+        print(f"clpace: {error}", file=sys.stderr)
+        return error.exit_status
+
+
+def _dispatch() -> int:
+    try:
+        from clpace_tools import app
+
+        return app.dispatch()
+    except ModuleNotFoundError as error:
+        advice = 'install clpace with its extras: pip install ".[all]" in its checkout'
+        raise BadInput(f"this command needs the module {error.name}; {advice}") from error
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,63 @@
+"""Whether two sets of outputs are the same answer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clpace_tools.errors import CommandError
+from clpace_tools.model import Array
+
+_FULL_TOLERANCE = 1e-4
+_HALF_TOLERANCE = 1e-2
+
+
+@dataclass(frozen=True)
+class Agreement:
+    error: float  # of the worst output; infinite if shapes, infinities or NaNs differ
+    tolerance: float
+    measure: str
+
+    @property
+    def holds(self) -> bool:
+        return self.error <= self.tolerance
+
+    def require(self, model_name: str) -> None:
+        if not self.holds:
+            raise CommandError(f"{model_name} {self}")
+
+    def describe(self) -> dict[str, object]:
+        error = self.error if math.isfinite(self.error) else None
+        return {**vars(self), "error": error, "agrees": self.holds}
+
+    def __str__(self) -> str:
+        verdict = "matches the CPU runtime to" if self.holds else "differs from the CPU runtime by"
+        return f"{verdict} {self.error:.1e} {self.measure} (limit {self.tolerance:.0e})"
+
+
+def compare(outputs: Sequence[Array], expected: Sequence[Array], *, half: bool) -> Agreement:
+    """Judges fp32 by its worst element, and fp16, which has outliers by nature, as a whole."""
+    if [np.shape(array) for array in outputs] != [np.shape(array) for array in expected]:
+        error = math.inf
+    else:
+        order = 2 if half else math.inf
+        pairs = zip(outputs, expected, strict=True)
+        error = max((_relative_error(*pair, order) for pair in pairs), default=0.0)
+    if half:
+        return Agreement(error, _HALF_TOLERANCE, "relative L2")
+    return Agreement(error, _FULL_TOLERANCE, "of the largest output")
+
+
+def _relative_error(output: Array, expected: Array, order: float) -> float:
+    output, expected = (np.asarray(array, np.float64).ravel() for array in (output, expected))
+    finite = np.isfinite(expected)
+    if not np.array_equal(output[~finite], expected[~finite], equal_nan=True):
+        return math.inf
+    difference = output[finite] - expected[finite]
+    if not difference.any():
+        return 0.0
+    scale = float(np.linalg.norm(expected[finite], order))
+    if scale == 0 or not np.isfinite(difference).all():
+        return math.inf
+    return float(np.linalg.norm(difference, order)) / scale

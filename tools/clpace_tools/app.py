@@ -1,0 +1,35 @@
+"""The table of commands."""
+
+import sys
+from typing import Any
+
+import clpace
+import typer
+
+from clpace_tools.bench import bench
+from clpace_tools.demo import demo
+from clpace_tools.devices import devices
+from clpace_tools.errors import BadInput, one_line
+from clpace_tools.flags import with_flag_groups
+from clpace_tools.run import run
+
+# Typer exports only a subclass of the error, which newer versions no longer take from Click.
+_UsageError: Any = typer.BadParameter.__base__
+
+app = typer.Typer(
+    help="Run, check and time TensorFlow Lite and ONNX models on OpenCL.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, devices, run, bench):
+    app.command()(with_flag_groups(command))
+
+
+def dispatch() -> int:
+    """Runs the command that the process's arguments name, and returns its exit status."""
+    try:
+        return app(sys.argv[1:] or ["--help"], prog_name="clpace", standalone_mode=False) or 0
+    except _UsageError as error:
+        raise BadInput(" ".join(error.format_message().split())) from error
+    except clpace.Error as error:
+        raise BadInput(one_line(error)) from error

@@ -1,0 +1,1 @@
+"""The engines that `clpace bench --against` times beside clpace."""

@@ -1,0 +1,168 @@
+"""Runs a model through its stock runtime, on the CPU or with clpace, from host array to host array.
+
+The runtimes are imported when needed, so that either one alone is enough for its own format.
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module, util
+from typing import Any
+
+import clpace
+import numpy as np
+
+from clpace_tools.errors import BadInput, CommandError, one_line
+from clpace_tools.flags import Options
+from clpace_tools.model import Array, Model
+
+Infer = Callable[[], list[Array]]
+Report = dict[str, Any]
+
+_ONNX_TYPE_NAMES = {"float": "float32", "double": "float64"}  # where NumPy's names differ
+_ORT_FATAL = 4
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    name: str
+    shape: tuple[int | None, ...]  # None where the model suggests no size
+    dtype: np.dtype[Any]
+
+
+class TfliteRuntime:
+    def __init__(self, model: Model, delegates: Sequence[Any] = ()) -> None:
+        is_legacy = not util.find_spec("ai_edge_litert") and util.find_spec("tflite_runtime")
+        module = import_module(f"{'tflite_runtime' if is_legacy else 'ai_edge_litert'}.interpreter")
+        source = model.source()
+        self._interpreter = module.Interpreter(
+            **{"model_path" if isinstance(source, str) else "model_content": source},
+            experimental_delegates=list(delegates),
+            num_threads=usable_cores(),
+        )
+
+    def input_specs(self) -> list[InputSpec]:
+        return [
+            InputSpec(tensor["name"], tuple(tensor["shape"].tolist()), np.dtype(tensor["dtype"]))
+            for tensor in self._interpreter.get_input_details()
+        ]
+
+    def bind(self, inputs: Sequence[Array]) -> Infer:
+        interpreter = self._interpreter
+        feeds = []
+        for tensor, array in zip(interpreter.get_input_details(), inputs, strict=True):
+            if tuple(tensor["shape"]) != array.shape:
+                interpreter.resize_tensor_input(tensor["index"], array.shape)
+            feeds.append((tensor["index"], array))
+        with _without_info_lines():
+            interpreter.allocate_tensors()
+        outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
+
+        def infer() -> list[Array]:
+            for index, array in feeds:
+                interpreter.set_tensor(index, array)
+            interpreter.invoke()
+            return [interpreter.get_tensor(index) for index in outputs]
+
+        return infer
+
+
+class OnnxRuntime:
+    def __init__(self, session: Any) -> None:
+        self._session = session
+
+    def input_specs(self) -> list[InputSpec]:
+        specs = []
+        for value in self._session.get_inputs():
+            element = value.type.removeprefix("tensor(").removesuffix(")")
+            shape = tuple(size if isinstance(size, int) else None for size in value.shape)
+            specs.append(
+                InputSpec(value.name, shape, np.dtype(_ONNX_TYPE_NAMES.get(element, element)))
+            )
+        return specs
+
+    def bind(self, inputs: Sequence[Array]) -> Infer:
+        session = self._session
+        feeds = dict(zip((value.name for value in session.get_inputs()), inputs, strict=True))
+        outputs = [value.name for value in session.get_outputs()]
+        return lambda: session.run(outputs, feeds)
+
+
+def open_on_cpu(model: Model) -> TfliteRuntime | OnnxRuntime:
+    if model.format == "tflite":
+        return TfliteRuntime(model)
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = _ORT_FATAL  # errors arrive as exceptions too
+    providers = ["CPUExecutionProvider"]
+    return OnnxRuntime(onnxruntime.InferenceSession(model.source(), settings, providers))
+
+
+class ClpaceRunner:
+    """A model on clpace, with its inputs bound. It has run once, and gave `first_outputs`."""
+
+    def __init__(self, model: Model, inputs: Sequence[Array], options: Options) -> None:
+        earlier = {report["id"] for report in clpace.reports()}
+        try:
+            self.infer = _open_on_clpace(model, options).bind(inputs)
+            self.first_outputs = self.infer()
+        except (BadInput, ImportError):
+            raise
+        except Exception as error:  # ONNX Runtime's exceptions share no narrower base
+            raise CommandError(f"{model.name}: {one_line(error)}") from error
+        self._ids = {report["id"] for report in clpace.reports()} - earlier
+
+    def reports(self) -> list[Report]:
+        """Returns the current report of each partition that clpace took."""
+        return [report for report in self._all_reports() if report["nodes_taken"]]
+
+    def nodes_left(self) -> list[dict[str, str]]:
+        reports = self._all_reports()
+        return reports[-1]["nodes_left"] if reports else []
+
+    def is_settled(self) -> bool:
+        return all(report["schedule"]["settled"] for report in self.reports())
+
+    def _all_reports(self) -> list[Report]:
+        return [report for report in clpace.reports() if report["id"] in self._ids]
+
+
+def require_partition(model: Model, runner: ClpaceRunner) -> None:
+    """Fails if everything ran on the CPU, where any result would say nothing about clpace."""
+    if not runner.reports():
+        reasons = [f"; {node['op']}: {node['reason']}" for node in runner.nodes_left()[:1]]
+        raise CommandError(f"clpace took no node of {model.name}{''.join(reasons)}")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _open_on_clpace(model: Model, options: Options) -> TfliteRuntime | OnnxRuntime:
+    try:
+        if model.format == "onnx":
+            return OnnxRuntime(clpace.create_session(model.source(), **options.given()))
+        delegate = clpace.load_delegate(**options.given())
+    except ValueError as error:
+        raise BadInput(one_line(error)) from error
+    return TfliteRuntime(model, [delegate])
+
+
+@contextmanager
+def _without_info_lines() -> Iterator[None]:
+    """Drops the "INFO:" lines that TFLite writes to standard error and has no setting for."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as captured:
+        os.dup2(captured.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+            captured.seek(0)
+            os.write(2, b"".join(line for line in captured if not line.startswith(b"INFO:")))

@@ -1,0 +1,28 @@
+"""A model's partitions, summed up for a reader."""
+
+from collections.abc import Sequence
+
+from clpace_tools.runner import Report
+
+
+def summarize(reports: Sequence[Report]) -> dict[str, object]:
+    """Returns labelled facts about one or more partitions."""
+    taken = sum(len(report["nodes_taken"]) for report in reports)
+    partitions = "1 partition" if len(reports) == 1 else f"{len(reports)} partitions"
+    return {
+        "Device": f"{reports[0]['device']}, {reports[0]['precision']}",
+        "Nodes": f"{taken} in {partitions}, {len(reports[0]['nodes_left'])} left to the CPU",
+        "Launches": sum(report["launches"] for report in reports),
+        "Flush": "; ".join(dict.fromkeys(_schedule(report) for report in reports)),
+    }
+
+
+def _schedule(report: Report) -> str:
+    schedule = report["schedule"]
+    period = "never flushes" if schedule["period"] is None else f"period {schedule['period']}"
+    notes = [f"policy {schedule['policy']}"]
+    if schedule["flush_after"]:
+        notes.append(f"{len(schedule['flush_after'])} per inference")
+    if not schedule["settled"]:
+        notes.append("still learning")
+    return f"{period} ({', '.join(notes)})"
