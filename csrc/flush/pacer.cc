@@ -35,6 +35,7 @@ Pacer::Pacer(FlushPolicy policy, int kernels)
 
 bool Pacer::record(const RunTrace& trace) {
   if (!learns()) return false;
+  last_run_us_ = trace.total_us();
   if (learner_) {
     std::optional<Lesson> lesson = learner_->record(trace);
     if (lesson) adopt(std::move(*lesson));
@@ -62,7 +63,6 @@ void Pacer::adopt(Lesson lesson) {
   learner_.reset();
   ++lessons_;
   checked_ = true;
-  measured_us_.reset();
   drift_ = planned_drift_ = {};
   drifted_windows_ = 0;
 }
@@ -70,9 +70,7 @@ void Pacer::adopt(Lesson lesson) {
 void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
   window_.add(trace);
   if (window_.size() < (checked_ ? RunWindow::kCapacity : kRunsToCheckSaved)) return;
-  const RunWindow::Medians measured = window_.take();
-  measured_us_ = measured.total_us;
-  const DriftReading reading = read_drift(learned, schedule(), measured);
+  const DriftReading reading = read_drift(learned, schedule(), window_.take());
 
   if (reading.severity <= tolerance_) {
     checked_ = true;
@@ -154,7 +152,7 @@ Json Pacer::costs_report() const {
   }
   Json report = current->to_json();
   report.set("times_learned", lessons_);
-  report.set("measured_us", measured_us_ ? Json(*measured_us_) : Json());
+  report.set("last_run_us", last_run_us_);
   report.set("predicted_us", current->predict_us(schedule()));
   report.set("predicted_doubling_us", current->predict_us(doubling_schedule(kernels_)));
   report.set("predicted_by_period_us", by_period);

@@ -56,7 +56,7 @@ class Pacer {
   double accepted_regret_ = 0;  // Not zero where measurements overruled the model.
 
   RunWindow window_;
-  std::optional<double> measured_us_;
+  double last_run_us_ = 0;
   Drift drift_;
   Drift planned_drift_;
   int drifted_windows_ = 0;
