@@ -1,7 +1,34 @@
 find_package(Threads REQUIRED)
 
+file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.cl)
+set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
+add_custom_command(
+  OUTPUT kernel_files.cc
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=kernel_files.cc -P ${embed_script}
+  DEPENDS ${kernel_files} ${embed_script})
+
 # Everything below the front ends, as an archive that the native tests link too.
-file(GLOB core_sources CONFIGURE_DEPENDS base/*.cc flush/*.cc)
-add_library(clpace_core STATIC ${core_sources})
+file(GLOB core_sources CONFIGURE_DEPENDS
+     base/*.cc compose/*.cc flush/*.cc graph/*.cc kernels/*.cc opencl/*.cc runtime/*.cc)
+add_library(clpace_core STATIC ${core_sources} kernel_files.cc)
 target_include_directories(clpace_core PUBLIC .)
 target_link_libraries(clpace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE entry_sources CONFIGURE_DEPENDS api/*.cc ort/*.cc tflite/*.cc)
+add_library(clpace SHARED ${entry_sources})
+target_link_libraries(clpace PRIVATE clpace_core)
+# nodelete: runtimes unload the library while kernels that it made are still alive.
+target_link_options(clpace PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
+                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+
+if(CLPACE_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS python/module.cc)
+  target_include_directories(_core PRIVATE .)
+  target_link_libraries(_core PRIVATE clpace)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS clpace _core LIBRARY DESTINATION clpace)
+else()
+  install(TARGETS clpace)
+endif()

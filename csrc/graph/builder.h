@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "graph/graph.h"
 
 namespace clpace {
@@ -67,13 +69,20 @@ class Builder {
   // For every axis: the first index, a step that may be negative, and how many to take.
   Value slice(Value x, const Shape& starts, const Shape& steps, const Shape& sizes);
 
- private:
+  // For passes, whose nodes were checked when they were first built.
+  void set_origins(std::vector<int> origins) { origins_ = std::move(origins); }
+  Node node(Value value) const { return graph_[value]; }
   Value add(op::Any op, std::vector<Value> operands, DType type, Shape shape);
+
+ private:
+  Value with_rank(Value x, size_t rank);
+  Value filled(const Shape& shape, float value);
   Value append(Node node);
   void require_float(Value value, int rank = -1) const;
 
   Graph graph_;
   std::vector<int> origins_;
+  std::map<std::vector<int64_t>, Value> repeatable_;
 };
 
 }  // namespace clpace

@@ -66,10 +66,12 @@ enum class Fn {
 struct Signature {
   enum class Domain { kFloat, kNumber, kBool, kAny };
 
-  std::string_view name;
+  std::string_view name;  // as in OpenCL C, where that has the function
   int arity;
   Domain domain;
   bool gives_bool = false;
+  // Set for the functions of one float.
+  float (*evaluate)(float) = nullptr;
 };
 
 Signature signature_of(Fn fn);

@@ -40,7 +40,8 @@ struct Graph {
   const Node& operator[](Value value) const { return nodes[value]; }
   Value size() const { return static_cast<Value>(nodes.size()); }
 
-  // For each value, the nodes that read it. Being an output counts as a use by kCaller.
+  // For each value, the nodes that read it on the way to an output. Being an output counts as a
+  // use by kCaller. A value without users is dead.
   static constexpr Value kCaller = -1;
   std::vector<std::vector<Value>> users() const;
 };

@@ -16,6 +16,7 @@ struct DeviceFacts {
   cl_platform_id platform_id = nullptr;
   cl_device_id id = nullptr;
   int index = 0;
+  bool usable = false;
 
   std::string name;
   std::string vendor;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "graph/graph.h"
+#include "opencl/programs.h"
 #include "runtime/options.h"
 
 namespace clpace {
@@ -12,12 +13,24 @@ class Backend {
  public:
   // Throws Error if there is no OpenCL or no such device.
   static std::shared_ptr<Backend> open(const Options& options);
+  Backend(Options options, const cl::DeviceFacts& device);
 
-  const Options& options() const;
-  const Log& log() const;
+  const Options& options() const { return options_; }
+  const Log& log() const { return log_; }
+  const CacheFolder& cache() const { return cache_; }
+  const cl::DeviceFacts& device() const { return context_->device(); }
+  cl::Context& context() { return *context_; }
+  cl::Programs& programs() { return programs_; }
 
   // Throws Unsupported if a tensor of the graph is too large for the device.
   void check_fits(const Graph& graph) const;
+
+ private:
+  Options options_;
+  Log log_;
+  CacheFolder cache_;
+  std::shared_ptr<cl::Context> context_;
+  cl::Programs programs_;
 };
 
 }  // namespace clpace

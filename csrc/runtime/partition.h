@@ -28,7 +28,7 @@ class Partition {
 
   // Plans a graph whose origins index `taken`, and makes that plan the reported one. Throws
   // Unsupported if the device cannot run it, and Error if the driver fails.
-  std::shared_ptr<Plan> plan(Graph graph);
+  std::shared_ptr<Plan> plan(const Graph& graph);
   void report_on(std::shared_ptr<Plan> plan);
 
   static Json reports();

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "graph/graph.h"
 #include "runtime/backend.h"
+#include "runtime/dispatcher.h"
+#include "runtime/step.h"
 
 namespace clpace {
 
@@ -11,10 +14,23 @@ namespace clpace {
 class Plan {
  public:
   // `origin_names` names the model's nodes, by the numbers given to Builder::set_origin.
-  Plan(std::shared_ptr<Backend> backend, Graph graph, std::vector<std::string> origin_names);
+  Plan(std::shared_ptr<Backend> backend, const Graph& graph,
+       const std::vector<std::string>& origin_names);
 
   // One row-major host array for each input and output of the graph. Threads take turns.
   void run(const void* const* inputs, void* const* outputs);
+
+  // Adds the launches, the memory and the schedule.
+  void report(Json& report) const;
+
+ private:
+  std::shared_ptr<Backend> backend_;
+  std::unique_ptr<Memory> memory_;
+  std::vector<Step> steps_;
+  std::unique_ptr<Dispatcher> dispatcher_;
+  Json kernels_ = Json::array();
+  int64_t peak_live_bytes_ = 0;
+  mutable std::mutex mutex_;
 };
 
 }  // namespace clpace

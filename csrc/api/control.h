@@ -1,0 +1,6 @@
+// What the Python module calls in the shared library, beside the runtimes' own entry points.
+#pragma once
+
+// Answers a JSON request {"call": name, ...} with {"result": ...} or {"error": message}. The text
+// stays valid until the same thread calls again.
+extern "C" __attribute__((visibility("default"))) const char* clpace_control(const char* request);

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace clpace {
+
+// Files that save time but are never needed, so nothing here fails: what cannot be read is
+// missing, and what cannot be written is dropped. Names come from digests, never from a model.
+class CacheFolder {
+ public:
+  // An empty path keeps nothing.
+  explicit CacheFolder(std::string path) : path_(std::move(path)) {}
+
+  // The user's cache folder for clpace, or empty if the user has no home.
+  static std::string default_path();
+
+  bool enabled() const { return !path_.empty(); }
+  std::string path_of(const std::string& name) const { return path_ + '/' + name; }
+
+  std::optional<std::string> read(const std::string& name) const;
+  // Readers see the old content or the new, even if this process is killed.
+  void write(const std::string& name, std::string_view content) const;
+  // Removes the subfolder's oldest files until it is within the size.
+  void trim(const std::string& subfolder, uintmax_t max_bytes) const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace clpace

@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/half.h"
+#include "graph/tensor.h"
+
+namespace clpace {
+namespace {
+
+struct Half {
+  uint16_t bits;
+};
+struct Flag {
+  uint8_t byte;
+};
+
+// Calls `use` with an object of the type in which `type` is stored.
+template <typename Use>
+auto with_stored_type(DType type, Use use) {
+  switch (type) {
+    case DType::kF32:
+      return use(float{});
+    case DType::kF16:
+      return use(Half{});
+    case DType::kI8:
+      return use(int8_t{});
+    case DType::kU8:
+      return use(uint8_t{});
+    case DType::kI32:
+      return use(int32_t{});
+    case DType::kI64:
+      return use(int64_t{});
+    case DType::kBool:
+      break;
+  }
+  return use(Flag{});
+}
+
+// The rules of Fn::kCast.
+template <typename To, typename From>
+To convert(From value) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else if constexpr (std::is_same_v<From, Half>) {
+    return convert<To>(half_to_float(value.bits));
+  } else if constexpr (std::is_same_v<From, Flag>) {
+    return convert<To>(value.byte != 0 ? 1 : 0);
+  } else if constexpr (std::is_same_v<To, Half>) {
+    return {float_to_half(static_cast<float>(value))};
+  } else if constexpr (std::is_same_v<To, Flag>) {
+    return {value != 0};
+  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+    return static_cast<To>(std::max(value, static_cast<From>(Limits::min())));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+// Calls `use` with the address of each element, in row-major order.
+template <typename Use>
+void for_each_element(const Constant& constant, Use use) {
+  if (element_count(constant.view.shape) == 0) return;
+  View rows = constant.view.collapsed();
+  int64_t length = 1;
+  int64_t stride = 0;
+  if (!rows.shape.empty()) {
+    std::swap(length, rows.shape.back());
+    stride = rows.strides.back();
+  }
+  const auto size = static_cast<int64_t>(size_of(constant.type));
+  for (const int64_t row : rows.offsets()) {
+    for (int64_t i = 0; i < length; ++i) use(constant.storage.get() + (row + i * stride) * size);
+  }
+}
+
+template <typename To>
+std::vector<To> converted(const Constant& constant) {
+  std::vector<To> values(element_count(constant.view.shape));
+  with_stored_type(constant.type, [&](auto stored) {
+    for_each_element(constant, [&, next = values.data()](const std::byte* at) mutable {
+      std::memcpy(&stored, at, sizeof stored);  // model files do not align their tensors
+      *next++ = convert<To>(stored);
+    });
+  });
+  return values;
+}
+
+template <typename Stored>
+Constant owning(DType type, const Shape& shape, std::vector<Stored> values) {
+  const auto owner = std::make_shared<std::vector<Stored>>(std::move(values));
+  return {type, View::dense(shape), {owner, reinterpret_cast<const std::byte*>(owner->data())}};
+}
+
+template <typename From>
+Constant stored_as(DType type, const Shape& shape, const std::vector<From>& values) {
+  return with_stored_type(type, [&](auto stored) {
+    std::vector<decltype(stored)> items(values.size());
+    std::transform(values.begin(), values.end(), items.begin(), convert<decltype(stored), From>);
+    return owning(type, shape, std::move(items));
+  });
+}
+
+}  // namespace
+
+Constant Constant::borrow(DType type, const Shape& shape, const void* data) {
+  element_count(shape);
+  return {type, View::dense(shape), {std::shared_ptr<void>(), static_cast<const std::byte*>(data)}};
+}
+
+Constant Constant::copy(DType type, const Shape& shape, const void* data) {
+  return owning(type, shape, borrow(type, shape, data).bytes());
+}
+
+Constant Constant::of(const Shape& shape, const std::vector<float>& values, DType type) {
+  return stored_as(type, shape, values);
+}
+
+Constant Constant::of(const Shape& shape, const std::vector<int64_t>& values, DType type) {
+  return stored_as(type, shape, values);
+}
+
+std::vector<float> Constant::floats() const { return converted<float>(*this); }
+std::vector<int64_t> Constant::integers() const { return converted<int64_t>(*this); }
+
+std::vector<std::byte> Constant::bytes() const {
+  std::vector<std::byte> all(element_count(view.shape) * size_of(type));
+  with_stored_type(type, [&](auto stored) {
+    for_each_element(*this, [next = all.data()](const std::byte* at) mutable {
+      next = std::copy_n(at, sizeof stored, next);
+    });
+  });
+  return all;
+}
+
+}  // namespace clpace

@@ -1,0 +1,47 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+
+namespace clpace {
+
+std::vector<std::vector<Value>> Graph::users() const {
+  std::vector<std::vector<Value>> all(nodes.size());
+  for (const Value output : outputs) all[output].push_back(kCaller);
+  for (Value user = size(); user-- > 0;) {
+    if (all[user].empty()) continue;
+    for (const Value operand : nodes[user].operands) all[operand].push_back(user);
+  }
+  return all;
+}
+
+std::optional<View> reindexed(const Node& node, const View& operand) {
+  if (node.as<op::Reshape>()) return operand.reshaped(node.shape);
+  if (node.as<op::Broadcast>()) return operand.broadcast_to(node.shape);
+  if (const auto* transpose = node.as<op::Transpose>()) return operand.transposed(transpose->order);
+  if (const auto* slice = node.as<op::Slice>()) {
+    return operand.sliced(slice->starts, slice->steps, node.shape);
+  }
+  return std::nullopt;
+}
+
+bool is_reindexing(const Node& node) {
+  return node.as<op::Reshape>() || node.as<op::Broadcast>() || node.as<op::Transpose>() ||
+         node.as<op::Slice>();
+}
+
+double operation_count(const Graph& graph, const Node& node) {
+  if (!node.op || is_reindexing(node) || node.as<op::Concat>()) return 0;
+  const auto results = static_cast<double>(element_count(node.shape));
+  const Shape& operand = graph[node.operands[0]].shape;
+  if (const auto* conv = node.as<op::Conv>()) {
+    const Shape& filter = graph[node.operands[1]].shape;
+    return 2 * results * (filter[0] * filter[1] * filter[2]) / (conv->spread[0] * conv->spread[1]);
+  }
+  if (node.as<op::MatMul>()) return 2 * results * operand.back();
+  if (const auto* pool = node.as<op::Pool>()) {
+    return results * pool->window[0].size * pool->window[1].size;
+  }
+  return node.as<op::Reduce>() ? element_count(operand) : results;
+}
+
+}  // namespace clpace

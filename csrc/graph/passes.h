@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace clpace {
+
+// Moves transposes toward the outputs until they meet and cancel, so that a channels-first model
+// runs channels-last. Reshapes move past elementwise work, which can then fuse. Drops dead nodes.
+Graph sink_reindexing(const Graph& graph);
+
+// Makes spatial padding part of the window of the convolution or max pooling that reads it.
+void fold_padding(Graph& graph);
+
+}  // namespace clpace

@@ -1,0 +1,137 @@
+#include "graph/tensor.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/error.h"
+
+namespace clpace {
+
+size_t size_of(DType type) {
+  constexpr std::array<size_t, 7> kSizes = {4, 2, 1, 1, 4, 8, 1};
+  return kSizes[static_cast<size_t>(type)];
+}
+
+std::string_view name_of(DType type) {
+  constexpr std::array kNames = {"float32", "float16", "int8", "uint8", "int32", "int64", "bool"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+int64_t element_count(const Shape& shape) {
+  require(shape.size() <= kMaxRank, "rank ", shape.size(), " is above the limit of ", kMaxRank);
+  int64_t count = 1;
+  bool empty = false;
+  for (const int64_t size : shape) {
+    require(size >= 0, "the shape ", shape, " has a negative size");
+    require(size <= kMaxElements / count, "the shape ", shape, " is above the limit of ",
+            kMaxElements, " elements");
+    count *= std::max<int64_t>(size, 1);
+    empty |= size == 0;
+  }
+  return empty ? 0 : count;
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return broadcast_shapes(b, a);
+  Shape result = a;
+  for (size_t i = 0; i < b.size(); ++i) {
+    int64_t& size = result[a.size() - b.size() + i];
+    require(size == b[i] || size == 1 || b[i] == 1, a, " and ", b, " do not broadcast");
+    if (size == 1) size = b[i];
+  }
+  return result;
+}
+
+Axes identity_order(size_t rank) {
+  Axes order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Axes inverse_order(const Axes& order) {
+  Axes inverse(order.size());
+  for (size_t i = 0; i < order.size(); ++i) inverse[order[i]] = static_cast<int>(i);
+  return inverse;
+}
+
+View View::dense(const Shape& shape) {
+  View view{shape, std::vector<int64_t>(shape.size(), 1)};
+  for (size_t i = shape.size(); i-- > 1;) view.strides[i - 1] = view.strides[i] * shape[i];
+  return view;
+}
+
+bool View::is_dense() const {
+  const View flat = collapsed();
+  return flat.shape.empty() || flat.strides == std::vector<int64_t>{1};
+}
+
+View View::transposed(const Axes& order) const {
+  return {permute(shape, order), permute(strides, order), offset};
+}
+
+View View::sliced(const Shape& starts, const Shape& steps, const Shape& sizes) const {
+  View view{sizes, strides, offset};
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    view.offset += starts[i] * strides[i];
+    if (sizes[i] > 1) view.strides[i] *= steps[i];
+  }
+  return view;
+}
+
+View View::broadcast_to(const Shape& target) const {
+  View view{target, std::vector<int64_t>(target.size(), 0), offset};
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] != 1) view.strides[target.size() - shape.size() + i] = strides[i];
+  }
+  return view;
+}
+
+View View::collapsed() const {
+  View view{{}, {}, offset};
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) continue;
+    if (!view.shape.empty() && view.strides.back() == strides[i] * shape[i]) {
+      view.shape.back() *= shape[i];
+      view.strides.back() = strides[i];
+    } else {
+      view.shape.push_back(shape[i]);
+      view.strides.push_back(strides[i]);
+    }
+  }
+  return view;
+}
+
+std::optional<View> View::reshaped(const Shape& target) const {
+  View view = dense(target);
+  view.offset = offset;
+  if (element_count(target) == 0) return view;
+  // Each target axis must be cut from one evenly spaced run of the source.
+  View runs = collapsed();
+  for (size_t i = target.size(); i-- > 0;) {
+    if (target[i] == 1) continue;
+    if (runs.shape.back() % target[i] != 0) return std::nullopt;
+    view.strides[i] = runs.strides.back();
+    runs.strides.back() *= target[i];
+    runs.shape.back() /= target[i];
+    if (runs.shape.back() == 1) {
+      runs.shape.pop_back();
+      runs.strides.pop_back();
+    }
+  }
+  return view;
+}
+
+std::vector<int64_t> View::offsets() const {
+  std::vector<int64_t> all(element_count(shape), offset);
+  if (all.empty()) return all;
+  size_t filled = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const size_t block = filled;
+    for (; filled < block * shape[axis]; ++filled)
+      all[filled] = all[filled - block] + strides[axis];
+  }
+  return all;
+}
+
+}  // namespace clpace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <variant>
+
+#include "graph/task.h"
+
+namespace clpace {
+
+// Constant data for a kernel. Equal keys mean equal content, so plans can share one buffer.
+struct Upload {
+  std::string key;
+  std::function<std::vector<std::byte>()> content;
+
+  // `format` must say all that `content` does to the source.
+  static Upload from(const Constant& source, const std::string& format,
+                     std::function<std::vector<std::byte>()> content);
+};
+
+// The values as they lie in device memory.
+std::vector<std::byte> float_bytes(const std::vector<float>& values, bool half);
+
+// Everything needed to launch a task, short of a device.
+struct KernelCall {
+  std::string source;
+  // The leading arguments: the buffer that holds a storage, or an upload.
+  std::vector<std::variant<int, Upload>> buffers;
+  // The remaining arguments, passed four at a time.
+  std::vector<int32_t> words;
+  size_t group_size = 1;
+  std::array<size_t, 3> groups = {1, 1, 1};
+};
+
+}  // namespace clpace

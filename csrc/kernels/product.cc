@@ -1,0 +1,168 @@
+#include "kernels/product.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "kernels/window.h"
+
+namespace clpace {
+namespace {
+
+// Splits the last axis into groups, and moves the groups to the front.
+View groups_first(const View& view, int64_t groups) {
+  View result = view;
+  result.shape.back() /= groups;
+  result.shape.insert(result.shape.begin(), groups);
+  result.strides.insert(result.strides.begin(), result.shape.back() * view.strides.back());
+  return result;
+}
+
+// [..., rows, columns] of rank 2 to 4, with axes of size 1 put in front.
+View with_rank(const View& view, size_t rank) {
+  Shape shape = view.shape;
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  return view.broadcast_to(shape);
+}
+
+bool reads_one_pixel(const op::Conv& conv) {
+  const auto plain = [&](size_t axis) {
+    const op::Slide& slide = conv.window[axis];
+    return slide.size == 1 && slide.pad_before == 0 && slide.pad_after == 0 &&
+           conv.spread[axis] == 1;
+  };
+  return plain(0) && plain(1);
+}
+
+// A view's leading axes, or the rest of them.
+View front(const View& view, size_t axes) {
+  return {{view.shape.begin(), view.shape.begin() + axes},
+          {view.strides.begin(), view.strides.begin() + axes}};
+}
+View rest(const View& view, size_t axes) {
+  return {{view.shape.begin() + axes, view.shape.end()},
+          {view.strides.begin() + axes, view.strides.end()}};
+}
+
+constexpr size_t kBatchAxes = 2;
+
+// Gives a convolution's [groups, a, b, c, d] view its second batch axis.
+View conv_view(const View& view, int64_t groups) {
+  return with_rank(groups_first(view, groups), 6);
+}
+
+// [a, b, rows, columns] as [a, b, 1, 1, rows, columns].
+View matrix_view(const View& view) {
+  View result = with_rank(view, 4);
+  result.shape.insert(result.shape.begin() + kBatchAxes, 2, 1);
+  result.strides.insert(result.strides.begin() + kBatchAxes, 2, 0);
+  return result;
+}
+
+}  // namespace
+
+std::optional<Product> Product::of(const Task& task) {
+  const auto* conv = task.as<op::Conv>();
+  if ((conv == nullptr && !task.as<op::MatMul>()) || is_depthwise(task)) return std::nullopt;
+  const auto arrange = [&](const View& view) {
+    return conv != nullptr ? conv_view(view, conv->groups) : matrix_view(view);
+  };
+  Product product;
+  product.output_shape = task.output.shape();
+  product.task = reindex_output(task, arrange);
+  product.pixels = task.inputs[0].viewed(arrange(task.inputs[0].view));
+  product.weights = task.inputs[1].viewed(arrange(task.inputs[1].view));
+  View& pixels = product.pixels.view;
+  View& weights = product.weights.view;
+  std::optional<Constant>& constant = product.weights.constant;
+  if (constant) constant->view = arrange(constant->view);
+
+  if (conv != nullptr && !reads_one_pixel(*conv)) {
+    product.window = *conv;
+  } else if (conv != nullptr) {
+    pixels =
+        pixels.sliced(Shape(6, 0), {1, 1, 1, conv->window[0].stride, conv->window[1].stride, 1},
+                      {1, conv->groups, pixels.shape[2], product.output_shape[1],
+                       product.output_shape[2], pixels.shape[5]});
+  } else if (const View stack = front(constant ? constant->view : weights, kBatchAxes).collapsed();
+             stack.strides == std::vector<int64_t>{0}) {
+    // Every batch has the same weights, so the batches are just more rows.
+    std::swap_ranges(pixels.shape.begin(), pixels.shape.begin() + 2, pixels.shape.begin() + 2);
+    std::swap_ranges(pixels.strides.begin(), pixels.strides.begin() + 2,
+                     pixels.strides.begin() + 2);
+    weights.shape[0] = weights.shape[1] = 1;
+    if (constant) constant->view.shape = weights.shape;
+  }
+  product.batches = weights.shape[0] * weights.shape[1];
+  product.taps = weights.shape[2] * weights.shape[3];
+  product.depth = weights.shape[4];
+  product.columns = weights.shape[5];
+  product.rows = element_count(product.output_shape) / (product.batches * product.columns);
+  return product;
+}
+
+void Product::write(KernelWriter& writer) const {
+  writer.define("WINDOWED", window.has_value());
+  writer.size("ROWS", rows);
+  writer.size("DEPTH", depth);
+  writer.indexer("in_batch", front(pixels.view, kBatchAxes));
+  if (window) {
+    // Groups that do not start on a quad are not whole quads either, so this view's alignment
+    // holds.
+    View image = rest(pixels.view, kBatchAxes);
+    image.offset = pixels.view.offset;
+    write_window(writer, pixels.viewed(image), window->window, output_shape);
+    writer.real("PAD_VALUE", window->pad_value);
+    const bool spread = window->spread[0] > 1 || window->spread[1] > 1;
+    writer.define("SPREAD", spread);
+    if (spread) {
+      writer.divisor("Y_SPREAD", window->spread[0]);
+      writer.divisor("X_SPREAD", window->spread[1]);
+    }
+  } else {
+    writer.input("in", pixels);
+    writer.indexer("in_row", rows_of(rest(pixels.view, kBatchAxes)));
+  }
+  writer.output(task);
+}
+
+std::vector<float> Product::weight_panels(int64_t panel_width, int64_t depth_step) const {
+  const int64_t panels = ceil_div(columns, panel_width);
+  const int64_t padded_depth = round_up(depth, depth_step);
+  std::vector<float> packed(element_count({batches, panels, taps, padded_depth, panel_width}));
+  // Reading column by column follows the memory order of most models' weights.
+  Constant by_column = weights.constant.value_or(Constant{});
+  by_column.view = by_column.view.transposed({0, 1, 5, 2, 3, 4});
+  const std::vector<float> source = by_column.floats();
+  const float* next = source.data();
+  for (int64_t batch = 0; batch < batches; ++batch) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const int64_t panel = batch * panels + column / panel_width;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        float* line =
+            &packed[(panel * taps + tap) * padded_depth * panel_width + column % panel_width];
+        for (int64_t i = 0; i < depth; ++i) line[i * panel_width] = *next++;
+      }
+    }
+  }
+  return packed;
+}
+
+void Product::write_weight_panels(KernelWriter& writer, int64_t panel_width, int64_t depth_step,
+                                  int vector_width, bool half) const {
+  const auto content = [product = *this, panel_width, depth_step, half] {
+    return float_bytes(product.weight_panels(panel_width, depth_step), half);
+  };
+  const std::string format = cat("panels ", panel_width, ' ', depth_step, half ? " half" : "");
+  writer.packed("weights", cat(half ? "ushort" : "float", vector_width),
+                Upload::from(weights.constant.value_or(Constant{}), format, content));
+  writer.macro("WEIGHTS(vector)", half ? cat("widen", vector_width, "(vector)") : "(vector)");
+}
+
+void Product::write_strided_weights(KernelWriter& writer) const {
+  writer.input("weights", weights);
+  writer.indexer("weights_batch", front(weights.view, kBatchAxes));
+  writer.indexer("weights_tap", front(rest(weights.view, kBatchAxes), 2));
+  writer.size("DEPTH_STRIDE", weights.view.strides[4]);
+}
+
+}  // namespace clpace

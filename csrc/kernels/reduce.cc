@@ -1,0 +1,126 @@
+// Kernels whose items combine their work through local memory.
+#include <cmath>
+
+#include "kernels/variant.h"
+#include "kernels/writer.h"
+
+namespace clpace {
+namespace {
+
+using Kind = op::Reduce::Kind;
+
+// The elements that go into the first result.
+View reduced_view(const Task& task) {
+  const View& in = task.inputs[0].view;
+  const Axes& axes = task.as<op::Reduce>()->axes;
+  return {permute(in.shape, axes), permute(in.strides, axes)};
+}
+
+int64_t output_quads(const Task& task) {
+  const View& out = task.output.view;
+  return element_count(rows_of(out).shape) * ceil_div(channels_of(out), 4);
+}
+
+// The time for `lanes` items to share each of `results` reductions of `count` steps.
+double shared_reduction_cost(const cl::DeviceFacts& device, int64_t results, int64_t count,
+                             int lanes) {
+  const double barriers = std::log2(lanes) * (device.type == cl::DeviceFacts::Type::kCpu ? 1e3 : 1);
+  const double steps = ceil_div(count, lanes) + barriers;
+  return steps * results * lanes * underfill(device, results * lanes);
+}
+
+void offer_reduce(const Variant& variant, const Task& task, const Target& target,
+                  std::vector<Choice>& choices) {
+  if (!task.as<op::Reduce>()) return;
+  const int64_t count = element_count(reduced_view(task).shape);
+  for (const int group : {128, 256, 32, 8, 1}) {
+    if (group > target.device.max_group_size) continue;
+    for (int lanes = 1; lanes <= group && lanes <= count; lanes *= 2) {
+      if (lanes > 1 && group * 32 > target.device.local_memory_bytes) break;
+      choices.push_back({&variant,
+                         {group, lanes},
+                         shared_reduction_cost(target.device, output_quads(task), count, lanes)});
+    }
+  }
+}
+
+void write_fold(KernelWriter& writer, Kind kind) {
+  const bool arg = kind == Kind::kFirstArgMax || kind == Kind::kLastArgMax;
+  const auto fold = [&](const char* identity, const char* step) {
+    writer.macro("IDENTITY", identity);
+    writer.macro("FOLD(a, b)", step);
+  };
+  writer.define("ARG", arg);
+  writer.define("LAST", kind == Kind::kLastArgMax);
+  writer.macro("RESULT", arg ? "at" : kind == Kind::kMean ? "value / (float)COUNT" : "value");
+  switch (kind) {
+    case Kind::kProduct:
+      return fold("1.0f", "a * b");
+    case Kind::kMax:
+      return fold("-INFINITY", "max_or_nan(a, b)");
+    case Kind::kMin:
+      return fold("INFINITY", "min_or_nan(a, b)");
+    default:
+      return fold("0.0f", "a + b");
+  }
+}
+
+KernelCall write_reduce(const Task& task, const Target&, const Parameters& parameters) {
+  const int group = parameters[0];
+  const int lanes = parameters[1];
+  const View& in = task.inputs[0].view;
+  const View kept{task.output.shape(), in.strides, in.offset};
+  const View reduced = reduced_view(task);
+
+  KernelWriter writer;
+  // Vector loads need every reduced position aligned too, which only the whole view can tell.
+  View whole = in;
+  whole.shape.back() = kept.shape.back();
+  writer.input("in", task.inputs[0].viewed(whole));
+  writer.indexer("in_row", rows_of(kept));
+  writer.indexer("reduced", reduced);
+  writer.size("COUNT", element_count(reduced.shape));
+  writer.define("LANES", lanes);
+  writer.define("LANES_ADJACENT", reduced.strides.back() == 1);
+  write_fold(writer, task.as<op::Reduce>()->kind);
+  writer.divisor("QUADS", ceil_div(channels_of(kept), 4));
+  writer.size("ITEMS", output_quads(task));
+  writer.output(task);
+  return std::move(writer).finish({"reduce.cl"}, group,
+                                  {ceil_div(output_quads(task), group / lanes), 1, 1});
+}
+
+void offer_normalize(const Variant& variant, const Task& task, const Target& target,
+                     std::vector<Choice>& choices) {
+  if (!task.as<op::Normalize>()) return;
+  const View& out = task.output.view;
+  for (const int group : {1, 8, 32, 64, 128, 256}) {
+    if (group > target.device.max_group_size || group * 16 > target.device.local_memory_bytes)
+      break;
+    choices.push_back({&variant,
+                       {group},
+                       shared_reduction_cost(target.device, element_count(rows_of(out).shape),
+                                             ceil_div(channels_of(out), 4), group)});
+  }
+}
+
+KernelCall write_normalize(const Task& task, const Target&, const Parameters& parameters) {
+  using Norm = op::Normalize::Kind;
+  const auto& [kind, epsilon] = *task.as<op::Normalize>();
+  KernelWriter writer;
+  writer.input_rows("in", task.inputs[0]);
+  writer.define("SOFTMAX", kind == Norm::kSoftmax || kind == Norm::kLogSoftmax);
+  writer.define("LOGARITHM", kind == Norm::kLogSoftmax);
+  writer.define("CENTRED", kind == Norm::kStandardize);
+  writer.real("EPSILON", epsilon);
+  writer.output(task);
+  return std::move(writer).finish({"normalize.cl"}, parameters[0],
+                                  {element_count(rows_of(task.output.view).shape), 1, 1});
+}
+
+}  // namespace
+
+Variant reduce_variant() { return {"reduce", {"group", "lanes"}, offer_reduce, write_reduce}; }
+Variant normalize_variant() { return {"normalize", {"group"}, offer_normalize, write_normalize}; }
+
+}  // namespace clpace

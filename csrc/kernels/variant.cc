@@ -1,0 +1,44 @@
+#include "kernels/variant.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace clpace {
+
+std::string Choice::name() const {
+  std::string text(variant->name);
+  for (size_t i = 0; i < variant->parameter_names.size(); ++i) {
+    text += cat(' ', variant->parameter_names[i], '=', parameters[i]);
+  }
+  return text;
+}
+
+std::vector<Choice> choices_for(const Task& task, const Target& target) {
+  static const auto& variants =
+      *new std::vector<Variant>{map_variant(),      pad_variant(),       gather_variant(),
+                                resample_variant(), pool_variant(),      depthwise_variant(),
+                                reduce_variant(),   normalize_variant(), direct_conv_variant()};
+  std::vector<Choice> choices;
+  for (const Variant& variant : variants) variant.offer(variant, task, target, choices);
+  require(!choices.empty(), "no kernel fits ", target.device.name);
+  std::stable_sort(choices.begin(), choices.end(),
+                   [](const Choice& a, const Choice& b) { return a.cost < b.cost; });
+  return choices;
+}
+
+void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>& choices) {
+  for (const int size : {128, 64, 256, 32, 8, 1}) {
+    choice.parameters[0] = size;
+    if (size <= target.device.max_group_size) choices.push_back(choice);
+    choice.cost *= 1.05;
+  }
+}
+
+double underfill(const cl::DeviceFacts& device, int64_t items) {
+  const double capacity = static_cast<double>(device.compute_units) * device.items_to_fill_unit;
+  return std::max(1.0, capacity / static_cast<double>(items));
+}
+
+}  // namespace clpace

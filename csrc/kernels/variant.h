@@ -1,0 +1,66 @@
+#pragma once
+
+#include "kernels/call.h"
+#include "opencl/facts.h"
+
+namespace clpace {
+
+// What a kernel is chosen for.
+struct Target {
+  const cl::DeviceFacts& device;
+  // Whether weights may be kept, and products formed, in half precision.
+  bool half;
+};
+
+struct Choice;
+using Parameters = std::array<int, 8>;
+
+// One way to run a kind of task.
+struct Variant {
+  std::string_view name;
+  std::vector<std::string_view> parameter_names;
+  // Adds each parameter set that is valid for the task and the target; none for another kind.
+  void (*offer)(const Variant&, const Task&, const Target&, std::vector<Choice>&);
+  KernelCall (*write)(const Task&, const Target&, const Parameters&);
+};
+
+struct Choice {
+  const Variant* variant;
+  Parameters parameters;
+  // An estimate that ranks the choices for one task. Untuned, the lowest is used.
+  double cost;
+
+  // Such as "depthwise group=64 columns=2". Tuning files store this.
+  std::string name() const;
+  KernelCall write(const Task& task, const Target& target) const {
+    return variant->write(task, target, parameters);
+  }
+};
+
+// Every way to run the task, the most promising first. Never empty.
+std::vector<Choice> choices_for(const Task& task, const Target& target);
+
+// Offers a kernel whose first parameter is its group size, and whose items do not cooperate.
+void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>& choices);
+
+// The `offer` of a variant that runs every Op and has no other parameter.
+template <typename Op>
+void offer_for(const Variant& variant, const Task& task, const Target& target,
+               std::vector<Choice>& choices) {
+  if (task.as<Op>()) offer_group_sizes({&variant, {}, 1}, target, choices);
+}
+
+// How many times more items it would take to fill the device; at least 1.
+double underfill(const cl::DeviceFacts& device, int64_t items);
+
+Variant map_variant();
+Variant pad_variant();
+Variant gather_variant();
+Variant resample_variant();
+Variant pool_variant();
+Variant depthwise_variant();
+Variant reduce_variant();
+Variant normalize_variant();
+Variant direct_conv_variant();
+
+}  // namespace clpace

@@ -1,0 +1,114 @@
+// Kernels in which each channel of a pixel comes from the same channel of a few input pixels.
+#include "kernels/window.h"
+
+#include "kernels/variant.h"
+
+namespace clpace {
+namespace {
+
+int64_t pixel_count(const Task& task) { return element_count(rows_of(task.output.view).shape); }
+
+KernelCall write_pool(const Task& task, const Target&, const Parameters& parameters) {
+  const auto& [kind, window] = *task.as<op::Pool>();
+  const Shape& in = task.inputs[0].shape();
+  KernelWriter writer;
+  write_window(writer, task.inputs[0], window, task.output.shape());
+  writer.define("MAXIMUM", kind == op::Pool::Kind::kMax);
+  writer.define("COUNT_PADDING", kind == op::Pool::Kind::kAverageWithPadding);
+  writer.size("PADDED_BOTTOM", in[1] + window[0].pad_after);
+  writer.size("PADDED_RIGHT", in[2] + window[1].pad_after);
+  writer.output(task);
+  return std::move(writer).finish_flat({"pool.cl"}, parameters[0], pixel_count(task), in[3]);
+}
+
+KernelCall write_resample(const Task& task, const Target&, const Parameters& parameters) {
+  KernelWriter writer;
+  write_image(writer, task.inputs[0], task.output.shape());
+  writer.input("rows", task.inputs[1]);
+  writer.input("row_weights", task.inputs[2]);
+  writer.input("columns", task.inputs[3]);
+  writer.input("column_weights", task.inputs[4]);
+  writer.size("ROW_TAPS", task.inputs[1].shape()[1]);
+  writer.size("COLUMN_TAPS", task.inputs[3].shape()[1]);
+  writer.output(task);
+  return std::move(writer).finish_flat({"resample.cl"}, parameters[0], pixel_count(task),
+                                       task.output.shape()[3]);
+}
+
+bool unrolls(const op::Window& window) { return window[0].size * window[1].size <= 49; }
+
+void offer_depthwise(const Variant& variant, const Task& task, const Target& target,
+                     std::vector<Choice>& choices) {
+  if (!is_depthwise(task)) return;
+  const op::Window& window = task.as<op::Conv>()->window;
+  const op::Slide& slide = window[1];
+  const Shape& out = task.output.shape();
+  for (const int columns : {1, 2, 4}) {
+    if (columns > 1 && (slide.dilation > 1 || slide.stride >= slide.size || !unrolls(window)))
+      break;
+    const int64_t items = out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4);
+    const int64_t loads = 2 * slide.size + (columns - 1) * slide.stride + columns;
+    offer_group_sizes({&variant, {0, columns}, items * loads * underfill(target.device, items)},
+                      target, choices);
+  }
+}
+
+KernelCall write_depthwise(const Task& task, const Target&, const Parameters& parameters) {
+  const op::Conv& conv = *task.as<op::Conv>();
+  const Shape& out = task.output.shape();
+  const int columns = parameters[1];
+  const int64_t strips = ceil_div(out[2], columns);
+  KernelWriter writer;
+  write_window(writer, task.inputs[0], conv.window, out, columns > 1);
+  writer.input_rows("filter", task.inputs[1]);
+  writer.real("PAD_VALUE", conv.pad_value);
+  writer.define("COLUMNS", columns);
+  writer.divisor("STRIPS", strips);
+  writer.macro("UNROLL_WINDOW", unrolls(conv.window) ? "UNROLL" : "");
+  writer.output(task);
+  return std::move(writer).finish_flat({"depthwise.cl"}, parameters[0], out[0] * out[1] * strips,
+                                       out[3]);
+}
+
+}  // namespace
+
+void write_image(KernelWriter& writer, const Operand& image, const Shape& output) {
+  writer.input("in", image);
+  writer.size("IMAGE_STRIDE", image.view.strides[0]);
+  writer.size("Y_STRIDE", image.view.strides[1]);
+  writer.size("X_STRIDE", image.view.strides[2]);
+  writer.divisor("OUT_HEIGHT", output[1]);
+  writer.divisor("OUT_WIDTH", output[2]);
+}
+
+void write_window(KernelWriter& writer, const Operand& image, const op::Window& window,
+                  const Shape& output, bool fixed_columns) {
+  write_image(writer, image, output);
+  writer.size("IN_HEIGHT", image.shape()[1]);
+  writer.size("IN_WIDTH", image.shape()[2]);
+  writer.size("TOP", window[0].pad_before);
+  writer.size("LEFT", window[1].pad_before);
+  writer.size("Y_STEP", window[0].stride);
+  writer.size("Y_DILATION", window[0].dilation);
+  writer.define("WINDOW_HEIGHT", window[0].size);
+  writer.define("WINDOW_WIDTH", window[1].size);
+  const auto declare = fixed_columns ? &KernelWriter::define : &KernelWriter::size;
+  (writer.*declare)("X_STEP", window[1].stride);
+  (writer.*declare)("X_DILATION", window[1].dilation);
+}
+
+bool is_depthwise(const Task& task) {
+  const auto* conv = task.as<op::Conv>();
+  return conv != nullptr && conv->groups == task.inputs[0].shape()[3] &&
+         conv->groups == task.output.shape()[3] && conv->spread[0] == 1 && conv->spread[1] == 1;
+}
+
+Variant pool_variant() { return {"pool", {"group"}, offer_for<op::Pool>, write_pool}; }
+Variant resample_variant() {
+  return {"resample", {"group"}, offer_for<op::Resample>, write_resample};
+}
+Variant depthwise_variant() {
+  return {"depthwise", {"group", "columns"}, offer_depthwise, write_depthwise};
+}
+
+}  // namespace clpace

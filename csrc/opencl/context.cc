@@ -1,0 +1,52 @@
+#include "opencl/context.h"
+
+#include <array>
+
+#include "base/error.h"
+
+namespace clpace::cl {
+
+std::shared_ptr<Context> Context::of(const DeviceFacts& device) {
+  static std::mutex mutex;
+  static auto& live = *new std::map<int, std::weak_ptr<Context>>();
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<Context> context = live[device.index].lock();
+  if (!context) live[device.index] = context = std::make_shared<Context>(device);
+  return context;
+}
+
+Context::Context(const DeviceFacts& device) : device_(device) {
+  const std::array<intptr_t, 3> properties = {kContextPlatform,
+                                              reinterpret_cast<intptr_t>(device.platform_id), 0};
+  handle_ = create("clCreateContext", api().clCreateContext, api().clReleaseContext,
+                   properties.data(), 1U, &device.id, nullptr, nullptr);
+}
+
+Buffer Context::buffer(size_t bytes, uint64_t flags, const void* content) const {
+  require(static_cast<int64_t>(bytes) <= device_.max_allocation_bytes, "a buffer of ", bytes,
+          " bytes is more than ", device_.name, " can allocate (", device_.max_allocation_bytes,
+          ")");
+  if (content != nullptr) flags |= kMemCopyHostPointer;
+  return create("clCreateBuffer", api().clCreateBuffer, api().clReleaseMemObject, get(), flags,
+                bytes, const_cast<void*>(content));
+}
+
+std::shared_ptr<const Context::ConstantBuffer> Context::constant(
+    const std::string& key, const std::function<std::vector<std::byte>()>& content) {
+  const std::lock_guard lock(mutex_);
+  if (constants_.size() >= next_sweep_) {
+    for (auto entry = constants_.begin(); entry != constants_.end();) {
+      entry = entry->second.expired() ? constants_.erase(entry) : std::next(entry);
+    }
+    next_sweep_ = 2 * constants_.size() + 64;
+  }
+  std::shared_ptr<const ConstantBuffer> shared = constants_[key].lock();
+  if (!shared) {
+    const std::vector<std::byte> bytes = content();
+    constants_[key] = shared = std::make_shared<ConstantBuffer>(
+        ConstantBuffer{buffer(bytes.size(), kMemReadOnly, bytes.data()), bytes.size()});
+  }
+  return shared;
+}
+
+}  // namespace clpace::cl

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "opencl/facts.h"
+#include "opencl/handle.h"
+
+namespace clpace::cl {
+
+// A device's OpenCL context, shared by everything in the process that uses the device.
+class Context {
+ public:
+  static std::shared_ptr<Context> of(const DeviceFacts& device);
+  explicit Context(const DeviceFacts& device);
+
+  const DeviceFacts& device() const { return device_; }
+  const Api& api() const { return *device_.api; }
+  cl_context get() const { return handle_.get(); }
+
+  Buffer buffer(size_t bytes, uint64_t flags = kMemReadWrite, const void* content = nullptr) const;
+
+  struct ConstantBuffer {
+    Buffer buffer;
+    size_t bytes;
+  };
+  // Read-only data, made and uploaded only if no live buffer has the same key.
+  std::shared_ptr<const ConstantBuffer> constant(
+      const std::string& key, const std::function<std::vector<std::byte>()>& content);
+
+ private:
+  const DeviceFacts& device_;
+  Handle<cl_context> handle_;
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<const ConstantBuffer>> constants_;
+  size_t next_sweep_ = 0;
+};
+
+}  // namespace clpace::cl

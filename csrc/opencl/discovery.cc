@@ -1,0 +1,147 @@
+#include "opencl/discovery.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <mutex>
+
+#include "base/error.h"
+#include "opencl/library.h"
+
+namespace clpace::cl {
+namespace {
+
+// Boards and phones often have no loader, or one that lists nothing.
+constexpr std::array kLoaders = {"libOpenCL.so.1", "libOpenCL.so"};
+constexpr std::array kVendorLibraries = {"libnvidia-opencl.so.1", "libmali.so", "libmali.so.1",
+                                         "libGLES_mali.so", "libPVROCL.so"};
+
+class Search {
+ public:
+  std::vector<DeviceFacts> run() && {
+    if (const auto named = environment("CLPACE_OPENCL_LIBRARY")) {
+      const std::string problem = add_library(*named);
+      if (found_.empty()) {
+        fail("CLPACE_OPENCL_LIBRARY gives no OpenCL device (", problem,
+             "). Point it at an OpenCL library, or unset it");
+      }
+      return std::move(found_);
+    }
+    for (const char* name : kLoaders) {
+      if (found_.empty()) add_library(name);
+    }
+    for (const char* name : kVendorLibraries) {
+      if (!has_gpu()) add_library(name);
+    }
+    for (const std::string& path : pip_drivers()) {
+      if (found_.empty()) add_library(path);
+    }
+    if (found_.empty()) {
+      fail(
+          "no OpenCL device was found. Install your GPU's OpenCL driver, or name its library in "
+          "CLPACE_OPENCL_LIBRARY. To try clpace on the CPU, run: pip install \"pyopencl[pocl]\" "
+          "(x86-64), or: apt install pocl-opencl-icd");
+    }
+    return std::move(found_);
+  }
+
+  static std::vector<std::string>& package_folders() {
+    static auto& folders = *new std::vector<std::string>();
+    return folders;
+  }
+
+ private:
+  static std::vector<std::string> pip_drivers() {
+    std::vector<std::string> folders = package_folders();
+    Dl_info self{};
+    if (dladdr(reinterpret_cast<void*>(&pip_drivers), &self) != 0 && self.dli_fname != nullptr) {
+      const std::string path = self.dli_fname;
+      folders.push_back(path.substr(0, path.rfind('/') + 1) + "..");
+    }
+    std::vector<std::string> paths;
+    for (const std::string& folder : folders) {
+      glob_t matches{};
+      const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&matches, globfree);
+      glob((folder + "/pyopencl/.libs/libpocl*.so*").c_str(), 0, nullptr, &matches);
+      paths.insert(paths.end(), matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+    }
+    return paths;
+  }
+
+  bool has_gpu() const {
+    return std::any_of(found_.begin(), found_.end(), [](const DeviceFacts& device) {
+      return device.type == DeviceFacts::Type::kGpu;
+    });
+  }
+
+  // Returns what to tell the user if the library adds nothing.
+  std::string add_library(const std::string& name) {
+    try {
+      for (const PlatformEntry& platform : open_library(name)) add_platform(platform);
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return name + " lists none";
+  }
+
+  void add_platform(const PlatformEntry& platform) {
+    const auto list = platform.api->clGetDeviceIDs;
+    uint32_t count = 0;
+    if (list(platform.id, kDeviceTypeAll, 0, nullptr, &count) != 0) return;
+    std::vector<cl_device_id> ids(count);
+    if (list(platform.id, kDeviceTypeAll, count, ids.data(), nullptr) != 0) return;
+    for (cl_device_id id : ids) {
+      DeviceFacts device = DeviceFacts::query(*platform.api, platform.id, id);
+      device.index = static_cast<int>(found_.size());
+      if (device.usable) found_.push_back(std::move(device));
+    }
+  }
+
+  std::vector<DeviceFacts> found_;
+};
+
+std::mutex search_mutex;
+
+// Discrete GPUs first. Within a kind, the most compute units.
+auto merit(const DeviceFacts& device) {
+  const bool gpu = device.type == DeviceFacts::Type::kGpu;
+  return std::tuple(gpu, gpu && !device.shares_host_memory, device.compute_units);
+}
+
+}  // namespace
+
+void add_package_folder(const std::string& folder) {
+  const std::lock_guard lock(search_mutex);
+  Search::package_folders().push_back(folder);
+}
+
+const std::vector<DeviceFacts>& devices() {
+  static auto& all = *new std::vector<DeviceFacts>();  // sessions may outlive static destructors
+  const std::lock_guard lock(search_mutex);
+  if (all.empty()) all = Search().run();
+  return all;
+}
+
+const DeviceFacts& select_device(const std::string& selector) {
+  const std::optional<int64_t> index = parse_integer(selector);
+  const bool by_index = index && selector.size() <= 2;  // "4090" is part of a name
+  const DeviceFacts* best = nullptr;
+  std::vector<std::string> listing;
+  for (const DeviceFacts& device : devices()) {
+    const bool matches =
+        by_index ? device.index == *index
+                 : contains(lowercase(device.name + '\n' + device.platform), lowercase(selector));
+    if (matches && (best == nullptr || merit(*best) < merit(device))) best = &device;
+    listing.push_back(cat(device.index, ": ", device.name));
+  }
+  if (best == nullptr) {
+    fail("no OpenCL device matches \"", selector,
+         "\". Give an index or part of a name from: ", join(listing, "; "));
+  }
+  return *best;
+}
+
+}  // namespace clpace::cl

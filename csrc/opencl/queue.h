@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+
+#include "opencl/context.h"
+
+namespace clpace::cl {
+
+// A kernel with all its arguments bound, and its grid.
+struct Launch {
+  Handle<cl_kernel> kernel;
+  std::array<size_t, 3> global;
+  std::array<size_t, 3> local;
+};
+
+// An in-order command queue.
+class Queue {
+ public:
+  explicit Queue(const Context& context, bool profiling = false);
+
+  cl_command_queue get() const { return handle_.get(); }
+
+  void enqueue(const Launch& launch) const { enqueue(launch, nullptr); }
+  Event enqueue_with_event(const Launch& launch) const;
+  void flush() const { check(api_->clFlush(get()), "clFlush"); }
+  // `data` must stay as it is until a later blocking call returns.
+  void write(cl_mem buffer, size_t offset, size_t bytes, const void* data) const;
+  void read(cl_mem buffer, size_t offset, size_t bytes, void* data, bool blocking) const;
+  void wait(const Event& event) const;
+  // After a failure: waits until the driver no longer uses the caller's memory.
+  void drain() const noexcept { api_->clFinish(get()); }
+
+  // A kProfiling* time of a finished command, in nanoseconds; 0 if the driver has none.
+  uint64_t timestamp(const Event& event, uint32_t which) const;
+
+ private:
+  void enqueue(const Launch& launch, cl_event* event) const;
+
+  const Api* api_;
+  Handle<cl_command_queue> handle_;
+};
+
+// Page-locked host memory, which a discrete GPU reads and writes without a further copy.
+class PinnedMemory {
+ public:
+  PinnedMemory(const Context& context, size_t bytes);
+  ~PinnedMemory();
+  PinnedMemory(const PinnedMemory&) = delete;
+  PinnedMemory& operator=(const PinnedMemory&) = delete;
+
+  std::byte* data() const { return data_; }
+
+ private:
+  const Api& api_;
+  Queue queue_;
+  Buffer buffer_;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace clpace::cl

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "opencl/queue.h"
+#include "runtime/arena.h"
+
+namespace clpace {
+
+// A plan's device memory, and the way in and out of it.
+class Memory {
+ public:
+  Memory(const cl::Context& context, const Lowered& lowered, size_t input_count,
+         size_t output_count);
+
+  cl::cl_mem buffer_of(int storage) const {
+    return arenas_[layout_.slots[storage].arena].buffer.get();
+  }
+  // Makes the offsets of the task's views count from the start of their buffers.
+  void locate(Task& task) const;
+  int64_t scratch_bytes() const;
+
+  // Starts the transfers and returns.
+  void upload(const cl::Queue& queue, const void* const* inputs);
+  // Waits, once, for everything in the queue. Throws Error if a task reported a fault.
+  void download(const cl::Queue& queue, void* const* outputs);
+
+ private:
+  struct Arena {
+    cl::Buffer buffer;
+    // On a discrete GPU, the host's copy of an arena of inputs or outputs.
+    std::unique_ptr<cl::PinnedMemory> staging;
+  };
+  // A tensor that crosses between host and device.
+  struct Port {
+    size_t index;  // among the inputs, or among the outputs
+    ArenaLayout::Slot slot;
+    size_t bytes;
+  };
+
+  ArenaLayout layout_;
+  std::vector<Arena> arenas_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;  // one past the caller's outputs is the fault flag
+  size_t output_count_;
+  bool staged_;
+  int32_t fault_ = 0;
+};
+
+}  // namespace clpace

@@ -1,0 +1,50 @@
+#include "runtime/options.h"
+
+#include <algorithm>
+
+#include "base/cache_folder.h"
+#include "base/error.h"
+
+namespace clpace {
+namespace {
+
+template <typename Enum>
+Enum one_of(const std::vector<std::string>& names, const std::string& key,
+            const std::string& value) {
+  const auto match = std::find(names.begin(), names.end(), value);
+  if (match == names.end()) {
+    fail("invalid ", key, " \"", value, "\". Valid values: ", join(names, ", "));
+  }
+  return static_cast<Enum>(match - names.begin());
+}
+
+}  // namespace
+
+Options Options::parse(const Entries& entries) {
+  Options options;
+  options.device = environment("CLPACE_DEVICE").value_or("");
+  options.cache_dir = environment("CLPACE_CACHE_DIR").value_or(CacheFolder::default_path());
+  for (const auto& [key, value] : entries) {
+    if (key == "device") {
+      options.device = value;
+    } else if (key == "precision") {
+      options.precision = one_of<Precision>({"fp32", "fp16"}, key, value);
+    } else if (key == "flush") {
+      options.flush = parse_flush_policy(value);
+    } else if (key == "cache_dir") {
+      options.cache_dir = value;
+    } else if (key == "max_delegated_partitions") {
+      const int64_t count = parse_integer(value).value_or(-1);
+      if (count < 0) fail("invalid ", key, " \"", value, "\". Valid values: a number, 0 or more");
+      options.max_delegated_partitions = static_cast<int>(std::min<int64_t>(count, INT_MAX));
+    } else if (key == "log_level") {
+      options.log_level = one_of<LogLevel>({"error", "warning", "info", "debug"}, key, value);
+    } else {
+      fail("unknown option \"", key, "\". Valid options: device, precision, flush, cache_dir, ",
+           "max_delegated_partitions, log_level");
+    }
+  }
+  return options;
+}
+
+}  // namespace clpace

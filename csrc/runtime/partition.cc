@@ -1,0 +1,107 @@
+#include "runtime/partition.h"
+
+#include <map>
+
+#include "base/error.h"
+
+namespace clpace {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::map<int, Partition*> live;
+  int next_id = 0;
+};
+
+// Never destroyed: runtimes may free partitions while the process exits.
+Registry& registry() {
+  static auto& instance = *new Registry();
+  return instance;
+}
+
+Json describe(const std::vector<ModelNode>& nodes) {
+  Json list = Json::array();
+  for (const ModelNode& node : nodes) {
+    Json entry = Json::object({{"name", node.name}, {"op", node.op}});
+    if (!node.reason.empty()) entry.set("reason", node.reason);
+    list.push(std::move(entry));
+  }
+  return list;
+}
+
+}  // namespace
+
+Partition::Partition(std::string runtime, std::shared_ptr<Backend> backend,
+                     std::vector<ModelNode> taken, std::vector<ModelNode> left)
+    : runtime_(std::move(runtime)),
+      backend_(std::move(backend)),
+      taken_(std::move(taken)),
+      left_(std::move(left)) {
+  const std::lock_guard lock(registry().mutex);
+  id_ = registry().next_id++;
+  registry().live[id_] = this;
+}
+
+Partition::~Partition() {
+  const std::lock_guard lock(registry().mutex);
+  registry().live.erase(id_);
+}
+
+std::shared_ptr<Plan> Partition::plan(const Graph& graph) {
+  std::vector<std::string> names;
+  names.reserve(taken_.size());
+  for (const ModelNode& node : taken_) names.push_back(node.name);
+  auto plan = std::make_shared<Plan>(backend_, graph, names);
+  report_on(plan);
+  return plan;
+}
+
+void Partition::report_on(std::shared_ptr<Plan> plan) {
+  const std::lock_guard lock(registry().mutex);
+  plan_.swap(plan);
+}
+
+Json Partition::report() const {
+  Json report = Json::object(
+      {{"id", id_},
+       {"runtime", runtime_},
+       {"device", backend_->device().name},
+       {"precision", backend_->options().precision == Precision::kFp16 ? "fp16" : "fp32"},
+       {"nodes_taken", describe(taken_)},
+       {"nodes_left", describe(left_)},
+       {"launches", 0},
+       {"kernels", Json::array()}});
+  if (plan_) plan_->report(report);
+  return report;
+}
+
+Json Partition::reports() {
+  const std::lock_guard lock(registry().mutex);
+  Json all = Json::array();
+  for (const auto& [id, partition] : registry().live) all.push(partition->report());
+  return all;
+}
+
+std::shared_ptr<Plan> Partition::find_plan(int id) {
+  const std::lock_guard lock(registry().mutex);
+  const auto entry = registry().live.find(id);
+  if (entry == registry().live.end() || !entry->second->plan_)
+    fail("partition ", id, " has no plan");
+  return entry->second->plan_;
+}
+
+bool repays_transfers(const Graph& graph) {
+  // What a CPU core computes while the device is woken and waited for, and while an element
+  // crosses.
+  constexpr double kOperationsPerRoundTrip = 2e6;
+  constexpr double kOperationsPerElement = 8;
+  double balance = -kOperationsPerRoundTrip;
+  for (const Node& node : graph.nodes) balance += operation_count(graph, node);
+  for (const auto* edge : {&graph.inputs, &graph.outputs}) {
+    for (const Value value : *edge)
+      balance -= kOperationsPerElement * element_count(graph[value].shape);
+  }
+  return balance > 0;
+}
+
+}  // namespace clpace
