@@ -1,32 +1,135 @@
 #include "runtime/dispatcher.h"
 
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "base/error.h"
+
 namespace clpace {
+namespace {
+
+constexpr const char* kCacheSubfolder = "flush";
+constexpr uintmax_t kMaxCacheBytes = uintmax_t{8} << 20U;
+
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+class Stopwatch {
+ public:
+  double lap_us() {
+    const Clock::time_point start = std::exchange(lap_start_, Clock::now());
+    return Microseconds(lap_start_ - start).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point lap_start_ = Clock::now();
+};
+
+}  // namespace
 
 Dispatcher::Dispatcher(Backend& backend, std::vector<const cl::Launch*> launches,
-                       const std::string&)
-    : launches_(std::move(launches)), policy_(backend.options().flush), queue_(backend.context()) {}
+                       const std::string& key)
+    : backend_(backend),
+      launches_(std::move(launches)),
+      cache_name_(cat(kCacheSubfolder, '/', key, '-', backend.options().flush.name(), ".json")),
+      pacer_(backend.options().flush, kernels()),
+      queue_(backend.context()) {
+  trace_.batches.reserve(launches_.size());
+  restore_costs();
+}
 
 void Dispatcher::run(Memory& memory, const void* const* inputs, void* const* outputs) {
+  const RunOrder& order = pacer_.order();
+  const cl::Queue& queue = queue_for(order.timing);
   try {
-    memory.upload(queue_, inputs);
-    for (size_t done = 1; done <= launches_.size(); ++done) {
-      queue_.enqueue(*launches_[done - 1]);
-      if (policy_.period > 0 && done % policy_.period == 0 && done < launches_.size())
-        queue_.flush();
-    }
-    memory.download(queue_, outputs);
+    execute(order, queue, memory, inputs, outputs);
   } catch (...) {
-    queue_.drain();
+    queue.drain();
+    events_.clear();
     throw;
+  }
+  trace_.stamps.clear();
+  if (order.timing == KernelTiming::kEvents) read_timestamps(queue);
+  events_.clear();
+  if (pacer_.record(trace_)) save_costs();
+}
+
+// A profiling queue is slower even without events, so it exists only while it is needed. Each run
+// ends with its queue empty, which makes the switch safe.
+const cl::Queue& Dispatcher::queue_for(KernelTiming timing) {
+  if (timing != KernelTiming::kEvents) {
+    profiling_queue_.reset();
+    return queue_;
+  }
+  if (!profiling_queue_) profiling_queue_.emplace(backend_.context(), /*profiling=*/true);
+  return *profiling_queue_;
+}
+
+void Dispatcher::execute(const RunOrder& order, const cl::Queue& queue, Memory& memory,
+                         const void* const* inputs, void* const* outputs) {
+  Stopwatch watch;
+  memory.upload(queue, inputs);
+  trace_.upload_us = watch.lap_us();
+
+  trace_.batches.clear();
+  int kernel = 0;
+  for (size_t batch = 0; batch <= order.schedule.size(); ++batch) {
+    const bool last = batch == order.schedule.size();
+    for (const int end = last ? kernels() : order.schedule[batch]; kernel < end; ++kernel) {
+      if (order.timing == KernelTiming::kOff) {
+        queue.enqueue(*launches_[kernel]);
+      } else {
+        events_.push_back(queue.enqueue_with_event(*launches_[kernel]));
+      }
+    }
+    const double enqueue_us = watch.lap_us();
+    if (order.timing == KernelTiming::kHostClock) {
+      queue.wait(events_.back());
+    } else if (!last) {
+      queue.flush();
+    }
+    trace_.batches.push_back({kernel, enqueue_us, watch.lap_us()});
+  }
+
+  if (order.pause_us > 0) std::this_thread::sleep_for(Microseconds(order.pause_us));
+  trace_.pause_us = watch.lap_us();
+  memory.download(queue, outputs);
+  trace_.download_us = watch.lap_us();
+}
+
+void Dispatcher::read_timestamps(const cl::Queue& queue) {
+  // Nanoseconds since 1970 are too many digits for a double.
+  const uint64_t origin = queue.timestamp(events_.front(), cl::kProfilingStart);
+  for (const cl::Event& event : events_) {
+    const auto time_us = [&](uint32_t which) {
+      return static_cast<int64_t>(queue.timestamp(event, which) - origin) / 1e3;
+    };
+    trace_.stamps.push_back(
+        {time_us(cl::kProfilingQueued), time_us(cl::kProfilingStart), time_us(cl::kProfilingEnd)});
   }
 }
 
+void Dispatcher::restore_costs() {
+  const std::optional<std::string> saved = backend_.cache().read(cache_name_);
+  if (!saved) return;
+  try {
+    pacer_.restore(Json::parse(*saved));
+  } catch (const Error& error) {
+    backend_.log()(LogLevel::kInfo, "ignoring ", backend_.cache().path_of(cache_name_), ": ",
+                   error.what());
+  }
+}
+
+void Dispatcher::save_costs() const {
+  backend_.log()(LogLevel::kInfo, "of ", kernels(), " kernels, flushing after ", pacer_.schedule());
+  backend_.cache().write(cache_name_, pacer_.save().dump());
+  backend_.cache().trim(kCacheSubfolder, kMaxCacheBytes);
+}
+
 void Dispatcher::report(Json& report) const {
-  report.set("schedule", Json::object({{"policy", policy_.name()},
-                                       {"period", policy_.period > 0 ? policy_.period : Json()},
-                                       {"flush_after", Json::array()},
-                                       {"settled", true}}));
-  report.set("costs", Json::object());
+  report.set("schedule", pacer_.schedule_report());
+  report.set("costs", pacer_.costs_report());
 }
 
 }  // namespace clpace

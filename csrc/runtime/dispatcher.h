@@ -1,11 +1,15 @@
 #pragma once
 
+#include <optional>
+
+#include "flush/pacer.h"
 #include "runtime/backend.h"
 #include "runtime/memory.h"
 
 namespace clpace {
 
-// Feeds one plan's launches to the device, and decides where to flush.
+// Feeds one plan's launches to the device as its Pacer orders, and tells it how long each part
+// took.
 class Dispatcher {
  public:
   // `key` is a digest of the launches and the device, for naming files in the cache folder.
@@ -18,9 +22,22 @@ class Dispatcher {
   void report(Json& report) const;
 
  private:
+  int kernels() const { return static_cast<int>(launches_.size()); }
+  const cl::Queue& queue_for(KernelTiming timing);
+  void execute(const RunOrder& order, const cl::Queue& queue, Memory& memory,
+               const void* const* inputs, void* const* outputs);
+  void read_timestamps(const cl::Queue& queue);
+  void restore_costs();
+  void save_costs() const;
+
+  Backend& backend_;
   std::vector<const cl::Launch*> launches_;
-  FlushPolicy policy_;
+  std::string cache_name_;
+  Pacer pacer_;
   cl::Queue queue_;
+  std::optional<cl::Queue> profiling_queue_;
+  std::vector<cl::Event> events_;
+  RunTrace trace_;
 };
 
 }  // namespace clpace
