@@ -17,6 +17,7 @@ target_link_libraries(clpace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 file(GLOB_RECURSE entry_sources CONFIGURE_DEPENDS api/*.cc ort/*.cc tflite/*.cc)
 add_library(clpace SHARED ${entry_sources})
 target_link_libraries(clpace PRIVATE clpace_core)
+target_compile_definitions(clpace PRIVATE CLPACE_VERSION="${PROJECT_VERSION}")
 # nodelete: runtimes unload the library while kernels that it made are still alive.
 target_link_options(clpace PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)

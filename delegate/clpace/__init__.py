@@ -2,7 +2,17 @@
 
 from clpace.delegate import load_delegate
 from clpace.library import Error, announce_cpu_driver, devices, get_library_path, reports
+from clpace.session import create_session, get_ep_name, get_ep_names
 
-__all__ = ["Error", "devices", "get_library_path", "load_delegate", "reports"]
+__all__ = [
+    "Error",
+    "create_session",
+    "devices",
+    "get_ep_name",
+    "get_ep_names",
+    "get_library_path",
+    "load_delegate",
+    "reports",
+]
 
 announce_cpu_driver()

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The part of ONNX Runtime's plugin interface that clpace uses, declared here because the wheels
+// ship no headers. tests/ort/abi_check.cc compares it with the real ones. Enumerations are ints.
+
+struct OrtAllocator;
+struct OrtDataTransferImpl;
+struct OrtEpDevice;
+struct OrtEpGraphSupportInfo;
+struct OrtGraph;
+struct OrtHardwareDevice;
+struct OrtKernelContext;
+struct OrtKeyValuePairs;
+struct OrtLogger;
+struct OrtMemoryInfo;
+struct OrtNode;
+struct OrtNodeComputeContext;
+struct OrtOpAttr;
+struct OrtSessionOptions;
+struct OrtStatus;
+struct OrtTensorTypeAndShapeInfo;
+struct OrtTypeInfo;
+struct OrtValue;
+struct OrtValueInfo;
+
+namespace clpace::ort::abi {
+
+// ONNX Runtime 1.24.
+inline constexpr uint32_t kVersion = 24;
+
+inline constexpr int kFail = 1;
+inline constexpr int kCpuHardware = 0;
+inline constexpr int kChannelsFirst = 0;
+inline constexpr int kTensorValue = 1;
+
+enum AttributeType { kInt = 1, kInts, kFloat, kFloats, kString, kTensor = 8 };
+enum ElementType { kF32 = 1, kU8, kI8, kI32 = 6, kI64, kBool = 9, kF16 };
+
+struct ApiBase {
+  const void* (*GetApi)(uint32_t);
+  const char* (*GetVersionString)();
+};
+
+struct FusionOptions {
+  uint32_t ort_version_supported = kVersion;
+  bool drop_constant_initializers = false;
+};
+
+// The tables that a plugin fills in. Slots called `unused` are optional and stay null.
+struct ComputeInfo {
+  uint32_t ort_version_supported = kVersion;
+  OrtStatus* (*CreateState)(ComputeInfo*, OrtNodeComputeContext*, void**) = nullptr;
+  OrtStatus* (*Compute)(ComputeInfo*, void*, OrtKernelContext*) = nullptr;
+  void (*ReleaseState)(ComputeInfo*, void*) = nullptr;
+  void* unused[8] = {};
+};
+
+struct Provider {
+  uint32_t ort_version_supported = kVersion;
+  const char* (*GetName)(const Provider*) = nullptr;
+  OrtStatus* (*GetCapability)(Provider*, const OrtGraph*, OrtEpGraphSupportInfo*) = nullptr;
+  OrtStatus* (*Compile)(Provider*, const OrtGraph**, const OrtNode**, size_t, ComputeInfo**,
+                        OrtNode**) = nullptr;
+  void (*ReleaseNodeComputeInfos)(Provider*, ComputeInfo**, size_t) = nullptr;
+  OrtStatus* (*GetPreferredDataLayout)(Provider*, int*) = nullptr;
+  void* unused[48] = {};
+};
+
+struct Factory {
+  uint32_t ort_version_supported = kVersion;
+  const char* (*GetName)(const Factory*) = nullptr;
+  const char* (*GetVendor)(const Factory*) = nullptr;
+  OrtStatus* (*GetSupportedDevices)(Factory*, const OrtHardwareDevice* const*, size_t,
+                                    OrtEpDevice**, size_t, size_t*) = nullptr;
+  OrtStatus* (*CreateEp)(Factory*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*,
+                         size_t, const OrtSessionOptions*, const OrtLogger*, Provider**) = nullptr;
+  void (*ReleaseEp)(Factory*, Provider*) = nullptr;
+  uint32_t (*GetVendorId)(const Factory*) = nullptr;
+  const char* (*GetVersion)(const Factory*) = nullptr;
+  void* unused_validation = nullptr;
+  OrtStatus* (*CreateAllocator)(Factory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
+                                OrtAllocator**) = nullptr;
+  void (*ReleaseAllocator)(Factory*, OrtAllocator*) = nullptr;
+  OrtStatus* (*CreateDataTransfer)(Factory*, OrtDataTransferImpl**) = nullptr;
+  bool (*IsStreamAware)(const Factory*) = nullptr;
+  void* unused[48] = {};
+};
+
+// The functions that a plugin calls, as X(slot in the table, name, signature).
+#define CLPACE_ORT_API(X)                                                                          \
+  X(0, CreateStatus, OrtStatus*(int, const char*))                                                 \
+  X(2, GetErrorMessage, const char*(const OrtStatus*))                                             \
+  X(51, GetTensorMutableData, OrtStatus*(OrtValue*, void**))                                       \
+  X(55, CastTypeInfoToTensorInfo,                                                                  \
+    OrtStatus*(const OrtTypeInfo*, const OrtTensorTypeAndShapeInfo**))                             \
+  X(56, GetOnnxTypeFromTypeInfo, OrtStatus*(const OrtTypeInfo*, int*))                             \
+  X(60, GetTensorElementType, OrtStatus*(const OrtTensorTypeAndShapeInfo*, int*))                  \
+  X(61, GetDimensionsCount, OrtStatus*(const OrtTensorTypeAndShapeInfo*, size_t*))                 \
+  X(62, GetDimensions, OrtStatus*(const OrtTensorTypeAndShapeInfo*, int64_t*, size_t))             \
+  X(65, GetTensorTypeAndShape, OrtStatus*(const OrtValue*, OrtTensorTypeAndShapeInfo**))           \
+  X(90, KernelContext_GetInput, OrtStatus*(const OrtKernelContext*, size_t, const OrtValue**))     \
+  X(91, KernelContext_GetOutput,                                                                   \
+    OrtStatus*(OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**))                     \
+  X(93, ReleaseStatus, void(OrtStatus*))                                                           \
+  X(96, ReleaseValue, void(OrtValue*))                                                             \
+  X(99, ReleaseTensorTypeAndShapeInfo, void(OrtTensorTypeAndShapeInfo*))                           \
+  X(272, ReadOpAttr, OrtStatus*(const OrtOpAttr*, int, void*, size_t, size_t*))                    \
+  X(289, GetValueInfoName, OrtStatus*(const OrtValueInfo*, const char**))                          \
+  X(290, GetValueInfoTypeInfo, OrtStatus*(const OrtValueInfo*, const OrtTypeInfo**))               \
+  X(295, CreateKeyValuePairs, void(OrtKeyValuePairs**))                                            \
+  X(296, AddKeyValuePair, void(OrtKeyValuePairs*, const char*, const char*))                       \
+  X(297, GetKeyValue, const char*(const OrtKeyValuePairs*, const char*))                           \
+  X(298, GetKeyValuePairs,                                                                         \
+    void(const OrtKeyValuePairs*, const char* const**, const char* const**, size_t*))              \
+  X(300, ReleaseKeyValuePairs, void(OrtKeyValuePairs*))                                            \
+  X(307, HardwareDevice_Type, int(const OrtHardwareDevice*))                                       \
+  X(317, GetEpApi, const void*())                                                                  \
+  X(326, ValueInfo_GetInitializerValue, OrtStatus*(const OrtValueInfo*, const OrtValue**))         \
+  X(331, ValueInfo_IsConstantInitializer, OrtStatus*(const OrtValueInfo*, bool*))                  \
+  X(340, Graph_GetNumOutputs, OrtStatus*(const OrtGraph*, size_t*))                                \
+  X(341, Graph_GetOutputs, OrtStatus*(const OrtGraph*, const OrtValueInfo**, size_t))              \
+  X(344, Graph_GetNumNodes, OrtStatus*(const OrtGraph*, size_t*))                                  \
+  X(345, Graph_GetNodes, OrtStatus*(const OrtGraph*, const OrtNode**, size_t))                     \
+  X(346, Graph_GetParentNode, OrtStatus*(const OrtGraph*, const OrtNode**))                        \
+  X(349, Node_GetName, OrtStatus*(const OrtNode*, const char**))                                   \
+  X(350, Node_GetOperatorType, OrtStatus*(const OrtNode*, const char**))                           \
+  X(351, Node_GetDomain, OrtStatus*(const OrtNode*, const char**))                                 \
+  X(352, Node_GetSinceVersion, OrtStatus*(const OrtNode*, int*))                                   \
+  X(353, Node_GetNumInputs, OrtStatus*(const OrtNode*, size_t*))                                   \
+  X(354, Node_GetInputs, OrtStatus*(const OrtNode*, const OrtValueInfo**, size_t))                 \
+  X(355, Node_GetNumOutputs, OrtStatus*(const OrtNode*, size_t*))                                  \
+  X(356, Node_GetOutputs, OrtStatus*(const OrtNode*, const OrtValueInfo**, size_t))                \
+  X(357, Node_GetNumImplicitInputs, OrtStatus*(const OrtNode*, size_t*))                           \
+  X(358, Node_GetImplicitInputs, OrtStatus*(const OrtNode*, const OrtValueInfo**, size_t))         \
+  X(359, Node_GetNumAttributes, OrtStatus*(const OrtNode*, size_t*))                               \
+  X(360, Node_GetAttributes, OrtStatus*(const OrtNode*, const OrtOpAttr**, size_t))                \
+  X(362, OpAttr_GetTensorAttributeAsOrtValue, OrtStatus*(const OrtOpAttr*, OrtValue**))            \
+  X(363, OpAttr_GetType, OrtStatus*(const OrtOpAttr*, int*))                                       \
+  X(364, OpAttr_GetName, OrtStatus*(const OrtOpAttr*, const char**))                               \
+  X(368, Node_GetEpName, OrtStatus*(const OrtNode*, const char**))                                 \
+  X(378, GetTensorData, OrtStatus*(const OrtValue*, const void**))                                 \
+  X(379, GetSessionOptionsConfigEntries, OrtStatus*(const OrtSessionOptions*, OrtKeyValuePairs**)) \
+  X(390, TensorTypeAndShape_HasShape, bool(const OrtTensorTypeAndShapeInfo*))
+
+#define CLPACE_ORT_PROVIDER_API(X)                                          \
+  X(0, CreateEpDevice,                                                      \
+    OrtStatus*(Factory*, const OrtHardwareDevice*, const OrtKeyValuePairs*, \
+               const OrtKeyValuePairs*, OrtEpDevice**))                     \
+  X(2, EpGraphSupportInfo_AddNodesToFuse,                                   \
+    OrtStatus*(OrtEpGraphSupportInfo*, const OrtNode* const*, size_t, const FusionOptions*))
+
+}  // namespace clpace::ort::abi

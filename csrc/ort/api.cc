@@ -1,0 +1,48 @@
+#include "ort/api.h"
+
+#include <cstring>
+#include <mutex>
+
+#include "base/error.h"
+
+namespace clpace::ort {
+namespace {
+
+Api loaded;
+
+template <typename Function>
+void read_slot(const void* table, size_t slot, Function& function) {
+  std::memcpy(&function, static_cast<const std::byte*>(table) + slot * sizeof(void*),
+              sizeof(void*));
+}
+
+void read_tables(const void* table) {
+#define CLPACE_READ(slot, name, ...) read_slot(table, slot, loaded.name);
+  CLPACE_ORT_API(CLPACE_READ)
+  table = loaded.GetEpApi();
+  CLPACE_ORT_PROVIDER_API(CLPACE_READ)
+#undef CLPACE_READ
+}
+
+}  // namespace
+
+OrtStatus* load_api(const abi::ApiBase& base) {
+  const void* table = base.GetApi(abi::kVersion);
+  if (table == nullptr) {
+    decltype(Api::CreateStatus) create_status = nullptr;
+    read_slot(base.GetApi(1), 0, create_status);
+    return create_status(abi::kFail, "clpace needs ONNX Runtime 1.24 or later");
+  }
+  static std::once_flag once;
+  std::call_once(once, read_tables, table);
+  return nullptr;
+}
+
+const Api& api() { return loaded; }
+
+void check(OrtStatus* status) {
+  const Owned<OrtStatus> owned(status, api().ReleaseStatus);
+  if (owned) fail("ONNX Runtime: ", api().GetErrorMessage(status));
+}
+
+}  // namespace clpace::ort

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "ort/abi.h"
+
+namespace clpace::ort {
+
+// The functions of the ONNX Runtime that loaded this library.
+struct Api {
+  using Factory = abi::Factory;
+  using FusionOptions = abi::FusionOptions;
+
+#define CLPACE_DECLARE(slot, name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
+  CLPACE_ORT_API(CLPACE_DECLARE)
+  CLPACE_ORT_PROVIDER_API(CLPACE_DECLARE)
+#undef CLPACE_DECLARE
+};
+
+// Returns the status that tells a runtime it is too old, or null.
+OrtStatus* load_api(const abi::ApiBase& base);
+const Api& api();
+
+template <typename Handle>
+using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
+
+// Throws Error with the message of a status that is not null.
+void check(OrtStatus* status);
+
+// Calls a function that gives its result through a second parameter.
+template <typename Handle, typename Result>
+Result get(OrtStatus* (*function)(const Handle*, Result*), const Handle* handle) {
+  Result result{};
+  check(function(handle, &result));
+  return result;
+}
+
+// Calls a function that counts items, then one that lists them.
+template <typename Handle, typename Item>
+std::vector<Item> list(OrtStatus* (*count)(const Handle*, size_t*),
+                       OrtStatus* (*fill)(const Handle*, Item*, size_t), const Handle* handle) {
+  std::vector<Item> items(get(count, handle));
+  if (!items.empty()) check(fill(handle, items.data(), items.size()));
+  return items;
+}
+
+// Runs the body of a callback, and turns an exception into a status. The code is not ORT_EP_FAIL,
+// which ONNX Runtime's Python package answers by moving the session to the CPU.
+template <typename Body>
+OrtStatus* guarded(Body&& body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (const std::exception& error) {
+    return api().CreateStatus(abi::kFail, error.what());
+  }
+}
+
+}  // namespace clpace::ort

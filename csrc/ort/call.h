@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "base/error.h"
+#include "graph/builder.h"
+#include "ort/model.h"
+
+namespace clpace::ort {
+
+// One node being translated. Its float16 inputs arrive as kF32, and its outputs are cast to their
+// declared types afterwards.
+struct Call {
+  Builder& b;
+  const Node& node;
+  std::vector<std::optional<Value>> inputs;
+  std::map<size_t, Value> further_outputs;
+
+  bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
+  Value operator[](size_t index) const;
+  std::vector<Value> all_inputs() const;
+  DType output_type() const;
+
+  // The value of one of the operator's planned inputs. An absent one gives an empty list.
+  std::vector<int64_t> integers(size_t index) const;
+  std::vector<float> reals(size_t index) const;
+  // A list that is an attribute in older opsets, and an input in newer ones.
+  std::vector<int64_t> integers(const std::string& attribute, size_t index) const;
+
+  // Axes of the first input, counted from the front.
+  int axis(int64_t otherwise) const;
+  Axes axes(const std::vector<int64_t>& listed) const;
+  Axes axes_from(int first) const;
+  Axes axes_or_all(const std::vector<int64_t>& listed) const;
+
+  // Shorthand for arithmetic.
+  Value apply(Fn fn, Value x) const { return b.apply(fn, {x}); }
+  Value apply(Fn fn, Value x, Value y) const { return b.apply(fn, {x, y}); }
+  Value with(Fn fn, Value x, double scalar) const;
+  Value select(Value condition, Value yes, Value no) const;
+  // Applies fn with that input, if the node has it.
+  Value with_optional(Fn fn, Value x, size_t index) const;
+};
+
+// Between ONNX's [batch, channels, ...] and the core's [batch, ..., channels].
+Value channels_last(Builder& b, Value x);
+Value channels_first(Builder& b, Value x);
+
+// Applies an operation on images to one axis of any tensor, by making that axis the height.
+Value as_height(Builder& b, Value x, int axis, const std::function<Value(Value)>& on_image);
+
+// 0, 1, 2... along one axis of x, shaped to broadcast against it.
+Value positions_along(Builder& b, Value x, int axis, DType type);
+
+}  // namespace clpace::ort

@@ -1,0 +1,143 @@
+// The library's entry points for ONNX Runtime: its devices, and a provider for each session.
+#include <algorithm>
+
+#include "base/error.h"
+#include "opencl/discovery.h"
+#include "ort/provider.h"
+
+namespace clpace::ort {
+namespace {
+
+constexpr const char* kDeviceKey = "opencl_device";
+
+Options::Entries entries_of(const OrtKeyValuePairs* pairs) {
+  const char* const* keys = nullptr;
+  const char* const* values = nullptr;
+  size_t count = 0;
+  api().GetKeyValuePairs(pairs, &keys, &values, &count);
+  Options::Entries entries;
+  for (size_t i = 0; i < count; ++i) entries.emplace_back(keys[i], values[i]);
+  return entries;
+}
+
+Owned<OrtKeyValuePairs> metadata_of(const cl::DeviceFacts& device) {
+  OrtKeyValuePairs* pairs = nullptr;
+  api().CreateKeyValuePairs(&pairs);
+  Owned<OrtKeyValuePairs> metadata(pairs, api().ReleaseKeyValuePairs);
+  api().AddKeyValuePair(pairs, kDeviceKey, cat(device.index).c_str());
+  api().AddKeyValuePair(pairs, "opencl_name", device.name.c_str());
+  api().AddKeyValuePair(pairs, "opencl_platform", device.platform.c_str());
+  return metadata;
+}
+
+int default_device() {
+  try {
+    return cl::select_device(Options::parse({}).device).index;
+  } catch (const Error&) {
+    return 0;  // Creating a session reports what is wrong.
+  }
+}
+
+class Factory : public abi::Factory {
+ public:
+  Factory() {
+    GetName = [](const abi::Factory*) { return kProviderName; };
+    GetVendor = [](const abi::Factory*) { return "clpace"; };
+    GetVendorId = [](const abi::Factory*) { return uint32_t{0}; };
+    GetVersion = [](const abi::Factory*) { return CLPACE_VERSION; };
+    GetSupportedDevices = [](abi::Factory* self, const OrtHardwareDevice* const* hardware,
+                             size_t hardware_count, OrtEpDevice** results, size_t room,
+                             size_t* count) {
+      return guarded([&] {
+        *count = static_cast<Factory*>(self)->list_devices({hardware, hardware + hardware_count},
+                                                           results, room);
+      });
+    };
+    CreateEp = [](abi::Factory* self, const OrtHardwareDevice* const*,
+                  const OrtKeyValuePairs* const* metadata, size_t, const OrtSessionOptions* session,
+                  const OrtLogger*, abi::Provider** result) {
+      return guarded(
+          [&] { *result = static_cast<Factory*>(self)->provide(metadata[0], session).release(); });
+    };
+    ReleaseEp = [](abi::Factory*, abi::Provider* provider) {
+      delete static_cast<Provider*>(provider);
+    };
+
+    // Tensors cross the partition's edge in host memory.
+    CreateAllocator = [](abi::Factory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
+                         OrtAllocator** allocator) -> OrtStatus* {
+      *allocator = nullptr;
+      return nullptr;
+    };
+    ReleaseAllocator = [](abi::Factory*, OrtAllocator*) {};
+    CreateDataTransfer = [](abi::Factory*, OrtDataTransferImpl** transfer) -> OrtStatus* {
+      *transfer = nullptr;
+      return nullptr;
+    };
+    IsStreamAware = [](const abi::Factory*) { return false; };
+  }
+
+ private:
+  // ONNX Runtime finds no GPU on many boards, so every OpenCL device is attached to the CPU. The
+  // default device comes first, because a provider named without a device gets the first.
+  size_t list_devices(const std::vector<const OrtHardwareDevice*>& hardware, OrtEpDevice** results,
+                      size_t room) {
+    const auto cpu = std::find_if(hardware.begin(), hardware.end(), [](const auto* device) {
+      return api().HardwareDevice_Type(device) == abi::kCpuHardware;
+    });
+    if (cpu == hardware.end()) fail("clpace: ONNX Runtime lists no CPU to attach devices to");
+
+    std::vector<cl::DeviceFacts> devices = cl::devices();
+    first_device_ = default_device();
+    std::stable_partition(devices.begin(), devices.end(),
+                          [&](const auto& device) { return device.index == first_device_; });
+    const size_t count = std::min(devices.size(), room);
+    for (size_t i = 0; i < count; ++i) {
+      check(api().CreateEpDevice(this, *cpu, metadata_of(devices[i]).get(), nullptr, &results[i]));
+    }
+    return count;
+  }
+
+  std::unique_ptr<Provider> provide(const OrtKeyValuePairs* device,
+                                    const OrtSessionOptions* session) const {
+    const Owned<OrtKeyValuePairs> config(get(api().GetSessionOptionsConfigEntries, session),
+                                         api().ReleaseKeyValuePairs);
+    const std::string prefix = cat("ep.", lowercase(kProviderName), '.');
+    Options::Entries entries;
+    bool names_device = false;
+    bool cpu_fallback = true;
+    for (const auto& [key, value] : entries_of(config.get())) {
+      if (key.rfind(prefix, 0) == 0) entries.emplace_back(key.substr(prefix.size()), value);
+      if (key == prefix + "device") names_device = true;
+      if (key == "session.disable_cpu_ep_fallback") cpu_fallback = value != "1";
+    }
+    const char* index = api().GetKeyValue(device, kDeviceKey);
+    if (!names_device && index && index != cat(first_device_))
+      entries.emplace_back("device", index);
+    return std::make_unique<Provider>(Options::parse(entries), cpu_fallback);
+  }
+
+  int first_device_ = 0;
+};
+
+}  // namespace
+}  // namespace clpace::ort
+
+namespace ort = clpace::ort;
+
+extern "C" __attribute__((visibility("default"))) OrtStatus* CreateEpFactories(
+    const char* /*registered_name*/, const ort::abi::ApiBase* base, const OrtLogger* /*logger*/,
+    ort::abi::Factory** factories, size_t room, size_t* count) {
+  if (OrtStatus* too_old = ort::load_api(*base)) return too_old;
+  return ort::guarded([&] {
+    if (room == 0) clpace::fail("clpace: ONNX Runtime has no room for a provider");
+    factories[0] = new ort::Factory();
+    *count = 1;
+  });
+}
+
+extern "C" __attribute__((visibility("default"))) OrtStatus* ReleaseEpFactory(
+    ort::abi::Factory* factory) {
+  delete static_cast<ort::Factory*>(factory);
+  return nullptr;
+}

@@ -1,0 +1,75 @@
+#include "ort/model.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+
+namespace clpace::ort {
+
+bool Tensor::has_fixed_shape() const {
+  return shape && std::all_of(shape->begin(), shape->end(), [](int64_t size) { return size >= 0; });
+}
+
+DType Tensor::known_type() const {
+  if (!type) {
+    decline(name, " is not a tensor of float32, float16, int8, uint8, int32, int64 or bool");
+  }
+  return *type;
+}
+
+const Attribute* Node::find(const std::string& key) const {
+  const auto found = attributes.find(key);
+  return found == attributes.end() ? nullptr : &found->second;
+}
+
+int64_t Node::integer(const std::string& key, int64_t otherwise) const {
+  const Attribute* attribute = find(key);
+  return attribute ? attribute->integers.at(0) : otherwise;
+}
+
+bool Node::flag(const std::string& key, bool otherwise) const {
+  return integer(key, otherwise ? 1 : 0) != 0;
+}
+
+float Node::real(const std::string& key, float otherwise) const {
+  const Attribute* attribute = find(key);
+  return attribute ? attribute->reals.at(0) : otherwise;
+}
+
+std::string Node::text(const std::string& key, const std::string& otherwise) const {
+  const Attribute* attribute = find(key);
+  return attribute && !attribute->text.empty() ? attribute->text : otherwise;
+}
+
+std::vector<int64_t> Node::integers(const std::string& key, std::vector<int64_t> otherwise) const {
+  const Attribute* attribute = find(key);
+  if (attribute && !attribute->integers.empty()) return attribute->integers;
+  return otherwise;
+}
+
+Subgraph Subgraph::of(const Model& model, const std::vector<int>& members) {
+  const auto is_outside = [&](int index) {
+    return !std::binary_search(members.begin(), members.end(), index);
+  };
+  Subgraph subgraph;
+  std::set<const Tensor*> seen;
+  for (const int index : members) {
+    const Node& node = model.nodes[index];
+    subgraph.nodes.push_back(&node);
+    for (const Tensor* input : node.inputs) {
+      if (input && !input->constant && is_outside(input->producer) && seen.insert(input).second) {
+        subgraph.inputs.push_back(input);
+      }
+    }
+    for (const Tensor* output : node.outputs) {
+      if (output && (output->is_graph_output ||
+                     std::any_of(output->consumers.begin(), output->consumers.end(), is_outside))) {
+        subgraph.outputs.push_back(output);
+      }
+    }
+  }
+  return subgraph;
+}
+
+}  // namespace clpace::ort

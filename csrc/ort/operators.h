@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "ort/call.h"
+
+namespace clpace::ort {
+
+// The types that an operator takes as its first input. Narrow ones are widened for arithmetic.
+enum class Types { kFloat, kNumber, kAny };
+
+// When an operator's result is known as the plan is made.
+enum class Folds { kNever, kOnKnownIntegers, kOnKnownInputs, kAlways };
+
+// One ONNX operator. A node is taken before its sizes are known, so `translate` must succeed for
+// every valid size once the version, the types and `check` have passed.
+struct Operator {
+  using Translate = std::function<Value(Call&)>;
+  using Check = void (*)(const Node&);
+
+  std::string_view name;
+  // The opsets that brought the oldest and the newest definition implemented.
+  int first_version;
+  int last_version;
+  Types types;
+  // Returns the first output, and gives any others to the call.
+  Translate translate;
+
+  // The inputs whose values shape the plan.
+  std::vector<size_t> planned_inputs;
+  Folds folds = Folds::kNever;
+  // Declines the part of the definition that is missing, which `limits` describes for the manual.
+  Check check = nullptr;
+  std::string_view limits;
+
+  Operator planning(std::vector<size_t> inputs) &&;
+  Operator folding(Folds when) &&;
+  Operator limited(Check new_check, std::string_view description) &&;
+};
+
+using Operators = std::vector<Operator>;
+
+// Sorted by name.
+const Operators& operators();
+// Declines an operator that is not in the table.
+const Operator& operator_of(const Node& node);
+
+Operators elementwise_operators();
+Operators indexing_operators();
+Operators layer_operators();
+Operators normalization_operators();
+Operators quantization_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators shape_operators();
+
+// The operators, marked as evaluated at once on known inputs unless they say otherwise.
+Operators folding(Operators family);
+
+}  // namespace clpace::ort

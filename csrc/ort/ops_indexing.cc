@@ -1,0 +1,167 @@
+// Operators that pick, join and pad elements.
+#include <algorithm>
+
+#include "compose/arithmetic.h"
+#include "compose/movement.h"
+#include "ort/operators.h"
+
+namespace clpace::ort {
+namespace {
+
+Value concat(Call& c) {
+  // As in ONNX Runtime, an empty part may have any shape.
+  std::vector<Value> parts = c.all_inputs();
+  const auto is_empty = [&](Value part) { return element_count(c.b.shape(part)) == 0; };
+  if (!std::all_of(parts.begin(), parts.end(), is_empty)) {
+    parts.erase(std::remove_if(parts.begin(), parts.end(), is_empty), parts.end());
+  }
+  return c.b.concat(parts, c.b.axis_of(parts[0], c.node.integer("axis", 0)));
+}
+
+Value split(Call& c) {
+  const int axis = c.axis(0);
+  const auto count = static_cast<int64_t>(c.node.outputs.size());
+  Shape sizes = c.integers("split", 1);
+  if (sizes.empty()) {
+    const int64_t whole = c.b.shape(c[0])[axis];
+    require(c.node.version >= 18 || whole % count == 0, "cannot split ", whole, " evenly");
+    sizes.assign(count, ceil_div(whole, count));
+    sizes.back() = whole - sizes[0] * (count - 1);
+  }
+  require(sizes.size() == c.node.outputs.size(), "the sizes ", sizes, " do not match the outputs");
+  const std::vector<Value> parts = compose::split(c.b, c[0], axis, sizes);
+  for (size_t i = 1; i < parts.size(); ++i) c.further_outputs[i] = parts[i];
+  return parts[0];
+}
+
+Value slice(Call& c) {
+  const Shape firsts = c.integers("starts", 1);
+  const Shape ends = c.integers("ends", 2);
+  const Shape strides = c.has(4) ? c.integers(4) : Shape(firsts.size(), 1);
+  const Axes axes = c.axes_or_all(c.integers("axes", 3));
+  require(ends.size() == firsts.size() && strides.size() == firsts.size() &&
+              axes.size() >= firsts.size(),
+          "the starts, ends, axes and steps differ in length");
+
+  Shape sizes = c.b.shape(c[0]);
+  Shape starts(sizes.size(), 0);
+  Shape steps(sizes.size(), 1);
+  for (size_t i = 0; i < firsts.size(); ++i) {
+    const int axis = axes[i];
+    const int64_t size = sizes[axis];
+    const int64_t step = std::clamp(strides[i], -kMaxElements, kMaxElements);
+    require(step != 0, "a step is zero");
+    if (size == 0) continue;
+    const auto from_front = [&](int64_t index) { return index < 0 ? index + size : index; };
+    const int64_t last = step > 0 ? size : size - 1;
+    const int64_t start = std::clamp<int64_t>(from_front(firsts[i]), 0, last);
+    int64_t end = std::clamp<int64_t>(from_front(ends[i]), step > 0 ? 0 : -1, last);
+    // ONNX Runtime reads the largest integers as "to the end" in either direction.
+    if (step < 0 && (ends[i] == INT32_MAX || ends[i] == INT64_MAX)) end = -1;
+    const int64_t distance = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
+    starts[axis] = start;
+    steps[axis] = step;
+    sizes[axis] = ceil_div(distance, std::abs(step));
+  }
+  return c.b.slice(c[0], starts, steps, sizes);
+}
+
+// Nothing for padding with a constant.
+std::optional<compose::Border> border_of(const Node& node) {
+  const std::string mode = node.text("mode", "constant");
+  if (mode == "reflect") return compose::Border::kReflect;
+  if (mode == "edge") return compose::Border::kEdge;
+  if (mode == "wrap") return compose::Border::kWrap;
+  require(mode == "constant", "the mode ", mode, " is unknown");
+  return std::nullopt;
+}
+
+Value pad(Call& c) {
+  const Shape amounts = c.integers("pads", 1);
+  const Axes axes = c.has(3) ? c.axes(c.integers(3)) : c.axes_from(0);
+  require(amounts.size() == 2 * axes.size(), "the pads ", amounts, " do not match the axes");
+  Shape before(c.b.rank(c[0]), 0);
+  Shape after = before;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    before[axes[i]] = amounts[i];
+    after[axes[i]] = amounts[axes.size() + i];
+  }
+  if (const auto border = border_of(c.node)) {
+    return compose::pad_border(c.b, c[0], before, after, *border);
+  }
+  const Value fill = c.has(2) ? c[2] : compose::scalar_like(c.b, c[0], c.node.real("value", 0));
+  return compose::pad_with(c.b, c[0], before, after, fill);
+}
+
+Value gather(Call& c) { return c.b.gather(c[0], c[1], c.axis(0)); }
+
+// Takes the elements at these coordinates along the leading axes of the data. Each coordinate is
+// looked up in a table of offsets, which wraps negative ones and rejects those out of range.
+Value gather_at(Call& c, const std::vector<Value>& coordinates) {
+  const Shape sizes = c.b.shape(c[0]);
+  const auto rest = sizes.begin() + static_cast<int64_t>(coordinates.size());
+  const View leading = View::dense({sizes.begin(), rest});
+  Value offset = c.b.scalar(0, DType::kI32);
+  for (size_t axis = 0; axis < coordinates.size(); ++axis) {
+    const View line{{sizes[axis]}, {leading.strides[axis]}};
+    const Value table = c.b.constant(Constant::of(line.shape, line.offsets(), DType::kI32));
+    offset = c.apply(Fn::kAdd, offset, c.b.gather(table, coordinates[axis], 0));
+  }
+  Shape rows(rest, sizes.end());
+  rows.insert(rows.begin(), element_count(leading.shape));
+  return c.b.gather(c.b.reshape(c[0], rows), offset, 0);
+}
+
+Value gather_elements(Call& c) {
+  require(c.b.rank(c[0]) == c.b.rank(c[1]), "the data and the indices differ in rank");
+  std::vector<Value> coordinates;
+  for (const int axis : c.axes_from(0)) {
+    coordinates.push_back(axis == c.axis(0) ? c[1] : positions_along(c.b, c[1], axis, DType::kI32));
+  }
+  return gather_at(c, coordinates);
+}
+
+Value gather_nd(Call& c) {
+  const int64_t batch_axes = c.node.integer("batch_dims", 0);
+  const int64_t depth = c.b.shape(c[1])[c.b.axis_of(c[1], -1)];
+  require(batch_axes >= 0 && batch_axes < c.b.rank(c[1]) && depth > 0 &&
+              batch_axes + depth <= c.b.rank(c[0]),
+          "the indices ", c.b.shape(c[1]), " do not fit the data ", c.b.shape(c[0]));
+  std::vector<Value> coordinates(batch_axes + depth);
+  for (int64_t i = 0; i < depth; ++i) {
+    coordinates[batch_axes + i] =
+        compose::remove_axes(c.b, compose::slice_axis(c.b, c[1], -1, i, 1), {-1});
+  }
+  for (int axis = 0; axis < batch_axes; ++axis) {
+    coordinates[axis] = positions_along(c.b, coordinates.back(), axis, DType::kI32);
+  }
+  return gather_at(c, coordinates);
+}
+
+Value trilu(Call& c) {
+  const Value column = positions_along(c.b, c[0], -1, DType::kI32);
+  const Value diagonal = c.apply(Fn::kSub, column, positions_along(c.b, c[0], -2, DType::kI32));
+  const int64_t offset = c.has(1) ? c.integers(1).at(0) : 0;
+  const Value limit = c.b.scalar(std::clamp(offset, -kMaxElements, kMaxElements), DType::kI32);
+  const Value kept = c.node.flag("upper", true) ? c.apply(Fn::kLessEqual, limit, diagonal)
+                                                : c.apply(Fn::kLessEqual, diagonal, limit);
+  return c.select(kept, c[0], compose::scalar_like(c.b, c[0], 0));
+}
+
+}  // namespace
+
+Operators indexing_operators() {
+  constexpr Types kAny = Types::kAny;
+  return folding({
+      {"Concat", 4, 13, kAny, concat},
+      {"Gather", 1, 13, kAny, gather},
+      {"GatherElements", 11, 13, kAny, gather_elements},
+      {"GatherND", 11, 13, kAny, gather_nd},
+      Operator{"Pad", 2, 25, kAny, pad}.planning({1, 3}),
+      Operator{"Slice", 1, 13, kAny, slice}.planning({1, 2, 3, 4}),
+      Operator{"Split", 2, 18, kAny, split}.planning({1}),
+      Operator{"Trilu", 14, 14, kAny, trilu}.planning({1}),
+  });
+}
+
+}  // namespace clpace::ort

@@ -1,0 +1,92 @@
+// Quantized operators compute in floating point, and round at each quantized tensor.
+#include "compose/movement.h"
+#include "compose/quantization.h"
+#include "ort/layers.h"
+#include "ort/operators.h"
+
+namespace clpace::ort {
+namespace {
+
+// Shapes a scale or a zero point to broadcast against x: one value, one per slice along the axis,
+// or one per block of slices.
+Value spread(Call& c, Value parameter, Value x, int64_t axis) {
+  Builder& b = c.b;
+  parameter = b.cast(parameter, DType::kF32);
+  if (element_count(b.shape(parameter)) == 1) return b.reshape(parameter, {});
+  const int along = b.axis_of(x, axis);
+  if (const int64_t block = c.node.integer("block_size", 0); block > 0) {
+    std::vector<int64_t> blocks(b.shape(x)[along]);
+    const auto size = static_cast<int64_t>(blocks.size());
+    for (int64_t i = 0; i < size; ++i) blocks[i] = i / block;
+    return b.gather(parameter, b.constant(Constant::of({size}, blocks)), along);
+  }
+  return b.rank(parameter) == 1 ? compose::along_axis(b, parameter, x, along) : parameter;
+}
+
+// The zero point, if there is one, is the input after the scale.
+compose::Quantization parameters(Call& c, size_t scale, DType stored, Value x, int64_t axis) {
+  return {stored, spread(c, c[scale], x, axis),
+          c.has(scale + 1) ? spread(c, c[scale + 1], x, axis) : c.b.scalar(0.0F)};
+}
+
+// The real value of an input, which its parameters follow.
+Value dequantized(Call& c, size_t index, int64_t axis = 0) {
+  const Value x = c[index];
+  return compose::dequantize(c.b, x, parameters(c, index + 1, c.b.type(x), x, axis));
+}
+
+Value quantized(Call& c, Value x, size_t scale, int64_t axis = 0) {
+  return compose::quantize(c.b, x, parameters(c, scale, c.output_type(), x, axis));
+}
+
+Value quantize(Call& c) { return quantized(c, c[0], 1, c.node.integer("axis", 1)); }
+
+Value dequantize(Call& c) { return dequantized(c, 0, c.node.integer("axis", 1)); }
+
+Value conv(Call& c) {
+  std::optional<Value> bias;
+  if (c.has(8)) {
+    bias = c.apply(Fn::kMul, c.b.cast(c[8], DType::kF32), c.apply(Fn::kMul, c[1], c[4]));
+  }
+  const Value image = dequantized(c, 0);
+  return quantized(c, convolve(c, image, dequantized(c, 3), bias), 6);
+}
+
+Value matmul(Call& c) {
+  const Value left = dequantized(c, 0, -2);
+  return quantized(c, multiply_matrices(c.b, left, dequantized(c, 3, -1)), 6, -2);
+}
+
+Operator::Translate binary(Fn fn) {
+  return [fn](Call& c) {
+    const Value left = dequantized(c, 0);
+    return quantized(c, c.apply(fn, left, dequantized(c, 3)), 6);
+  };
+}
+
+Value global_average_pool(Call& c) {
+  Axes axes = c.axes_from(2);
+  if (c.node.flag("channels_last")) {
+    for (int& axis : axes) --axis;
+  }
+  return quantized(c, c.b.reduce(dequantized(c, 0), op::Reduce::Kind::kMean, axes, true), 3);
+}
+
+}  // namespace
+
+Operators quantization_operators() {
+  constexpr Types kAny = Types::kAny;
+  constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 3); };
+  return {
+      {"DequantizeLinear", 10, 28, kAny, dequantize},
+      Operator{"QLinearConv", 10, 10, kAny, conv}.limited(kCheckConv, "1-D and 2-D"),
+      {"QLinearMatMul", 10, 21, kAny, matmul},
+      {"QuantizeLinear", 10, 28, Types::kFloat, quantize},
+      {"com.microsoft.DequantizeLinear", 1, 1, kAny, dequantize},
+      {"com.microsoft.QLinearAdd", 1, 1, kAny, binary(Fn::kAdd)},
+      {"com.microsoft.QLinearGlobalAveragePool", 1, 1, kAny, global_average_pool},
+      {"com.microsoft.QLinearMul", 1, 1, kAny, binary(Fn::kMul)},
+  };
+}
+
+}  // namespace clpace::ort

@@ -1,0 +1,158 @@
+// Operators that read, make or change shapes.
+#include <algorithm>
+#include <cmath>
+
+#include "compose/movement.h"
+#include "ort/operators.h"
+
+namespace clpace::ort {
+namespace {
+
+Value shape(Call& c) {
+  const Shape sizes = c.b.shape(c[0]);
+  const int64_t rank = c.b.rank(c[0]);
+  const auto bound = [&](const char* attribute, int64_t otherwise) {
+    const int64_t axis = c.node.integer(attribute, otherwise);
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = bound("start", 0);
+  const int64_t end = std::max(start, bound("end", rank));
+  return c.b.constant(
+      Constant::of({end - start}, Shape(sizes.begin() + start, sizes.begin() + end)));
+}
+
+Value size(Call& c) { return c.b.scalar(element_count(c.b.shape(c[0])), DType::kI64); }
+
+Value constant_of_shape(Call& c) {
+  const Attribute* value = c.node.find("value");
+  const Value fill = value && value->tensor ? c.b.constant(*value->tensor) : c.b.scalar(0.0F);
+  return c.b.broadcast(c.b.reshape(fill, {}), c.integers(0));
+}
+
+template <typename Number>
+Constant progression(const std::vector<Number>& starts, const std::vector<Number>& limits,
+                     const std::vector<Number>& deltas) {
+  require(starts.size() == 1 && limits.size() == 1 && deltas.size() == 1 && deltas[0] != 0,
+          "it needs three scalars, and a step that is not zero");
+  const double steps = std::ceil((static_cast<double>(limits[0]) - starts[0]) / deltas[0]);
+  require(steps <= kMaxElements, "the range is too long");
+  std::vector<Number> values(static_cast<size_t>(std::max(steps, 0.0)));
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = starts[0] + static_cast<Number>(i) * deltas[0];
+  }
+  return Constant::of({static_cast<int64_t>(values.size())}, values);
+}
+
+Value range(Call& c) {
+  return c.b.constant(is_float(c.output_type())
+                          ? progression(c.reals(0), c.reals(1), c.reals(2))
+                          : progression(c.integers(0), c.integers(1), c.integers(2)));
+}
+
+Value reshape(Call& c) {
+  Shape sizes = c.integers(1);
+  if (!c.node.flag("allowzero")) {
+    for (int64_t axis = 0; axis < static_cast<int64_t>(sizes.size()); ++axis) {
+      if (sizes[axis] == 0) sizes[axis] = c.b.shape(c[0])[c.b.axis_of(c[0], axis)];
+    }
+  }
+  return c.b.reshape(c[0], sizes);
+}
+
+Value flatten(Call& c) {
+  const Shape sizes = c.b.shape(c[0]);
+  const int rank = c.b.rank(c[0]);
+  const auto cut = sizes.begin() + (c.node.integer("axis", 1) == rank ? rank : c.axis(1));
+  return c.b.reshape(c[0],
+                     {element_count({sizes.begin(), cut}), element_count({cut, sizes.end()})});
+}
+
+Value squeeze(Call& c) {
+  const Axes axes = c.axes(c.integers("axes", 1));
+  if (!axes.empty()) return compose::remove_axes(c.b, c[0], axes);
+  Shape sizes = c.b.shape(c[0]);
+  sizes.erase(std::remove(sizes.begin(), sizes.end(), 1), sizes.end());
+  return c.b.reshape(c[0], sizes);
+}
+
+Value unsqueeze(Call& c) {
+  std::vector<int64_t> axes = c.integers("axes", 1);
+  const int64_t rank = c.b.rank(c[0]) + static_cast<int64_t>(axes.size());
+  for (int64_t& axis : axes) {
+    require(axis >= -rank && axis < rank, "axis ", axis, " is out of range for rank ", rank);
+    if (axis < 0) axis += rank;
+  }
+  std::sort(axes.begin(), axes.end());
+  require(std::adjacent_find(axes.begin(), axes.end()) == axes.end(), "an axis is repeated");
+  Value x = c[0];
+  for (const int64_t axis : axes) x = compose::insert_axis(c.b, x, static_cast<int>(axis));
+  return x;
+}
+
+Value transpose(Call& c) {
+  Axes order = c.axes_or_all(c.node.integers("perm"));
+  if (c.node.integers("perm").empty()) std::reverse(order.begin(), order.end());
+  return c.b.transpose(c[0], order);
+}
+
+Value expand(Call& c) {
+  return c.b.broadcast(c[0], broadcast_shapes(c.b.shape(c[0]), c.integers(1)));
+}
+
+Value tile(Call& c) { return compose::tile(c.b, c[0], c.integers(1)); }
+
+// Reorders the channels of an image from [groups, rest] to [rest, groups].
+Value interleave_channels(Builder& b, Value image, int64_t groups) {
+  const Shape in = b.shape(image);
+  const Value split =
+      b.reshape(image, {in[0], in[1], in[2], groups, in[3] / std::max<int64_t>(groups, 1)});
+  return b.reshape(b.transpose(split, {0, 1, 2, 4, 3}), in);
+}
+
+int64_t block_size(const Call& c) {
+  const int64_t block = c.node.integer("blocksize", 0);
+  require(c.b.rank(c[0]) == 4 && block > 0 && block <= kMaxElements,
+          "it needs rank 4 and a positive block size");
+  return block;
+}
+
+bool has_channels_outermost(const Node& node) { return node.text("mode", "DCR") == "CRD"; }
+
+Value depth_to_space(Call& c) {
+  const int64_t block = block_size(c);
+  Value image = channels_last(c.b, c[0]);
+  if (has_channels_outermost(c.node)) {
+    image = interleave_channels(c.b, image, c.b.shape(image)[3] / (block * block));
+  }
+  return channels_first(c.b, compose::depth_to_space(c.b, image, block, block));
+}
+
+Value space_to_depth(Call& c) {
+  const int64_t block = block_size(c);
+  Value image = compose::space_to_depth(c.b, channels_last(c.b, c[0]), block, block);
+  if (has_channels_outermost(c.node)) image = interleave_channels(c.b, image, block * block);
+  return channels_first(c.b, image);
+}
+
+}  // namespace
+
+Operators shape_operators() {
+  constexpr Types kAny = Types::kAny;
+  return folding({
+      Operator{"ConstantOfShape", 9, 25, kAny, constant_of_shape}.planning({0}),
+      {"DepthToSpace", 1, 28, kAny, depth_to_space},
+      Operator{"Expand", 8, 13, kAny, expand}.planning({1}),
+      {"Flatten", 1, 25, kAny, flatten},
+      Operator{"Range", 11, 27, Types::kNumber, range}.planning({0, 1, 2}),
+      Operator{"Reshape", 5, 25, kAny, reshape}.planning({1}),
+      Operator{"Shape", 1, 25, kAny, shape}.folding(Folds::kAlways),
+      Operator{"Size", 1, 25, kAny, size}.folding(Folds::kAlways),
+      {"SpaceToDepth", 1, 28, kAny, space_to_depth},
+      Operator{"Squeeze", 1, 25, kAny, squeeze}.planning({1}),
+      Operator{"Tile", 6, 13, kAny, tile}.planning({1}),
+      {"Transpose", 1, 25, kAny, transpose},
+      Operator{"Unsqueeze", 1, 25, kAny, unsqueeze}.planning({1}),
+  });
+}
+
+}  // namespace clpace::ort

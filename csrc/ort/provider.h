@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ort/api.h"
+#include "ort/model.h"
+#include "runtime/partition.h"
+
+namespace clpace::ort {
+
+inline constexpr const char* kProviderName = "ClpaceExecutionProvider";
+
+// The execution provider of one session. ONNX Runtime offers it each graph of the model, and
+// compiles what it took of one before offering the next.
+class Provider : public abi::Provider {
+ public:
+  Provider(const Options& options, bool cpu_fallback);
+
+ private:
+  void claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
+  void compile(const OrtGraph** graphs, const OrtNode** fused, size_t count,
+               abi::ComputeInfo** results);
+
+  std::shared_ptr<Backend> backend_;
+  bool cpu_fallback_;
+  size_t partitions_ = 0;
+  // The nodes left of the graph offered last.
+  std::vector<ModelNode> left_;
+  // Reports the reasons while nothing has been taken.
+  std::optional<Partition> nothing_taken_;
+};
+
+}  // namespace clpace::ort

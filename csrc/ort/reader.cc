@@ -1,0 +1,168 @@
+#include "ort/reader.h"
+
+namespace clpace::ort {
+namespace {
+
+using ValueInfos = std::vector<const OrtValueInfo*>;
+
+ValueInfos inputs_of(const OrtNode* node) {
+  return list(api().Node_GetNumInputs, api().Node_GetInputs, node);
+}
+
+ValueInfos outputs_of(const OrtNode* node) {
+  return list(api().Node_GetNumOutputs, api().Node_GetOutputs, node);
+}
+
+std::optional<DType> type_of(const OrtTensorTypeAndShapeInfo* info) {
+  switch (get(api().GetTensorElementType, info)) {
+    case abi::kF32:
+      return DType::kF32;
+    case abi::kF16:
+      return DType::kF16;
+    case abi::kI8:
+      return DType::kI8;
+    case abi::kU8:
+      return DType::kU8;
+    case abi::kI32:
+      return DType::kI32;
+    case abi::kI64:
+      return DType::kI64;
+    case abi::kBool:
+      return DType::kBool;
+    default:
+      return std::nullopt;
+  }
+}
+
+Shape sizes_of(const OrtTensorTypeAndShapeInfo* info) {
+  return list(api().GetDimensionsCount, api().GetDimensions, info);
+}
+
+Owned<OrtTensorTypeAndShapeInfo> describe(const OrtValue* value) {
+  return {get(api().GetTensorTypeAndShape, value), api().ReleaseTensorTypeAndShapeInfo};
+}
+
+std::optional<Constant> read_constant(const OrtValue* value, decltype(Constant::copy) make) {
+  const auto info = describe(value);
+  const std::optional<DType> type = type_of(info.get());
+  if (!type) return std::nullopt;
+  return make(*type, sizes_of(info.get()), get(api().GetTensorData, value));
+}
+
+template <typename Items>
+Items read_items(const OrtOpAttr* attribute, int type) {
+  size_t bytes = 0;
+  // Asking for the size fails by design.
+  const Owned<OrtStatus> probe(api().ReadOpAttr(attribute, type, nullptr, 0, &bytes),
+                               api().ReleaseStatus);
+  Items items(bytes / sizeof(typename Items::value_type), 0);
+  if (bytes > 0) check(api().ReadOpAttr(attribute, type, items.data(), bytes, &bytes));
+  return items;
+}
+
+Attribute read_attribute(const OrtOpAttr* handle) {
+  Attribute attribute;
+  int type = 0;
+  // This fails for the kinds that the interface cannot express, and no operator here has those.
+  const Owned<OrtStatus> status(api().OpAttr_GetType(handle, &type), api().ReleaseStatus);
+  if (type == abi::kInt || type == abi::kInts) {
+    attribute.integers = read_items<std::vector<int64_t>>(handle, type);
+  } else if (type == abi::kFloat || type == abi::kFloats) {
+    attribute.reals = read_items<std::vector<float>>(handle, type);
+  } else if (type == abi::kString) {
+    attribute.text = read_items<std::string>(handle, type);
+  } else if (type == abi::kTensor) {
+    const Owned<OrtValue> value(get(api().OpAttr_GetTensorAttributeAsOrtValue, handle),
+                                api().ReleaseValue);
+    attribute.tensor = read_constant(value.get(), Constant::copy);
+  }
+  return attribute;
+}
+
+// The model's one entry for a value, read when it is first met.
+Tensor* intern(Model& model, const OrtValueInfo* value) {
+  if (value == nullptr) return nullptr;
+  const auto [entry, is_new] = model.tensors.try_emplace(get(api().GetValueInfoName, value));
+  Tensor& tensor = entry->second;
+  if (!is_new) return &tensor;
+
+  tensor.name = entry->first;
+  const OrtTypeInfo* declared = get(api().GetValueInfoTypeInfo, value);
+  if (declared && get(api().GetOnnxTypeFromTypeInfo, declared) == abi::kTensorValue) {
+    const OrtTensorTypeAndShapeInfo* info = get(api().CastTypeInfoToTensorInfo, declared);
+    tensor.type = type_of(info);
+    if (api().TensorTypeAndShape_HasShape(info)) tensor.shape = sizes_of(info);
+  }
+  if (tensor.type && get(api().ValueInfo_IsConstantInitializer, value)) {
+    const OrtValue* data = get(api().ValueInfo_GetInitializerValue, value);
+    if (data) tensor.constant = read_constant(data, Constant::borrow);
+    if (tensor.constant) tensor.shape = tensor.constant->view.shape;
+  }
+  return &tensor;
+}
+
+void read_node(Model& model, const OrtNode* handle) {
+  const int index = static_cast<int>(model.nodes.size());
+  Node& node = model.nodes.emplace_back();
+  node.name = get(api().Node_GetName, handle);
+  node.op = get(api().Node_GetOperatorType, handle);
+  const std::string domain = get(api().Node_GetDomain, handle);
+  if (!domain.empty() && domain != "ai.onnx") node.op = domain + '.' + node.op;
+  node.version = get(api().Node_GetSinceVersion, handle);
+  if (const char* provider = get(api().Node_GetEpName, handle)) node.provider = provider;
+
+  const auto consume = [&](const OrtValueInfo* value) {
+    Tensor* tensor = intern(model, value);
+    if (tensor) tensor->consumers.push_back(index);
+    if (tensor && tensor->producer != Tensor::kNoProducer) {
+      node.predecessors.push_back(tensor->producer);
+    }
+    return tensor;
+  };
+  for (const OrtValueInfo* value : inputs_of(handle)) node.inputs.push_back(consume(value));
+  for (const OrtValueInfo* value :
+       list(api().Node_GetNumImplicitInputs, api().Node_GetImplicitInputs, handle)) {
+    consume(value);
+  }
+  for (const OrtValueInfo* value : outputs_of(handle)) {
+    Tensor* tensor = intern(model, value);
+    node.outputs.push_back(tensor);
+    if (tensor) tensor->producer = index;
+    if (tensor && node.name.empty()) node.name = tensor->name;
+  }
+  for (const OrtOpAttr* attribute :
+       list(api().Node_GetNumAttributes, api().Node_GetAttributes, handle)) {
+    node.attributes[get(api().OpAttr_GetName, attribute)] = read_attribute(attribute);
+  }
+}
+
+}  // namespace
+
+std::vector<const OrtNode*> nodes_of(const OrtGraph* graph) {
+  return list(api().Graph_GetNumNodes, api().Graph_GetNodes, graph);
+}
+
+Model read_model(const OrtGraph* graph) {
+  Model model;
+  model.is_nested = get(api().Graph_GetParentNode, graph) != nullptr;
+  for (const OrtNode* node : nodes_of(graph)) read_node(model, node);
+  for (const OrtValueInfo* value : list(api().Graph_GetNumOutputs, api().Graph_GetOutputs, graph)) {
+    if (Tensor* tensor = intern(model, value)) tensor->is_graph_output = true;
+  }
+  return model;
+}
+
+Subgraph read_fused(const Model& model, const OrtNode* fused) {
+  const auto find = [&](const OrtValueInfo* value) {
+    return &model.tensors.at(get(api().GetValueInfoName, value));
+  };
+  Subgraph subgraph;
+  for (const Node& node : model.nodes) subgraph.nodes.push_back(&node);
+  for (const OrtValueInfo* value : inputs_of(fused)) subgraph.inputs.push_back(find(value));
+  for (const OrtValueInfo* value : outputs_of(fused)) subgraph.outputs.push_back(find(value));
+  return subgraph;
+}
+
+Shape shape_of(const OrtValue* value) { return sizes_of(describe(value).get()); }
+
+}  // namespace clpace::ort

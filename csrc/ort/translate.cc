@@ -1,0 +1,105 @@
+#include "ort/translate.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "ort/operators.h"
+
+namespace clpace::ort {
+namespace {
+
+DType computed_as(DType type) { return type == DType::kF16 ? DType::kF32 : type; }
+
+class Translator {
+ public:
+  void bind(const Tensor* tensor, const Argument& argument) {
+    const DType type = tensor->known_type();
+    define(tensor, argument.value ? b_.constant(*argument.value) : b_.input(type, argument.shape));
+  }
+
+  void add(const Node& node, int origin) {
+    const Operator& op = operator_of(node);
+    b_.set_origin(origin);
+    Call call{b_, node};
+    for (const Tensor* input : node.inputs) {
+      call.inputs.push_back(input ? std::optional(operand(input, op.types)) : std::nullopt);
+    }
+    define(node.outputs.at(0), op.translate(call));
+    for (size_t i = 1; i < node.outputs.size(); ++i) {
+      if (node.outputs[i]) define(node.outputs[i], call.further_outputs.at(i));
+    }
+  }
+
+  Graph finish(const std::vector<const Tensor*>& outputs) && {
+    for (const Tensor* output : outputs) b_.output(b_.cast(value_of(output), output->known_type()));
+    return std::move(b_).finish();
+  }
+
+ private:
+  void define(const Tensor* tensor, Value value) {
+    if (tensor) values_[tensor] = b_.cast(value, computed_as(tensor->known_type()));
+  }
+
+  Value value_of(const Tensor* tensor) {
+    if (tensor->constant && values_.count(tensor) == 0) {
+      define(tensor, b_.constant(*tensor->constant));
+    }
+    return values_.at(tensor);
+  }
+
+  Value operand(const Tensor* tensor, Types types) {
+    const Value value = value_of(tensor);
+    const bool is_narrow = b_.type(value) == DType::kI8 || b_.type(value) == DType::kU8;
+    return types == Types::kNumber && is_narrow ? b_.cast(value, DType::kI32) : value;
+  }
+
+  Builder b_;
+  std::unordered_map<const Tensor*, Value> values_;
+};
+
+}  // namespace
+
+std::vector<bool> find_planned_inputs(const Subgraph& subgraph) {
+  std::set<const Tensor*> planned;
+  const auto is_planned = [&](const Tensor* tensor) { return tensor && planned.count(tensor) > 0; };
+  for (auto at = subgraph.nodes.rbegin(); at != subgraph.nodes.rend(); ++at) {
+    const Node& node = **at;
+    const Operator& op = operator_of(node);
+    for (const size_t index : op.planned_inputs) planned.insert(node.input(index));
+    if (op.folds != Folds::kAlways &&
+        std::any_of(node.outputs.begin(), node.outputs.end(), is_planned)) {
+      planned.insert(node.inputs.begin(), node.inputs.end());
+    }
+  }
+  std::vector<bool> result(subgraph.inputs.size());
+  std::transform(subgraph.inputs.begin(), subgraph.inputs.end(), result.begin(), is_planned);
+  return result;
+}
+
+Graph translate(const Subgraph& subgraph, const std::vector<Argument>& arguments) {
+  Translator translator;
+  for (size_t i = 0; i < arguments.size(); ++i) translator.bind(subgraph.inputs[i], arguments[i]);
+  int origin = 0;
+  for (const Node* node : subgraph.nodes) {
+    try {
+      translator.add(*node, origin++);
+    } catch (const Unsupported& reason) {
+      if (subgraph.nodes.size() == 1) throw;
+      decline(node->op, " '", node->name, "': ", reason.what());
+    }
+  }
+  return std::move(translator).finish(subgraph.outputs);
+}
+
+std::optional<std::vector<Argument>> fixed_arguments(const Subgraph& subgraph) {
+  const std::vector<bool> planned = find_planned_inputs(subgraph);
+  std::vector<Argument> arguments;
+  for (const Tensor* input : subgraph.inputs) {
+    if (planned[arguments.size()] || !input->has_fixed_shape()) return std::nullopt;
+    arguments.push_back({input->shape.value_or(Shape())});
+  }
+  return arguments;
+}
+
+}  // namespace clpace::ort

@@ -1,0 +1,72 @@
+"""The execution provider for ONNX Runtime."""
+
+import os
+import threading
+from collections import Counter
+from typing import Any
+
+from clpace.library import Error, checked_options, get_library_path, reports
+
+# Sessions are made one at a time, so that each can tell its own reports from the others.
+_creation_lock = threading.Lock()
+
+
+def get_ep_name() -> str:
+    """The provider's name, as it appears in `onnxruntime.get_ep_devices()`."""
+    return "ClpaceExecutionProvider"
+
+
+def get_ep_names() -> list[str]:
+    """The names of all providers in the library."""
+    return [get_ep_name()]
+
+
+def create_session(
+    model: str | bytes | os.PathLike[str], sess_options: Any = None, **options: object
+) -> Any:
+    """An `onnxruntime.InferenceSession` that runs a model, given as a path or bytes, on OpenCL.
+
+    Options: device, precision, flush, cache_dir, max_delegated_partitions and log_level.
+    The provider is added to `sess_options`, so those serve one session only.
+    Raises Error, with the reasons, if the whole model would run on the CPU.
+    """
+    runtime = _import_runtime()
+    provider_options = checked_options(options)
+    if sess_options is None:
+        sess_options = runtime.SessionOptions()
+    elif sess_options.has_providers():
+        raise ValueError("these session options have a provider already: pass new ones")
+
+    with _creation_lock:
+        sess_options.add_provider_for_devices([_default_device(runtime)], provider_options)
+        earlier = {report["id"] for report in reports()}
+        session = runtime.InferenceSession(model, sess_options, enable_fallback=False)
+        own = [report for report in reports() if report["id"] not in earlier]
+    if any(report["nodes_taken"] for report in own):
+        return session
+    del session  # The traceback would keep it, and its report, alive.
+    reasons = _summarize([node for report in own for node in report["nodes_left"]])
+    raise Error(f"clpace took no node of the model: {reasons}")
+
+
+def _import_runtime() -> Any:
+    try:
+        import onnxruntime
+    except ImportError:
+        raise Error("ONNX Runtime is not installed. Run: pip install onnxruntime") from None
+    version = onnxruntime.__version__
+    if tuple(int(part) for part in version.split(".")[:2]) < (1, 24):
+        raise Error(f"clpace needs ONNX Runtime 1.24 or later, not {version}")
+    return onnxruntime
+
+
+def _default_device(runtime: Any) -> Any:
+    if all(device.ep_name != get_ep_name() for device in runtime.get_ep_devices()):
+        runtime.register_execution_provider_library(get_ep_name(), get_library_path())
+    return next(device for device in runtime.get_ep_devices() if device.ep_name == get_ep_name())
+
+
+def _summarize(nodes_left: list[dict[str, str]]) -> str:
+    counts = Counter((node["op"], node["reason"]) for node in nodes_left)
+    lines = [f"{count} {op}: {reason}" for (op, reason), count in counts.items()]
+    return "; ".join(lines) or "ONNX Runtime offered none"

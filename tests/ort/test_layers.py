@@ -1,0 +1,149 @@
+"""Convolutions, pools, matrix products, normalizations and resizing."""
+
+import numpy as np
+import pytest
+
+from ort.harness import Net, check_node, floats, integers, weights
+
+COORDINATE_MODES = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_crop_and_resize",
+]
+
+
+@pytest.mark.parametrize(
+    ("image", "filters", "attributes"),
+    [
+        (
+            (2, 5, 9, 11),
+            (7, 5, 3, 2),
+            {"strides": [2, 1], "dilations": [1, 3], "pads": [0, 2, 1, 3]},
+        ),
+        ((1, 6, 8, 7), (9, 2, 3, 3), {"group": 3, "auto_pad": "SAME_LOWER", "strides": [2, 2]}),
+        ((1, 5, 8, 7), (10, 1, 2, 4), {"group": 5, "auto_pad": "SAME_UPPER"}),
+        ((2, 3, 17), (5, 3, 4), {"strides": [3], "pads": [2, 1]}),
+        ((1, 3, 231, 231), (45, 3, 3, 3), {"strides": [2, 2]}),
+        ((1, 3, 231, 231), (45, 3, 3, 3), {"strides": [2, 2], "pads": [1, 1, 1, 1]}),
+    ],
+)
+@pytest.mark.parametrize("fed", [1, 3], ids=["constant weights", "fed weights"])
+def test_conv(image, filters, attributes, fed):
+    check_node("Conv", floats(*image), weights(*filters), floats(filters[0]), fed=fed, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("image", "filters", "attributes"),
+    [
+        ((2, 4, 3, 5), (4, 3, 2, 2), {"strides": [2, 2]}),
+        ((1, 4, 3, 5), (4, 3, 3, 2), {"strides": [2, 3], "pads": [1, 0, 2, 1], "group": 2}),
+        ((1, 4, 3, 5), (4, 1, 4, 4), {"strides": [2, 2], "pads": [1, 1, 1, 1], "group": 4}),
+        ((1, 4, 3, 5), (4, 3, 3, 3), {"strides": [3, 2], "output_padding": [2, 1]}),
+        ((1, 4, 3, 5), (4, 3, 3, 3), {"strides": [2, 2], "output_shape": [6, 10]}),
+        ((1, 4, 3, 5), (4, 3, 3, 3), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
+        ((1, 4, 3, 5), (4, 3, 3, 3), {"strides": [2, 2], "auto_pad": "SAME_LOWER"}),
+        ((2, 4, 6), (4, 3, 3), {"strides": [2], "dilations": [2], "pads": [1, 2]}),
+    ],
+)
+def test_conv_transpose(image, filters, attributes):
+    bias = floats(filters[1] * attributes.get("group", 1))
+    check_node("ConvTranspose", floats(*image), weights(*filters), bias, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [("MaxPool", {}), ("AveragePool", {}), ("AveragePool", {"count_include_pad": 1})],
+)
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"kernel_shape": [3], "strides": [2], "pads": [1, 2]},
+        {"kernel_shape": [3, 2], "strides": [2, 3], "pads": [1, 0, 0, 1], "ceil_mode": 1},
+        {"kernel_shape": [2, 3], "dilations": [2, 1], "pads": [1, 1, 0, 2]},
+        {"kernel_shape": [2, 4], "strides": [1, 2], "auto_pad": "SAME_LOWER"},
+        {"kernel_shape": [2, 3, 2], "strides": [2, 1, 2], "pads": [1, 1, 0, 0, 2, 1]},
+    ],
+)
+def test_pool(op, options, window):
+    check_node(op, floats(2, 5, *[7, 9, 4][: len(window["kernel_shape"])]), **window, **options)
+
+
+def test_max_pool_of_bytes():
+    image = integers(1, 3, 5, 5, low=-128, high=127, dtype=np.int8)
+    check_node("MaxPool", image, kernel_shape=[2, 2], pads=[1, 1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((5,), (5,)),
+        ((5,), (2, 5, 3)),
+        ((2, 4, 5), (5,)),
+        ((2, 4, 5), (5, 3)),
+        ((2, 1, 3, 4, 5), (3, 1, 5, 6)),
+        ((3, 0), (0, 2)),
+    ],
+)
+@pytest.mark.parametrize("fed", [1, 2])
+def test_matmul(left, right, fed):
+    check_node("MatMul", floats(*left), floats(*right), fed=fed)
+
+
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax", "Hardmax"])
+@pytest.mark.parametrize("opset", [11, 13])
+def test_softmax_follows_its_opset(op, opset):
+    check_node(op, floats(2, 5, 3), axis=1, opset=opset)
+
+
+def test_group_normalization():
+    check_node(
+        "GroupNormalization", floats(2, 6, 3, 5), floats(6), floats(6), num_groups=3, opset=21
+    )
+
+
+@pytest.mark.parametrize("size", [(7, 8), (1, 1), (2, 5)])
+@pytest.mark.parametrize("coordinates", COORDINATE_MODES)
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_resize_to_size(mode, coordinates, size):
+    region = [0, 0, 0.1, -0.2, 1, 1, 0.8, 1.1] if coordinates == "tf_crop_and_resize" else None
+    attributes = {"mode": mode, "coordinate_transformation_mode": coordinates}
+    check_node("Resize", floats(1, 3, 5, 3), region, None, [1, 3, *size], **attributes)
+
+
+@pytest.mark.parametrize("size", [(7, 8), (1, 1)])
+@pytest.mark.parametrize("coordinates", COORDINATE_MODES[:-1])
+def test_resize_with_channels_last(coordinates, size):
+    attributes = {"mode": "linear", "coordinate_transformation_mode": coordinates}
+    check_node("Resize", floats(1, 3, 5, 3), None, None, [1, *size, 3], **attributes)
+
+
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+@pytest.mark.parametrize("coordinates", ["half_pixel", "asymmetric", "tf_half_pixel_for_nn"])
+def test_nearest_pixel(coordinates, rounding):
+    attributes = {"nearest_mode": rounding, "coordinate_transformation_mode": coordinates}
+    check_node("Resize", floats(1, 2, 6, 8), np.float32([]), [1, 1, 2, 0.5], opset=11, **attributes)
+
+
+def test_resize_other_ranks_and_types():
+    check_node("Resize", floats(1, 2, 3, 4, 5), None, [1, 1, 2, 1.5, 0.6], mode="linear")
+    check_node("Resize", integers(2, 3, 4, dtype=np.int8), None, [2, 1, 1.5])
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_resize_before_opset_11(mode):
+    image = floats(1, 2, 6, 5)
+    check_node("Upsample", image, scales=[1.0, 1.0, 2.0, 1.5], mode=mode, opset=7)
+    check_node("Upsample", image, [1, 1, 2, 1.5], mode=mode, opset=9)
+    check_node("Resize", image, [1, 1, 0.6, 1.5], mode=mode, opset=10)
+
+
+def test_activations_and_transposes_cost_no_launch():
+    net = Net()
+    x = net.add("Transpose", net.input(floats(1, 6, 6, 8)), perm=[0, 3, 1, 2])
+    x = net.add("Clip", net.add("Conv", x, weights(8, 8, 3, 3), floats(8)), 0.0, 6.0)
+    x = net.add("Conv", x, weights(8, 8, 1, 1))
+    net.add("Transpose", net.add("Mul", x, net.add("Sigmoid", x)), perm=[0, 2, 3, 1])
+    assert net.check(optimize=False)["launches"] == 2

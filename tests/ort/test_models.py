@@ -1,0 +1,60 @@
+"""Real models run as one partition, and match the CPU provider."""
+
+import numpy as np
+import pytest
+
+import clpace
+from ort.harness import assert_same, cpu_session, floats, integers, opencl_session, real_model
+
+
+def check_whole(name, feeds_in_turn, tolerance=1e-4):
+    path = real_model(name)
+    earlier = {report["id"] for report in clpace.reports()}
+    session = opencl_session(path)
+    reference = cpu_session(path)
+    for feeds in feeds_in_turn:
+        inputs = [value.name for value in session.get_inputs()]
+        assert_same(session, reference, dict(zip(inputs, feeds, strict=True)), tolerance)
+    (report,) = [report for report in clpace.reports() if report["id"] not in earlier]
+    assert report["nodes_left"] == []
+    return report
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "most_launches"),
+    [
+        ("mobilenet_v2_1.0_224_f32.onnx", [(1, 224, 224, 3)], 57),
+        ("squeezenet1.1_f32_dynbatch.onnx", [(n, 3, 224, 224) for n in (1, 5, 1)], 33),
+        ("yolox_nano_f32.onnx", [(1, 3, 416, 416)], 150),
+        ("yunet_n_f32_dynshape.onnx", [(1, 3, 96, 128), (2, 3, 64, 32)], 80),
+        ("generated/resnet18.onnx", [(1, 3, 224, 224)], 26),
+        ("generated/resnet50.onnx", [(1, 3, 224, 224)], 60),
+    ],
+)
+def test_float_model(name, shapes, most_launches):
+    report = check_whole(name, [[floats(*shape, low=0, high=1)] for shape in shapes])
+    assert report["launches"] <= most_launches
+
+
+def test_half_model():
+    image = floats(1, 3, 224, 224).astype(np.float16)
+    check_whole("squeezenet_fp16.onnx", [[image]], tolerance=1e-2)
+
+
+def test_quantized_model():
+    path = real_model("mobilenet_v2_1.0_224_int8_qdq.onnx")
+    feeds = {"input": integers(1, 224, 224, 3, low=0, high=255, dtype=np.uint8)}
+    session = opencl_session(path)
+    (actual,), (expected,) = session.run(None, feeds), cpu_session(path).run(None, feeds)
+    assert np.abs(actual.astype(float) - expected).max() <= 0.1 * expected.max()
+    assert clpace.reports()[-1]["launches"] <= 58
+
+
+def test_transformer_at_changing_lengths():
+    def sentences(count, length):
+        mask = np.ones((count, length), np.int64)
+        mask[-1, length // 2 + 1 :] = 0
+        return [integers(count, length, low=0, high=30000), mask, np.zeros_like(mask)]
+
+    sizes = [(1, 7), (2, 33), (1, 1), (1, 7)]
+    check_whole("generated/all-MiniLM-L6-v2.onnx", [sentences(*size) for size in sizes])
