@@ -28,6 +28,8 @@ Json answer(const Json& request) {
   const std::string& call = request["call"].string();
   if (call == "devices") return describe_devices();
   if (call == "reports") return Partition::reports();
+  if (call == "partition_ids") return Partition::ids();
+  if (call == "report") return Partition::reports(request["id"].integer());
   if (call == "check_options") return options_from(request["options"]).cache_dir;
   if (call == "select_device")
     return cl::select_device(options_from(request["options"]).device).describe();

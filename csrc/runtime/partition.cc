@@ -75,10 +75,19 @@ Json Partition::report() const {
   return report;
 }
 
-Json Partition::reports() {
+std::vector<int> Partition::ids() {
+  const std::lock_guard lock(registry().mutex);
+  std::vector<int> ids;
+  for (const auto& entry : registry().live) ids.push_back(entry.first);
+  return ids;
+}
+
+Json Partition::reports(std::optional<int> only_id) {
   const std::lock_guard lock(registry().mutex);
   Json all = Json::array();
-  for (const auto& [id, partition] : registry().live) all.push(partition->report());
+  for (const auto& [id, partition] : registry().live) {
+    if (id == only_id.value_or(id)) all.push(partition->report());
+  }
   return all;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,7 +32,8 @@ class Partition {
   std::shared_ptr<Plan> plan(const Graph& graph);
   void report_on(std::shared_ptr<Plan> plan);
 
-  static Json reports();
+  static std::vector<int> ids();
+  static Json reports(std::optional<int> only_id = std::nullopt);
   // The reported plan of the partition with this id.
   static std::shared_ptr<Plan> find_plan(int id);
 

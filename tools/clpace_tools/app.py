@@ -3,15 +3,16 @@
 import sys
 from typing import Any
 
-import clpace
 import typer
 
+import clpace
 from clpace_tools.bench import bench
 from clpace_tools.demo import demo
 from clpace_tools.devices import devices
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.flags import with_flag_groups
 from clpace_tools.run import run
+from clpace_tools.sweep import sweep
 
 # Typer exports only a subclass of the error, which newer versions no longer take from Click.
 _UsageError: Any = typer.BadParameter.__base__
@@ -21,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, devices, run, bench):
+for command in (demo, devices, run, bench, sweep):
     app.command()(with_flag_groups(command))
 
 

@@ -1,7 +1,6 @@
 """`clpace devices`."""
 
 import clpace
-
 from clpace_tools.flags import JsonFlag
 from clpace_tools.output import print_facts, print_json
 

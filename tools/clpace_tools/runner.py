@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from importlib import import_module, util
 from typing import Any
 
-import clpace
 import numpy as np
 
+import clpace
+from clpace.library import call
 from clpace_tools.errors import BadInput, CommandError, one_line
 from clpace_tools.flags import Options
 from clpace_tools.model import Array, Model
@@ -106,7 +107,7 @@ class ClpaceRunner:
     """A model on clpace, with its inputs bound. It has run once, and gave `first_outputs`."""
 
     def __init__(self, model: Model, inputs: Sequence[Array], options: Options) -> None:
-        earlier = {report["id"] for report in clpace.reports()}
+        earlier = set(call("partition_ids"))
         try:
             self.infer = _open_on_clpace(model, options).bind(inputs)
             self.first_outputs = self.infer()
@@ -114,7 +115,7 @@ class ClpaceRunner:
             raise
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base
             raise CommandError(f"{model.name}: {one_line(error)}") from error
-        self._ids = {report["id"] for report in clpace.reports()} - earlier
+        self._ids = sorted(set(call("partition_ids")) - earlier)
 
     def reports(self) -> list[Report]:
         """Returns the current report of each partition that clpace took."""
@@ -128,7 +129,7 @@ class ClpaceRunner:
         return all(report["schedule"]["settled"] for report in self.reports())
 
     def _all_reports(self) -> list[Report]:
-        return [report for report in clpace.reports() if report["id"] in self._ids]
+        return [report for partition in self._ids for report in call("report", id=partition)]
 
 
 def require_partition(model: Model, runner: ClpaceRunner) -> None:
