@@ -107,6 +107,7 @@ class ClpaceRunner:
     """A model on clpace, with its inputs bound. It has run once, and gave `first_outputs`."""
 
     def __init__(self, model: Model, inputs: Sequence[Array], options: Options) -> None:
+        clpace.devices()  # a machine without OpenCL is bad input, not a model that fails
         earlier = set(call("partition_ids"))
         try:
             self.infer = _open_on_clpace(model, options).bind(inputs)
