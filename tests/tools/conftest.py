@@ -1,0 +1,77 @@
+import json
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from clpace_models import catalog
+from clpace_models.builder import Builder
+from clpace_models.layers import Network, Tensor
+from clpace_models.weights import SeededWeights
+from clpace_tools.__main__ import main
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def complaint(self, status=2):
+        """The one line that a failed command printed, apart from the core's own warnings."""
+        assert self.status == status, self.err
+        (line,) = (line for line in self.err.splitlines() if "warning" not in line.lower())
+        return line
+
+
+@pytest.fixture
+def command(monkeypatch, capfd):
+    def invoke(*arguments):
+        monkeypatch.setattr(sys, "argv", ["clpace", *map(str, arguments)])
+        status = main()
+        return Outcome(status, *capfd.readouterr())
+
+    return invoke
+
+
+def tiny(net: Builder, x: Tensor):
+    x = net.conv("conv", x, 8, 3)
+    return [net.global_average_pool("pool", x), x]
+
+
+@pytest.fixture
+def built_in(monkeypatch):
+    """Shrinks a built-in network to one convolution, and returns its name."""
+    monkeypatch.setitem(catalog._ENTRIES, "squeezenet", catalog._Entry(tiny, size=32))
+    return "squeezenet"
+
+
+@pytest.fixture(params=["tflite", "onnx"])
+def model_file(request, tmp_path):
+    builder, image = Builder(SeededWeights(0)), Tensor("input", (1, 3, 32, 32))
+    outputs = tiny(builder, image)
+    network = Network("tiny", image, tuple(builder.layers), tuple(outputs))
+    path = tmp_path / f"tiny.{request.param}"
+    path.write_bytes(catalog.serialize(network, request.param))
+    return path
+
+
+@pytest.fixture
+def dynamic_onnx(tmp_path):
+    x, y = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n", 3, "h", "w"])
+        for name in "xy"
+    )
+    weight = numpy_helper.from_array(np.ones((3, 3, 1, 1), np.float32), "weight")
+    node = helper.make_node("Conv", ["x", "weight"], ["y"])
+    graph = helper.make_graph([node], "dynamic", [x], [y], [weight])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, tmp_path / "dynamic.onnx")
+    return tmp_path / "dynamic.onnx"
