@@ -95,11 +95,11 @@ DriftReading read_drift(const CostModel& model, const Schedule& schedule,
 
   const Costs on_this_host = drift.applied_to(costs);
   drift.device = solve_device_factor(on_this_host, model.kernels, schedule, measured.total_us);
-  // Where nothing is deferred, no speed of the device makes a flush worth while.
-  if (costs.defers) {
-    weigh(drift.device, measured.total_us - predict_us(on_this_host, model.kernels, schedule),
-          kNoticeableOnDevice);
-  }
+  // The download hides a flush, so a deferring driver's device factor deserves a look even when the
+  // whole moved little.
+  const double predicted_us = predict_us(on_this_host, model.kernels, schedule);
+  weigh(costs.defers ? drift.device : factor_between(predicted_us, measured.total_us),
+        measured.total_us - predicted_us, kNoticeableOnDevice);
   return reading;
 }
 

@@ -11,6 +11,8 @@ namespace clpace {
 namespace {
 
 constexpr double kLeastNoise = 0.005;
+// In units of surprise.
+constexpr double kWeightOfStamps = 4;
 constexpr double kDeferringPenalty = 0.5;
 constexpr double kBackgroundPenalty = 4;
 
@@ -141,6 +143,7 @@ Estimate estimate_costs(const KernelProfile& profile, const std::vector<RunTrace
     start.background_flush = background_flush_us;
     Fit fit = fitter.fit(start, unknowns);
     fit.surprise += penalty;
+    if (profile.defers) fit.surprise += *profile.defers ? -kWeightOfStamps : kWeightOfStamps;
     if (fit.surprise < best.surprise) best = fit;
   };
   start.defers = true;

@@ -1,6 +1,8 @@
 #include "flush/kernel_profile.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "flush/statistics.h"
 
@@ -50,6 +52,22 @@ struct Gaps {
   }
 };
 
+// Whether the first kernel waited for its flush. A host that outruns the driver leaves that open.
+std::optional<bool> saw_deferral(const std::vector<RunTrace>& traces) {
+  double quickest_start_us = std::numeric_limits<double>::infinity();
+  double longest_batch_us = 0;
+  for (const RunTrace& trace : traces) {
+    const KernelStamps& first = trace.stamps.front();
+    const KernelStamps& last = trace.stamps[trace.batches.front().end - 1];
+    if (first.start < last.queued) return false;
+    quickest_start_us =
+        std::min(quickest_start_us, first.start - flushed_at(trace, trace.batches.front()));
+    longest_batch_us = std::max(longest_batch_us, last.queued - first.queued);
+  }
+  if (longest_batch_us > 3 * std::abs(quickest_start_us)) return true;
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool has_usable_stamps(const RunTrace& trace) {
@@ -82,6 +100,7 @@ KernelProfile profile_from_events(const std::vector<RunTrace>& traces) {
     delays.push_back(std::clamp(delay, 0.0, trace.total_us()));
   }
   profile.start_delay_us = median(delays);
+  profile.defers = saw_deferral(traces);
 
   Gaps gaps;
   for (const RunTrace& trace : traces) gaps.add(trace, profile.start_delay_us);

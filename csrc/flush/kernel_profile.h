@@ -16,7 +16,8 @@ struct KernelProfile {
   // the cost itself if the next batch had arrived by then.
   std::optional<double> batch_gap_us;
   bool batches_queued_up = false;
-  double start_delay_us = 0;  // From a flush to the first kernel, on an idle device.
+  double start_delay_us = 0;   // From a flush to the first kernel, on an idle device.
+  std::optional<bool> defers;  // Where the timestamps show it.
 };
 
 // False for missing, constant, coarse, overlapping or impossibly fast or slow timestamps.

@@ -53,8 +53,8 @@ bool Pacer::record(const RunTrace& trace) {
 void Pacer::adopt(Lesson lesson) {
   const double before_us = hedged_us(lesson.model, schedule());
   const double after_us = hedged_us(lesson.model, lesson.schedule);
-  const bool false_alarm =
-      checked_ && lesson.model.costs.defers && before_us < (1 + kGainToSwitch) * after_us;
+  const bool same_kind = learned_ && learned_->costs.defers == lesson.model.costs.defers;
+  const bool false_alarm = checked_ && same_kind && before_us < (1 + kGainToSwitch) * after_us;
   tolerance_ = false_alarm ? std::min(1.2 * tolerance_, kWidestTolerance) : kFirstTolerance;
   if (!false_alarm) steady_.schedule = std::move(lesson.schedule);
 

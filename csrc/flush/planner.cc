@@ -9,6 +9,8 @@ namespace clpace {
 namespace {
 
 constexpr std::array<double, 3> kDeviceScenarios = {0.9, 1.0, 1.1};
+// What flushing after every kernel may add to the latency without showing above the noise.
+constexpr double kUnseenFlushCost = 0.005;
 
 // Unrolled, the pipeline's latency with m batches is the longest of m paths, where path j is the
 // host's work up to flush j plus the device's work from batch j on. Under a deadline, making each
@@ -125,7 +127,8 @@ double hedged_us(const CostModel& model, const Schedule& schedule) {
   for (const double factor : kDeviceScenarios) {
     sum += predict_us(model.costs.with_device_scaled(factor), model.kernels, schedule);
   }
-  return sum / kDeviceScenarios.size();
+  const double density = static_cast<double>(schedule.size()) / model.kernels.count();
+  return sum / kDeviceScenarios.size() * (1 + kUnseenFlushCost * density);
 }
 
 int best_period(const CostModel& model) {

@@ -10,8 +10,9 @@ namespace clpace {
 // Exact up to 32 batches; beyond that it tries batch counts 3% apart.
 Schedule optimal_schedule(const Costs& costs, const KernelTimes& kernels);
 
-// The mean latency over devices somewhat faster and slower than the model's. An optimal schedule
-// has no slack anywhere, so planning by this figure gives up a little to be safe from noise.
+// The mean latency over devices somewhat faster and slower than the model's, with a small charge
+// for each flush. An optimal schedule has no slack anywhere, so planning by this figure gives up a
+// little to be safe from noise.
 double hedged_us(const CostModel& model, const Schedule& schedule);
 
 // The best period among those that flush at all. Needs two kernels or more.
