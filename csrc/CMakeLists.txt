@@ -9,7 +9,7 @@ add_custom_command(
 
 # Everything below the front ends, as an archive that the native tests link too.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     base/*.cc compose/*.cc flush/*.cc graph/*.cc kernels/*.cc opencl/*.cc runtime/*.cc)
+     base/*.cc compose/*.cc flush/*.cc graph/*.cc kernels/*.cc opencl/*.cc runtime/*.cc tuning/*.cc)
 add_library(clpace_core STATIC ${core_sources} kernel_files.cc)
 target_include_directories(clpace_core PUBLIC .)
 target_link_libraries(clpace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

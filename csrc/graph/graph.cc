@@ -35,7 +35,9 @@ double operation_count(const Graph& graph, const Node& node) {
   const Shape& operand = graph[node.operands[0]].shape;
   if (const auto* conv = node.as<op::Conv>()) {
     const Shape& filter = graph[node.operands[1]].shape;
-    return 2 * results * (filter[0] * filter[1] * filter[2]) / (conv->spread[0] * conv->spread[1]);
+    const double full_share = 1 - static_cast<double>(conv->pointwise_channels) / filter[3];
+    const double taps = 1 + full_share * (filter[0] * filter[1] - 1);
+    return 2 * results * taps * filter[2] / (conv->spread[0] * conv->spread[1]);
   }
   if (node.as<op::MatMul>()) return 2 * results * operand.back();
   if (const auto* pool = node.as<op::Pool>()) {

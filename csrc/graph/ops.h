@@ -33,6 +33,8 @@ struct Conv {
   float pad_value = 0;
   // The distance between input pixels. Above 1, the gaps are zeros: a transposed convolution.
   std::array<int64_t, 2> spread = {1, 1};
+  // This many leading output channels read only the middle tap; their other weights are zero.
+  int64_t pointwise_channels = 0;
 };
 
 // [..., m, k] by [..., k, n]. The operands have one rank, at most 4, and equal leading sizes.

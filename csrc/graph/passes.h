@@ -11,4 +11,8 @@ Graph sink_reindexing(const Graph& graph);
 // Makes spatial padding part of the window of the convolution or max pooling that reads it.
 void fold_padding(Graph& graph);
 
+// Turns two convolutions of one image, whose results are concatenated, into one. Their windows are
+// equal, or the first is the middle tap of the second.
+Graph merge_siblings(const Graph& graph);
+
 }  // namespace clpace

@@ -8,36 +8,23 @@
 namespace clpace {
 namespace {
 
-struct Tiling {
-  int tile_rows;
-  int tile_columns;
-  int row_items;
-  int column_items;
-  int split;
-
-  int group() const { return row_items * column_items * split; }
-  std::array<int64_t, 3> groups(const Product& product) const {
-    return {ceil_div(product.rows, int64_t{tile_rows} * row_items),
-            ceil_div(product.columns, int64_t{tile_columns} * column_items), product.batches};
-  }
-};
-
 // In cycles, roughly. A CPU wants one item's tile to fill its vector registers.
 double cpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFacts& device) {
-  const auto [down, across, batches] = tiling.groups(product);
+  const auto [down, across, batches] = product.groups(tiling);
   const double vectors = ceil_div(tiling.tile_columns, std::max(device.float_vector_width, 4));
   const double products = tiling.tile_rows * vectors;
   const double spills = products > 12 ? 2 : 1;
   const double step = std::max({products * spills, tiling.tile_rows + 2 * vectors, 8.0});
   const double item = step * product.taps * product.depth + 8 * products;
-  return (item * tiling.group() + 100) * down * across * batches;
+  // Cooperating items gain nothing where they run one after another.
+  return (item * tiling.items() * (tiling.items() > 1 ? 4 : 1) + 100) * down * across * batches;
 }
 
 // In cycles, roughly: the slowest of arithmetic, cache traffic and one item's chain of loads.
 double gpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFacts& device) {
-  const auto [down, across, batches] = tiling.groups(product);
+  const auto [down, across, batches] = product.groups(tiling);
   const double groups_per_unit = ceil_div(down * across * batches, device.compute_units);
-  const double items = groups_per_unit * tiling.group();
+  const double items = groups_per_unit * tiling.items();
   const double steps = product.depth < 4
                            ? ceil_div(product.taps, tiling.split)
                            : product.taps * ceil_div(product.depth, 4L * tiling.split);
@@ -62,21 +49,19 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   const int64_t parts = product->depth < 4 ? product->taps : ceil_div(product->depth, 4);
 
   const auto consider = [&](const Tiling& t) {
-    const int64_t local_bytes = t.split > 1 ? 4L * t.group() * t.tile_rows * t.tile_columns : 0;
-    if (t.group() > device.max_group_size || local_bytes > device.local_memory_bytes ||
-        t.split > parts || (t.tile_columns > 4 && !product->weights.constant) ||
+    if (t.items() > device.max_group_size || t.split_bytes() > device.local_memory_bytes ||
+        !product->suits(t) || t.split > parts ||
+        (t.tile_columns > 4 && !product->weights.constant) ||
         (t.tile_rows > 1 && t.tile_rows > product->rows)) {
       return;
     }
-    choices.push_back({&variant,
-                       {t.tile_rows, t.tile_columns, t.row_items, t.column_items, t.split},
-                       (cpu ? cpu_cost : gpu_cost)(*product, t, device)});
+    choices.push_back({&variant, t.parameters(), (cpu ? cpu_cost : gpu_cost)(*product, t, device)});
   };
   for (const int tile_rows : {1, 2, 4, 8}) {
     for (const int tile_columns : {4, 8, 16}) {
       if (cpu || device.max_group_size < 32) consider({tile_rows, tile_columns, 1, 1, 1});
-      if (tile_rows * tile_columns > 64 || tile_columns == 16) continue;
-      for (const int group : {8, 64, 128, 256}) {
+      if (tile_columns == 16) continue;
+      for (const int group : {8, 64, 128, 256, 512}) {
         if (group == 8 && device.max_group_size >= 64) continue;
         for (const int column_items : {2, 4, 8, 16}) {
           for (int split = 1; split * column_items <= group; split *= 2) {
@@ -87,37 +72,27 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       }
     }
   }
-  if (cpu) {
-    // Cooperating items gain nothing where they run one after another.
-    for (Choice& choice : choices) choice.cost *= choice.parameters[3] > 1 ? 4 : 1;
-  }
 }
 
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
-  const Tiling tiling{parameters[0], parameters[1], parameters[2], parameters[3], parameters[4]};
+  const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
   const bool packed = product.weights.constant.has_value();
   KernelWriter writer;
-  product.write(writer);
-  writer.define("TILE_ROWS", tiling.tile_rows);
-  writer.define("TILE_COLUMNS", tiling.tile_columns);
-  writer.define("ROW_ITEMS", tiling.row_items);
-  writer.define("COLUMN_ITEMS", tiling.column_items);
-  writer.define("SPLIT", tiling.split);
+  product.write(writer, tiling);
   writer.define("SHALLOW", product.depth < 4);
   writer.define("LAST_LANES", product.depth % 4);
   writer.define("PACKED", packed);
   const int tile = tiling.tile_rows * tiling.tile_columns;
   writer.macro("UNROLL_DEPTH", cat("_Pragma(\"unroll ", tile <= 8 ? 4 : tile <= 32 ? 2 : 1, "\")"));
   if (packed) {
-    product.write_weight_panels(writer, int64_t{tiling.tile_columns} * tiling.column_items, 1,
-                                tiling.tile_columns, target.half);
-    writer.macro("PACKED_TYPE", cat(target.half ? "ushort" : "float", tiling.tile_columns));
+    product.write_weight_panels(writer, tiling.group_columns(), 1, tiling.tile_columns,
+                                target.half);
   } else {
     product.write_strided_weights(writer);
   }
-  return std::move(writer).finish({"product.cl", "conv_direct.cl"}, tiling.group(),
-                                  tiling.groups(product));
+  return std::move(writer).finish({"product.cl", "conv_direct.cl"}, tiling.items(),
+                                  product.groups(tiling));
 }
 
 }  // namespace

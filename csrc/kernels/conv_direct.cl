@@ -1,9 +1,11 @@
-// Each item accumulates a tile of TILE_ROWS pixels by TILE_COLUMNS channels in registers, straight
-// from global memory. A group is COLUMN_ITEMS by ROW_ITEMS by SPLIT items; with SPLIT above 1, the
-// items of one tile share out its depth, which keeps a GPU busy on layers with few pixels.
+// Each item accumulates TILE_ROWS pixels by TILE_COLUMNS channels in registers, straight from global
+// memory. This is the portable kernel, and the one for devices without fast local memory.
 
 #define TILE_QUADS (TILE_COLUMNS / 4)
-#define PLANE (COLUMN_ITEMS * ROW_ITEMS)
+#define OWN_QUADS (TILE_ROWS * TILE_QUADS)
+#define OWN_QUAD(j) QUAD_OF(sums[(j) / TILE_QUADS], (j) % TILE_QUADS)
+#define ROW_OF(item, j) ((j) / TILE_QUADS * ROW_ITEMS + (item) / COLUMN_ITEMS)
+#define COLUMN_OF(item, j) ((item) % COLUMN_ITEMS * TILE_COLUMNS + (j) % TILE_QUADS * 4)
 #define Strip JOIN(float, TILE_COLUMNS)
 
 #if TILE_COLUMNS == 4
@@ -36,39 +38,32 @@
   }
 
 KERNEL {
-  const int id = get_local_id(0);
-  const int batch = get_group_id(2);
-  const int first_row = get_group_id(0) * (ROW_ITEMS * TILE_ROWS);
-  const int first_column = get_group_id(1) * (COLUMN_ITEMS * TILE_COLUMNS);
-  const int row = first_row + id % PLANE / COLUMN_ITEMS;
-  const int column = first_column + id % COLUMN_ITEMS * TILE_COLUMNS;
-  const int part = id / PLANE;
-
+  TAKE_TILE;
 #if PACKED
   global const PACKED_TYPE* panel =
-      weights + (batch * (int)get_num_groups(1) + (int)get_group_id(1)) * (TAPS * DEPTH * COLUMN_ITEMS) +
-      id % COLUMN_ITEMS;
+      weights + panel_number * (TAPS * DEPTH * COLUMN_ITEMS) + item % COLUMN_ITEMS;
 #else
   const int panel = weights_batch(batch);
+  const int column = first_column + COLUMN_OF(item, 0);
   const int safe_column = column < CHANNELS ? column : 0;
 #endif
 
   int3 pixels[TILE_ROWS];
   Strip sums[TILE_ROWS];
   UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
-    FIND_PIXEL(pixels[i], batch, row + i * ROW_ITEMS);
+    FIND_PIXEL(pixels[i], batch, first_row + ROW_OF(item, i * TILE_QUADS));
     sums[i] = 0;
   }
 
 #if SHALLOW
   // With less than a quad of channels, as in a first layer, the taps are what can be shared out.
-  _Pragma("unroll 3") for (int tap = part; tap < TAPS; tap += SPLIT) {
+  _Pragma("unroll 3") for (int tap = FIRST_TAP + part; tap < END_TAP; tap += SPLIT) {
     int at[TILE_ROWS];
     UNROLL for (int i = 0; i < TILE_ROWS; ++i) at[i] = FIND_TAP(pixels[i], tap);
     ACCUMULATE(0, LAST_LANES);
   }
 #else
-  _Pragma("unroll 1") for (int tap = 0; tap < TAPS; ++tap) {
+  _Pragma("unroll 1") for (int tap = FIRST_TAP; tap < END_TAP; ++tap) {
     int at[TILE_ROWS];
     UNROLL for (int i = 0; i < TILE_ROWS; ++i) at[i] = FIND_TAP(pixels[i], tap);
     int c = 4 * part;
@@ -77,28 +72,6 @@ KERNEL {
   }
 #endif
 
-#if SPLIT == 1
-  UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
-    UNROLL for (int q = 0; q < TILE_QUADS; ++q) {
-      if (row + i * ROW_ITEMS < ROWS && column + 4 * q < CHANNELS) {
-        EMIT(QUAD_OF(sums[i], q), batch * ROWS + row + i * ROW_ITEMS, column + 4 * q);
-      }
-    }
-  }
-#else
-  local float4 parts[SPLIT][TILE_ROWS * TILE_QUADS * PLANE];
-  UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
-    UNROLL for (int q = 0; q < TILE_QUADS; ++q) {
-      parts[part][(i * TILE_QUADS + q) * PLANE + id % PLANE] = QUAD_OF(sums[i], q);
-    }
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  for (uint slot = id; slot < TILE_ROWS * TILE_QUADS * PLANE; slot += GROUP) {
-    float4 sum = 0;
-    UNROLL for (int p = 0; p < SPLIT; ++p) sum += parts[p][slot];
-    const int r = first_row + slot / (PLANE * TILE_QUADS) * ROW_ITEMS + slot % PLANE / COLUMN_ITEMS;
-    const int c = first_column + slot % COLUMN_ITEMS * TILE_COLUMNS + slot / PLANE % TILE_QUADS * 4;
-    if (r < ROWS && c < CHANNELS) EMIT(sum, batch * ROWS + r, c);
-  }
-#endif
+  local float4 parts[SPLIT > 1 ? GROUP * OWN_QUADS : 1];
+  FINISH_TILE(parts);
 }

@@ -100,7 +100,24 @@ std::optional<Product> Product::of(const Task& task) {
   return product;
 }
 
-void Product::write(KernelWriter& writer) const {
+std::array<int64_t, 3> Product::groups(const Tiling& tiling) const {
+  return {ceil_div(rows, tiling.group_rows()), ceil_div(columns, tiling.group_columns()), batches};
+}
+
+bool Product::suits(const Tiling& tiling) const {
+  return (!window || window->pointwise_channels % tiling.group_columns() == 0) &&
+         tiling.group_rows() < 2 * std::max<int64_t>(rows, 16) &&
+         tiling.group_columns() < 2 * std::max<int64_t>(columns, 16);
+}
+
+void Product::write(KernelWriter& writer, const Tiling& tiling) const {
+  writer.define("TILE_ROWS", tiling.tile_rows);
+  writer.define("TILE_COLUMNS", tiling.tile_columns);
+  writer.define("ROW_ITEMS", tiling.row_items);
+  writer.define("COLUMN_ITEMS", tiling.column_items);
+  writer.define("SPLIT", tiling.split);
+  writer.define("GROUP_ROWS", tiling.group_rows());
+  writer.define("GROUP_COLUMNS", tiling.group_columns());
   writer.define("WINDOWED", window.has_value());
   writer.size("ROWS", rows);
   writer.size("DEPTH", depth);
@@ -114,6 +131,7 @@ void Product::write(KernelWriter& writer) const {
     writer.real("PAD_VALUE", window->pad_value);
     const bool spread = window->spread[0] > 1 || window->spread[1] > 1;
     writer.define("SPREAD", spread);
+    writer.size("POINTWISE_COLUMNS", window->pointwise_channels);
     if (spread) {
       writer.divisor("Y_SPREAD", window->spread[0]);
       writer.divisor("X_SPREAD", window->spread[1]);
@@ -153,8 +171,10 @@ void Product::write_weight_panels(KernelWriter& writer, int64_t panel_width, int
     return float_bytes(product.weight_panels(panel_width, depth_step), half);
   };
   const std::string format = cat("panels ", panel_width, ' ', depth_step, half ? " half" : "");
-  writer.packed("weights", cat(half ? "ushort" : "float", vector_width),
+  const std::string element = cat(half ? "ushort" : "float", vector_width);
+  writer.packed("weights", element,
                 Upload::from(weights.constant.value_or(Constant{}), format, content));
+  writer.macro("PACKED_TYPE", element);
   writer.macro("WEIGHTS(vector)", half ? cat("widen", vector_width, "(vector)") : "(vector)");
 }
 

@@ -1,11 +1,48 @@
-// How the kernels for convolution and matrix multiplication find their pixels. A row of the product
-// becomes a pixel: the offset of its image, and the corner of its window. A tap of that window then
-// becomes an offset, or OUTSIDE.
+// What the kernels for convolution and matrix multiplication share.
+//
+// A group computes GROUP_ROWS by GROUP_COLUMNS results. It is SPLIT planes of items, which share out
+// the depth: that keeps a GPU busy on layers with few pixels.
+#define PLANE (GROUP / SPLIT)
+#define TAKE_TILE                                          \
+  const int id = get_local_id(0);                          \
+  const int item = (uint)id % PLANE;                       \
+  const int part = (uint)id / PLANE;                       \
+  const int batch = get_group_id(2);                       \
+  const int first_row = get_group_id(0) * GROUP_ROWS;      \
+  const int first_column = get_group_id(1) * GROUP_COLUMNS; \
+  const int panel_number = batch * get_num_groups(1) + get_group_id(1)
 
+// Adds up the planes and stores the tile. An item holds OWN_QUADS quads: number j is OWN_QUAD(j), at
+// ROW_OF(item, j) and COLUMN_OF(item, j) in the tile. `parts` has room for those of every item.
+#define EMIT_IN_TILE(quad, item, j)                                  \
+  {                                                                  \
+    const int r = first_row + ROW_OF(item, j);                       \
+    const int c = first_column + COLUMN_OF(item, j);                 \
+    if (r < ROWS && c < CHANNELS) EMIT(quad, batch * ROWS + r, c);   \
+  }
+#if SPLIT == 1
+#define FINISH_TILE(parts) UNROLL for (int j = 0; j < OWN_QUADS; ++j) EMIT_IN_TILE(OWN_QUAD(j), item, j)
+#else
+#define FINISH_TILE(parts)                                                           \
+  UNROLL for (int j = 0; j < OWN_QUADS; ++j) {                                       \
+    parts[(part * OWN_QUADS + j) * PLANE + item] = OWN_QUAD(j);                      \
+  }                                                                                  \
+  barrier(CLK_LOCAL_MEM_FENCE);                                                      \
+  for (uint slot = id; slot < OWN_QUADS * PLANE; slot += GROUP) {                    \
+    float4 sum = 0;                                                                  \
+    UNROLL for (int p = 0; p < SPLIT; ++p) sum += parts[p * OWN_QUADS * PLANE + slot]; \
+    EMIT_IN_TILE(sum, slot % PLANE, slot / PLANE);                                   \
+  }
+#endif
+
+// A row of the product becomes a pixel: the offset of its image, and the corner of its window. A tap
+// of that window then becomes an offset, or OUTSIDE.
 #define OUTSIDE INT_MIN
 
 #if WINDOWED
 #define TAPS (WINDOW_HEIGHT * WINDOW_WIDTH)
+#define FIRST_TAP (first_column < POINTWISE_COLUMNS ? TAPS / 2 : 0)
+#define END_TAP (first_column < POINTWISE_COLUMNS ? TAPS / 2 + 1 : TAPS)
 #define FIND_PIXEL(pixel, batch, row)                                          \
   {                                                                            \
     const int clamped = min(row, ROWS - 1);                                    \
@@ -27,6 +64,8 @@
 #define TAP_QUAD(at, channel) ((at) != OUTSIDE ? in_quad(at, channel) : (float4)PAD_VALUE)
 #else
 #define TAPS 1
+#define FIRST_TAP 0
+#define END_TAP 1
 #define FIND_PIXEL(pixel, batch, row) pixel.s0 = in_batch(batch) + in_row(min(row, ROWS - 1))
 #define FIND_TAP(pixel, tap) pixel.s0
 #define TAP_QUAD(at, channel) in_quad(at, channel)

@@ -1,8 +1,30 @@
 #pragma once
 
+#include "kernels/variant.h"
 #include "kernels/writer.h"
 
 namespace clpace {
+
+// How a product is cut up: each item takes a tile, and a group is `split` planes of items.
+struct Tiling {
+  int tile_rows;
+  int tile_columns;
+  int row_items;
+  int column_items;
+  int split;
+
+  static Tiling from(const Parameters& values) {
+    return {values[0], values[1], values[2], values[3], values[4]};
+  }
+  Parameters parameters(int extra = 0) const {
+    return {tile_rows, tile_columns, row_items, column_items, split, extra};
+  }
+  int items() const { return row_items * column_items * split; }
+  int64_t group_rows() const { return int64_t{tile_rows} * row_items; }
+  int64_t group_columns() const { return int64_t{tile_columns} * column_items; }
+  // Local memory for adding up the planes.
+  int64_t split_bytes() const { return split > 1 ? 4 * group_rows() * group_columns() * split : 0; }
+};
 
 // A convolution or a matrix multiplication, seen as `batches` products of a [rows, taps * depth]
 // matrix of pixels and a [taps * depth, columns] matrix of weights. A grouped convolution has one
@@ -25,13 +47,17 @@ struct Product {
   Shape output_shape;
   Task task;  // whose output is viewed in the same way
 
-  // Declares what product.cl needs, and the output.
-  void write(KernelWriter& writer) const;
+  std::array<int64_t, 3> groups(const Tiling& tiling) const;
+  // Whether each group needs one range of taps, and no tile is mostly outside the product.
+  bool suits(const Tiling& tiling) const;
+
+  // Declares the tiling, the output, and what product.cl needs.
+  void write(KernelWriter& writer, const Tiling& tiling) const;
 
   // The weights as [batches, panels, taps, depth, panel_width], with the depth rounded up to a
-  // multiple of `depth_step` and zeros filling the gaps.
+  // multiple of `depth_step`, and zeros in the gaps.
   std::vector<float> weight_panels(int64_t panel_width, int64_t depth_step) const;
-  // Declares `weights`, as vectors of `vector_width`, and WEIGHTS(vector) to make one floats.
+  // Declares `weights`, as PACKED_TYPE vectors, and WEIGHTS(vector) to make one floats.
   void write_weight_panels(KernelWriter& writer, int64_t panel_width, int64_t depth_step,
                            int vector_width, bool half) const;
   // For weights that are only known at run time.

@@ -36,7 +36,7 @@ void offer_reduce(const Variant& variant, const Task& task, const Target& target
   for (const int group : {128, 256, 32, 8, 1}) {
     if (group > target.device.max_group_size) continue;
     for (int lanes = 1; lanes <= group && lanes <= count; lanes *= 2) {
-      if (lanes > 1 && group * 32 > target.device.local_memory_bytes) break;
+      if (lanes > 1 && int64_t{group} * 32 > target.device.local_memory_bytes) break;
       choices.push_back({&variant,
                          {group, lanes},
                          shared_reduction_cost(target.device, output_quads(task), count, lanes)});
@@ -95,8 +95,8 @@ void offer_normalize(const Variant& variant, const Task& task, const Target& tar
   if (!task.as<op::Normalize>()) return;
   const View& out = task.output.view;
   for (const int group : {1, 8, 32, 64, 128, 256}) {
-    if (group > target.device.max_group_size || group * 16 > target.device.local_memory_bytes)
-      break;
+    if (group > target.device.max_group_size) break;
+    if (group > 1 && int64_t{group} * 16 > target.device.local_memory_bytes) break;
     choices.push_back({&variant,
                        {group},
                        shared_reduction_cost(target.device, element_count(rows_of(out).shape),

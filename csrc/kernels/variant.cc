@@ -16,16 +16,30 @@ std::string Choice::name() const {
 }
 
 std::vector<Choice> choices_for(const Task& task, const Target& target) {
-  static const auto& variants =
-      *new std::vector<Variant>{map_variant(),      pad_variant(),       gather_variant(),
-                                resample_variant(), pool_variant(),      depthwise_variant(),
-                                reduce_variant(),   normalize_variant(), direct_conv_variant()};
+  static const auto& variants = *new std::vector<Variant>{
+      map_variant(),         pad_variant(),        gather_variant(),          resample_variant(),
+      pool_variant(),        depthwise_variant(),  reduce_variant(),          normalize_variant(),
+      direct_conv_variant(), tiled_conv_variant(), tensor_core_conv_variant()};
   std::vector<Choice> choices;
   for (const Variant& variant : variants) variant.offer(variant, task, target, choices);
   require(!choices.empty(), "no kernel fits ", target.device.name);
   std::stable_sort(choices.begin(), choices.end(),
                    [](const Choice& a, const Choice& b) { return a.cost < b.cost; });
   return choices;
+}
+
+Choice portable_choice(const Task& task, const Target& target) {
+  cl::DeviceFacts weak = target.device;
+  weak.max_group_size = std::min(weak.max_group_size, 8);
+  weak.local_memory_bytes = 0;
+  weak.tensor_cores = false;
+  return choices_for(task, {weak, target.half}).front();
+}
+
+const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name) {
+  const auto match = std::find_if(choices.begin(), choices.end(),
+                                  [&](const Choice& choice) { return choice.name() == name; });
+  return match != choices.end() ? &*match : nullptr;
 }
 
 void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>& choices) {

@@ -40,6 +40,10 @@ struct Choice {
 // Every way to run the task, the most promising first. Never empty.
 std::vector<Choice> choices_for(const Task& task, const Target& target);
 
+// The choice that asks least of the device: tiny groups, no local memory, no extension.
+Choice portable_choice(const Task& task, const Target& target);
+const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name);
+
 // Offers a kernel whose first parameter is its group size, and whose items do not cooperate.
 void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>& choices);
 
@@ -62,5 +66,7 @@ Variant depthwise_variant();
 Variant reduce_variant();
 Variant normalize_variant();
 Variant direct_conv_variant();
+Variant tiled_conv_variant();
+Variant tensor_core_conv_variant();
 
 }  // namespace clpace

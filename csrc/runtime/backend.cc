@@ -26,7 +26,8 @@ Backend::Backend(Options options, const cl::DeviceFacts& device)
       log_(options_.log_level),
       cache_(options_.cache_dir),
       context_(cl::Context::of(device)),
-      programs_(*context_, cache_, std::string(kernel_files().at("prelude.cl"))) {}
+      programs_(*context_, cache_, std::string(kernel_files().at("prelude.cl"))),
+      tuning_(cache_, device, log_) {}
 
 void Backend::check_fits(const Graph& graph) const {
   const auto users = graph.users();

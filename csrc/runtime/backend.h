@@ -5,6 +5,7 @@
 #include "graph/graph.h"
 #include "opencl/programs.h"
 #include "runtime/options.h"
+#include "tuning/table.h"
 
 namespace clpace {
 
@@ -19,6 +20,8 @@ class Backend {
   const Log& log() const { return log_; }
   const CacheFolder& cache() const { return cache_; }
   const cl::DeviceFacts& device() const { return context_->device(); }
+  Target target() const { return {device(), options_.precision == Precision::kFp16}; }
+  const TuningTable& tuning() const { return tuning_; }
   cl::Context& context() { return *context_; }
   cl::Programs& programs() { return programs_; }
 
@@ -31,6 +34,7 @@ class Backend {
   CacheFolder cache_;
   std::shared_ptr<cl::Context> context_;
   cl::Programs programs_;
+  TuningTable tuning_;
 };
 
 }  // namespace clpace

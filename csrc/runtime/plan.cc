@@ -2,8 +2,11 @@
 
 #include <set>
 
+#include "base/error.h"
 #include "base/hash.h"
 #include "graph/passes.h"
+#include "kernels/signature.h"
+#include "tuning/trial.h"
 
 namespace clpace {
 
@@ -11,33 +14,78 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            const std::vector<std::string>& origin_names)
     : backend_(std::move(backend)) {
   backend_->check_fits(graph);
-  const Target target{backend_->device(), backend_->options().precision == Precision::kFp16};
   Graph optimized = sink_reindexing(graph);
   fold_padding(optimized);
-  Lowered lowered = lower(optimized, target.half ? DType::kF16 : DType::kF32);
+  Lowered lowered =
+      lower(merge_siblings(optimized), backend_->target().half ? DType::kF16 : DType::kF32);
   peak_live_bytes_ = peak_live_bytes(lowered.storages);
   memory_ = std::make_unique<Memory>(backend_->context(), lowered, graph.inputs.size(),
                                      graph.outputs.size());
 
-  std::vector<KernelCall> calls;
-  std::vector<std::string> sources;
-  std::string key = backend_->device().identity();
+  std::vector<Selection> selections;
   for (Task& task : lowered.tasks) {
+    tasks_.push_back(without_weights(task));
     memory_->locate(task);
-    const Choice choice = choices_for(task, target).front();
-    calls.push_back(choice.write(task, target));
-    sources.push_back(calls.back().source);
-    key += digest(cat(sources.back(), calls.back().words));
+    selections.push_back(select(task));
+  }
+  bind(lowered.tasks, selections);
+
+  std::string key = backend_->device().identity();
+  std::vector<const cl::Launch*> launches;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const auto& [choice, tuned, call] = selections[i];
+    launches.push_back(&steps_[i].launch);
+    key += digest(cat(call.source, call.words));
     kernels_.push(Json::object({{"name", std::string(choice.variant->name)},
                                 {"variant", choice.name()},
-                                {"nodes", permute(origin_names, task.origins)}}));
+                                {"tuned", tuned},
+                                {"signature", signature_of(tasks_[i], backend_->target())},
+                                {"operations", tasks_[i].operations},
+                                {"bytes", traffic_bytes(tasks_[i], backend_->target())},
+                                {"nodes", permute(origin_names, tasks_[i].origins)}}));
   }
-  backend_->programs().prepare(sources);
-  for (const KernelCall& call : calls) steps_.push_back(Step::bind(*backend_, *memory_, call));
-
-  std::vector<const cl::Launch*> launches;
-  for (const Step& step : steps_) launches.push_back(&step.launch);
   dispatcher_ = std::make_unique<Dispatcher>(*backend_, std::move(launches), digest(key));
+}
+
+Plan::Selection Plan::select(const Task& task) const {
+  const Target target = backend_->target();
+  const std::vector<Choice> choices = choices_for(task, target);
+  const Choice* tuned = backend_->tuning().find(task, target, choices);
+  const Choice& choice = tuned != nullptr ? *tuned : choices.front();
+  return {choice, tuned != nullptr, choice.write(task, target)};
+}
+
+// Each kernel is launched once, since that is when drivers refuse a work group.
+void Plan::bind(const std::vector<Task>& tasks, std::vector<Selection>& selections) {
+  std::vector<std::string> sources;
+  sources.reserve(selections.size());
+  for (const Selection& selection : selections) sources.push_back(selection.call.source);
+  try {
+    backend_->programs().prepare(sources);
+  } catch (const Error& error) {
+    backend_->log()(LogLevel::kInfo, "building the kernels one by one, because ", error.what());
+  }
+
+  const cl::Queue queue(backend_->context());
+  cl::Event last;
+  const auto launched = [&](const KernelCall& call) {
+    Step step = Step::bind(*backend_, *memory_, call);
+    last = queue.enqueue_with_event(step.launch);
+    return step;
+  };
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    Selection& selection = selections[i];
+    try {
+      steps_.push_back(launched(selection.call));
+    } catch (const Error& error) {
+      const Choice portable = portable_choice(tasks[i], backend_->target());
+      backend_->log()(LogLevel::kWarning, "replacing the kernel \"", selection.choice.name(),
+                      "\" with the portable one, because ", error.what());
+      selection = {portable, false, portable.write(tasks[i], backend_->target())};
+      steps_.push_back(launched(selection.call));
+    }
+  }
+  if (last) queue.wait(last);
 }
 
 void Plan::run(const void* const* inputs, void* const* outputs) {

@@ -23,9 +23,23 @@ class Plan {
   // Adds the launches, the memory and the schedule.
   void report(Json& report) const;
 
+  // For the tuner: each launch's task, without its weights.
+  const std::vector<Task>& tasks() const { return tasks_; }
+  Backend& backend() const { return *backend_; }
+
  private:
+  struct Selection {
+    Choice choice;
+    bool tuned;
+    KernelCall call;
+  };
+
+  Selection select(const Task& task) const;
+  void bind(const std::vector<Task>& tasks, std::vector<Selection>& selections);
+
   std::shared_ptr<Backend> backend_;
   std::unique_ptr<Memory> memory_;
+  std::vector<Task> tasks_;
   std::vector<Step> steps_;
   std::unique_ptr<Dispatcher> dispatcher_;
   Json kernels_ = Json::array();

@@ -12,6 +12,7 @@ from clpace_tools.devices import devices
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.flags import with_flag_groups
 from clpace_tools.run import run
+from clpace_tools.tune import tune
 from clpace_tools.sweep import sweep
 
 # Typer exports only a subclass of the error, which newer versions no longer take from Click.
@@ -22,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, devices, run, bench, sweep):
+for command in (demo, devices, run, bench, sweep, tune):
     app.command()(with_flag_groups(command))
 
 

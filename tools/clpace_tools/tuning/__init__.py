@@ -1,0 +1,1 @@
+"""Finds the fastest kernel for each layer on one device."""

@@ -1,0 +1,74 @@
+"""The tuning file, which the runtimes read, and the measurements beside it, which they do not."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from clpace.library import call
+
+from clpace_tools.errors import BadInput, one_line
+from clpace_tools.tuning.layer import Layer
+
+_VERSION = 1
+
+Entries = dict[str, dict[str, Any]]
+
+
+class TuningStore:
+    def __init__(self, options: Mapping[str, str]) -> None:
+        folder = call("check_options", options=options)
+        if not folder:
+            raise BadInput("there is no cache folder to keep the tuning in; give --cache-dir")
+        device = call("select_device", options=options)
+        self._identity = {"device": device["name"], "driver": device["driver"]}
+        self.path = Path(folder, call("tuning_file", options=options))
+        self.measurements_path = self.path.with_suffix(".measurements.json")
+
+    def entries(self) -> Entries:
+        return self._read(self.path, "tuning")
+
+    def write_entries(self, entries: Entries) -> None:
+        self._write(self.path, "tuning", entries)
+
+    def measurements(self) -> Entries:
+        return self._read(self.measurements_path, "measurements")
+
+    def resume(self, layers: Iterable[Layer]) -> None:
+        """Gives the layers their earlier times. They only steer the search: winners run again."""
+        earlier = self.measurements()
+        for layer in layers:
+            times = earlier.get(layer.signature, {}).get("us", {})
+            layer.times = {choice: times[choice] for choice in layer.offered if choice in times}
+
+    def write_measurements(self, layers: Iterable[Layer]) -> None:
+        entries = self.measurements()
+        for layer in layers:
+            facts = {"operations": layer.operations, "bytes": layer.bytes}
+            entries[layer.signature] = {**facts, "us": layer.times, "rejected": layer.rejected}
+        self._write(self.measurements_path, "measurements", entries)
+
+    def _read(self, path: Path, kind: str) -> Entries:
+        try:
+            document = json.loads(path.read_bytes())
+            if (document["format"], document["version"]) != (f"clpace-{kind}", _VERSION):
+                raise ValueError(f"it is not a {kind} file of version {_VERSION}")
+            if any(document[key] != value for key, value in self._identity.items()):
+                return {}
+            return {signature: dict(entry) for signature, entry in document["entries"].items()}
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise BadInput(f"cannot read {path}: {one_line(error)}. Mend or remove it") from error
+
+    def _write(self, path: Path, kind: str, entries: Entries) -> None:
+        header = {"format": f"clpace-{kind}", "version": _VERSION, **self._identity}
+        try:
+            path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+                json.dump({**header, "entries": entries}, draft, indent=1)
+            Path(draft.name).replace(path)
+        except OSError as error:
+            raise BadInput(f"cannot write {path}: {one_line(error)}") from error
