@@ -113,7 +113,8 @@ class Backlog {
     batch.kernels += kernels;
     if (batch.gate) return;
     cl_context context = nullptr;
-    real->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr);
+    real->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context),
+                                static_cast<void*>(&context), nullptr);
     cl_event gate = real->clCreateUserEvent(context, nullptr);
     batch.gate.reset(gate);
     real->clEnqueueBarrierWithWaitList(queue, 1, &gate, nullptr);
@@ -196,8 +197,8 @@ cl_int wait_for_events(cl_uint count, const cl_event* events) {
   ++deferred_counts.waits;
   for (cl_uint i = 0; i < count; ++i) {
     cl_command_queue queue = nullptr;
-    real->clGetEventInfo(events[i], CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue,
-                         nullptr);
+    real->clGetEventInfo(events[i], CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue),
+                         static_cast<void*>(&queue), nullptr);
     backlog().submit(queue);
   }
   return real->clWaitForEvents(count, events);

@@ -27,10 +27,11 @@ CostModel model_of(const VirtualDriver& driver) {
 
 double brute_force_us(const VirtualDriver& driver) {
   double best = driver.latency_us({});
-  for (unsigned cuts = 1; cuts < 1U << (driver.kernels() - 1); ++cuts) {
+  const auto places = static_cast<unsigned>(driver.kernels() - 1);
+  for (unsigned cuts = 1; cuts < 1U << places; ++cuts) {
     Schedule schedule;
-    for (int end = 1; end < driver.kernels(); ++end) {
-      if ((cuts >> (end - 1) & 1U) != 0) schedule.push_back(end);
+    for (unsigned place = 0; place < places; ++place) {
+      if ((cuts >> place & 1U) != 0) schedule.push_back(static_cast<int>(place) + 1);
     }
     best = std::min(best, driver.latency_us(schedule));
   }

@@ -28,7 +28,7 @@ struct VirtualDriver {
   double event_overhead_us = 0;  // On the host and on the device, for each profiled kernel.
   double noise = 0;              // Of each step, and of the device's speed over a whole run.
   double stall_chance = 0;       // Of a run in which one kernel takes as long as all together.
-  std::mt19937 random{1};
+  std::mt19937 random{1};        // NOLINT(bugprone-random-generator-seed): tests must repeat.
 
   int kernels() const { return static_cast<int>(kernel_us.size()); }
 
