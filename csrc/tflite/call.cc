@@ -1,10 +1,30 @@
 #include "tflite/call.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "compose/activations.h"
-#include "compose/movement.h"
+#include "tflite/quantized.h"
 #include "tflite/translator.h"
 
 namespace clpace::tflite {
+namespace {
+
+Range range_of(params::Activation activation) {
+  switch (activation) {
+    case params::Activation::kNone:
+      return {};
+    case params::Activation::kRelu:
+      return {0, INFINITY};
+    case params::Activation::kReluN1To1:
+      return {-1, 1};
+    case params::Activation::kRelu6:
+      return {0, 6};
+  }
+  decline("only the ReLU kinds are supported as fused activations");
+}
+
+}  // namespace
 
 Call::Call(Translator& translator, const Operation& node)
     : b(translator.builder()), translator_(translator), node_(node) {}
@@ -30,17 +50,20 @@ Value Call::input(int i) { return translator_.real(tensor_index(i)); }
 
 Value Call::stored_input(int i) { return translator_.stored(tensor_index(i)); }
 
+Value Call::computed_input(int i) { return translator_.computed(tensor_index(i)); }
+
 Shape Call::input_shape(int i) { return translator_.shape(tensor_index(i)); }
 
 Value Call::carried_input(int i) {
   require_same_levels(i);
-  skip_rounding();
-  return input(i);
+  mark_exact();
+  return computed_input(i);
 }
 
 void Call::require_same_levels(int i) const {
   const auto levels = levels_of(input_tensor(i));
-  require(!levels || levels->scales.size() == 1, "its input is quantized per channel");
+  require(!levels || (levels->scales.size() == 1 && levels->scales[0] > 0),
+          "its input does not have a single scale");
   for (int output = 0; output < output_count(); ++output) {
     require(stored_type(output_tensor(output)) == stored_type(input_tensor(i)) &&
                 levels_of(output_tensor(output)) == levels,
@@ -67,27 +90,23 @@ int64_t Call::integer(int i, std::string_view role) {
 }
 
 Value Call::activate(Value x, params::Activation activation) {
-  switch (activation) {
-    case params::Activation::kNone:
-      return x;
-    case params::Activation::kRelu:
-      return compose::relu(b, x);
-    case params::Activation::kReluN1To1:
-      return compose::clip(b, x, -1, 1);
-    case params::Activation::kRelu6:
-      return compose::clip(b, x, 0, 6);
-  }
-  decline("only the ReLU kinds are supported as fused activations");
+  const Range range = range_of(activation);
+  return compose::clip(b, x, range.low, range.high);
 }
 
-compose::Quantization quantization_of(Builder& b, const abi::Tensor& tensor, const Levels& levels,
-                                      Value target) {
-  const auto spread = [&](const std::vector<float>& values) {
-    const Value vector = b.constant(Constant::of({static_cast<int64_t>(values.size())}, values));
-    return compose::along_axis(b, vector, target, levels.axis);
+bool Call::is_quantized(std::initializer_list<int> inputs) const {
+  const auto has_one_scale = [](const abi::Tensor& tensor) {
+    const auto levels = levels_of(tensor);
+    return levels && levels->scales.size() == 1 && levels->scales[0] > 0;
   };
-  return {stored_type(tensor), spread(levels.scales), spread(levels.zero_points),
-          Fn::kRoundHalfAway};
+  return has_one_scale(output_tensor()) && std::all_of(inputs.begin(), inputs.end(), [&](int i) {
+           return has_one_scale(input_tensor(i));
+         });
+}
+
+Value Call::saturate(Value steps, params::Activation activation) {
+  mark_exact();
+  return clamp_steps(b, steps, output_tensor(), range_of(activation));
 }
 
 }  // namespace clpace::tflite

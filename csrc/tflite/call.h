@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "compose/quantization.h"
 #include "graph/builder.h"
 #include "tflite/model.h"
 #include "tflite/params.h"
@@ -27,7 +26,9 @@ class Call {
   // Quantized and float16 inputs come as the float32 numbers that they stand for.
   Value input(int i);
   Value stored_input(int i);
-  // An input whose elements reach the outputs as they are, so that those need no rounding.
+  // A quantized input comes as its steps from the zero point.
+  Value computed_input(int i);
+  // The same, for an input whose elements reach the outputs as they are. Marks those as exact.
   Value carried_input(int i);
   // Declines unless the outputs are quantized as this input is, which many CPU kernels assume.
   void require_same_levels(int i) const;
@@ -46,20 +47,22 @@ class Call {
   std::string_view custom_params() const { return node_.custom_params; }
 
   Value activate(Value x, params::Activation activation);
+  // Whether the result and these inputs are all quantized, with one scale each.
+  bool is_quantized(std::initializer_list<int> inputs) const;
+  // The exact result, from whole steps that may still lie beyond the activation or the output's
+  // type.
+  Value saturate(Value steps, params::Activation activation = params::Activation::kNone);
 
-  bool needs_rounding() const { return needs_rounding_; }
-  void skip_rounding() { needs_rounding_ = false; }
+  // An exact result is in its computed form. Any other is real, and is rounded as it is stored.
+  bool is_exact() const { return is_exact_; }
+  void mark_exact() { is_exact_ = true; }
 
  private:
   int tensor_index(int i) const;
 
   Translator& translator_;
   const Operation& node_;
-  bool needs_rounding_ = true;
+  bool is_exact_ = false;
 };
-
-// The tensor's levels, laid out to broadcast against `target`.
-compose::Quantization quantization_of(Builder& b, const abi::Tensor& tensor, const Levels& levels,
-                                      Value target);
 
 }  // namespace clpace::tflite

@@ -39,12 +39,20 @@ bool Kernel::is_current() const {
                                      });
 }
 
+bool Kernel::reads_open_size() const {
+  return std::any_of(subset_.inputs.begin(), subset_.inputs.end(),
+                     [&](int tensor) { return has_open_size(model_->tensor(tensor)); });
+}
+
 void Kernel::prepare(abi::Context& context) {
   if (partition_ == nullptr) return;
   try {
     if (!is_current()) plan(Translator(*model_).translate(subset_));
   } catch (const Unsupported& reason) {
-    fail("cannot run the model with these input shapes: ", reason.what());
+    translation_.reset();
+    refusal_ = cat("cannot run the model with these input shapes: ", reason.what());
+    // Applications often allocate once before they set the sizes that the model leaves open.
+    if (!reads_open_size()) fail(refusal_);
   }
   if (!translation_) return;
   // Inner tensors too, since a SHAPE node elsewhere may read them.
@@ -60,7 +68,8 @@ void Kernel::prepare(abi::Context& context) {
 
 void Kernel::invoke() {
   if (partition_ == nullptr) return;
-  if (!translation_ || !is_current()) fail("an input was resized: allocate tensors first");
+  if (!translation_) fail(refusal_);
+  if (!is_current()) fail("an input was resized: allocate tensors first");
   if (plan_ == nullptr) return;
   collect_data(*model_, translation_->inputs, inputs_);
   collect_data(*model_, translation_->outputs, outputs_);

@@ -23,12 +23,14 @@ class Kernel {
 
  private:
   bool is_current() const;
+  bool reads_open_size() const;
 
   std::shared_ptr<const Model> model_;
   Subset subset_;
   std::unique_ptr<Partition> partition_;
   std::optional<Translation> translation_;  // without its graph, which went into the plan
   std::shared_ptr<Plan> plan_;
+  std::string refusal_ = "the model has not been planned: allocate tensors first";
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;
 };

@@ -94,6 +94,7 @@ std::vector<Subset> Model::subsets(const std::vector<int>& chosen) const {
   for (int i = 0; i < count; ++i) {
     for (const int index : *previews[i].nodes) result[i].nodes.push_back(positions.at(index));
     std::sort(result[i].nodes.begin(), result[i].nodes.end());
+    result[i].inputs.assign(previews[i].inputs->begin(), previews[i].inputs->end());
     result[i].outputs.assign(previews[i].outputs->begin(), previews[i].outputs->end());
   }
   return result;

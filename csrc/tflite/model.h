@@ -26,6 +26,7 @@ struct Operation {
 // Nodes that the runtime would run as one, by their position in Model::nodes.
 struct Subset {
   std::vector<int> nodes;
+  std::vector<int> inputs;
   std::vector<int> outputs;  // the tensors that are read elsewhere
 };
 

@@ -1,13 +1,15 @@
-#include <algorithm>
 #include <cstring>
 
+#include "compose/arithmetic.h"
 #include "compose/convolution.h"
-#include "compose/movement.h"
 #include "tflite/operators.h"
+#include "tflite/quantized.h"
 
 // Convolutions, matrix products and pools.
 namespace clpace::tflite {
 namespace {
+
+using compose::with_scalar;
 
 Value rank4(Call& call, Value x, const char* role) {
   require(call.b.rank(x) == 4, "its ", role, " has rank ", call.b.rank(x), ", not 4");
@@ -28,44 +30,67 @@ op::Window window(const params::Strides& strides, const Shape& image, int64_t he
           slide(strides.padding, image[2], {width, strides.width, dilation_width})};
 }
 
-// The CPU kernels read a zero point only from uint8 weights that meet uint8 data.
-Value weights(Call& call, int i, int data) {
-  const abi::Tensor& tensor = call.input_tensor(i);
-  const auto levels = levels_of(tensor);
-  if (tensor.type == abi::Type::kUInt8) {
-    require(call.input_tensor(data).type == tensor.type, "uint8 weights need uint8 inputs");
-  } else if (levels) {
-    const std::vector<float>& points = levels->zero_points;
-    require(std::all_of(points.begin(), points.end(), [](float point) { return point == 0; }),
-            "its int8 weights have a zero point");
-  }
-  return call.input(i);
-}
+// A node that sums products of its data and its weights, and then adds a bias.
+class WeightedSum {
+ public:
+  WeightedSum(Call& call, int data, int bias)
+      : call_(call), data_(data), bias_(bias), in_steps_(call.is_quantized({data})) {}
 
-// Adds input `bias`, if present. An integer bias counts in units of the products of the other two.
-Value add_bias(Call& call, Value sum, int data, int filter, int bias) {
-  if (!call.has_input(bias)) return sum;
-  Builder& b = call.b;
-  Value offsets = b.reshape(call.input(bias), {b.shape(sum).back()});
-  if (b.type(offsets) != DType::kF32) {
-    const auto data_levels = levels_of(call.input_tensor(data));
-    const auto filter_levels = levels_of(call.input_tensor(filter));
-    if (!data_levels || !filter_levels) decline("an integer bias needs quantized operands");
-    std::vector<float> units = filter_levels->scales;
-    for (float& unit : units) unit *= data_levels->scales[0];
-    const Value scales = b.constant(Constant::of({static_cast<int64_t>(units.size())}, units));
-    offsets = b.apply(Fn::kMul, {b.cast(offsets, DType::kF32), scales});
+  Value data() const { return in_steps_ ? call_.computed_input(data_) : call_.input(data_); }
+
+  // The CPU kernels read a zero point only from uint8 weights that meet uint8 data.
+  Value weights(int output_axis) const {
+    const abi::Tensor& tensor = call_.input_tensor(kWeights);
+    const auto levels = levels_of(tensor);
+    if (tensor.type == abi::Type::kUInt8) {
+      require(call_.input_tensor(data_).type == tensor.type, "uint8 weights need uint8 inputs");
+    } else {
+      require(!levels || levels->is_symmetric(), "its int8 weights have a zero point");
+    }
+    if (!in_steps_) return call_.input(kWeights);
+    require(!levels || levels->scales.size() == 1 || levels->axis == output_axis,
+            "its weights are not quantized along the output channels");
+    return with_scalar(call_.b, Fn::kMul, call_.computed_input(kWeights), kWeightStep);
   }
-  return b.apply(Fn::kAdd, {sum, offsets});
-}
+
+  Value finish(Value sum, params::Activation activation) const {
+    Builder& b = call_.b;
+    if (call_.has_input(bias_)) {
+      Value bias = b.reshape(call_.input(bias_), {b.shape(sum).back()});
+      require(is_float(b.type(bias)) != in_steps_, "its bias has the wrong type");
+      if (in_steps_) bias = with_scalar(b, Fn::kMul, b.cast(bias, DType::kF32), kWeightStep);
+      sum = b.apply(Fn::kAdd, {sum, bias});
+    }
+    if (!in_steps_) return call_.activate(sum, activation);
+
+    const float from = required_levels(call_.input_tensor(data_)).scales[0];
+    const float to = required_levels(call_.output_tensor()).scales[0];
+    std::vector<float> ratios = required_levels(call_.input_tensor(kWeights)).scales;
+    for (float& ratio : ratios) ratio = from * ratio / to / kWeightStep;
+    const Value steps = per_level(b, Fn::kMul, sum, ratios, -1);
+    return call_.saturate(b.apply(Fn::kRoundHalfEven, {steps}), activation);
+  }
+
+ private:
+  static constexpr int kWeights = 1;
+  // A power of two keeps the sums of steps exact, and this one keeps them in half precision's
+  // range.
+  static constexpr float kWeightStep = 0x1p-12F;
+
+  Call& call_;
+  int data_;
+  int bias_;
+  bool in_steps_;
+};
 
 // `order` brings the filter to [height, width, input channels per group, output channels].
 template <typename Params>
 Value convolve(Call& call, const Axes& order) {
   Builder& b = call.b;
   const auto& params = call.params<Params>();
-  const Value image = rank4(call, call.input(0), "input");
-  const Value filter = b.transpose(rank4(call, weights(call, 1, 0), "filter"), order);
+  const WeightedSum sum(call, 0, 2);
+  const Value image = rank4(call, sum.data(), "input");
+  const Value filter = b.transpose(rank4(call, sum.weights(order[3]), "filter"), order);
   const Shape taps = b.shape(filter);
   require(taps[2] > 0, "its filter is empty");
 
@@ -73,7 +98,7 @@ Value convolve(Call& call, const Axes& order) {
   conv.window = window(params.strides, b.shape(image), taps[0], taps[1], params.dilation_height,
                        params.dilation_width);
   conv.groups = b.shape(image)[3] / taps[2];
-  return call.activate(add_bias(call, b.conv(image, filter, conv), 0, 1, 2), params.activation);
+  return sum.finish(b.conv(image, filter, conv), params.activation);
 }
 
 Results conv_2d(Call& call) { return convolve<params::Conv>(call, {1, 2, 3, 0}); }
@@ -82,8 +107,8 @@ Results depthwise_conv_2d(Call& call) {
   return convolve<params::DepthwiseConv>(call, {1, 2, 0, 3});
 }
 
-Value scatter_filter(Call& call, int data) {
-  return call.b.transpose(rank4(call, weights(call, 1, data), "filter"), {1, 2, 3, 0});
+Value scatter_filter(Call& call, const WeightedSum& sum) {
+  return call.b.transpose(rank4(call, sum.weights(0), "filter"), {1, 2, 3, 0});
 }
 
 Results transpose_conv(Call& call) {
@@ -91,15 +116,16 @@ Results transpose_conv(Call& call) {
   const auto& params = call.params<params::TransposeConv>();
   const Shape target = call.integers(0, "output shape");
   require(target.size() == 4, "its output shape is ", target);
-  const Value filter = scatter_filter(call, 2);
+  const WeightedSum sum(call, 2, 3);
+  const Value filter = scatter_filter(call, sum);
   // It crops what the convolution that it reverses would have padded.
   const op::Window forward = window(params.strides, target, b.shape(filter)[0], b.shape(filter)[1]);
   const auto axis = [&](int i) {
     return compose::Scatter{target[i + 1], forward[i].stride, 1, forward[i].pad_before};
   };
-  const Value sum = compose::transposed_conv(b, call.input(2), filter, {axis(0), axis(1)});
-  require(b.shape(sum) == target, "its output shape ", target, " does not fit its operands");
-  return call.activate(add_bias(call, sum, 2, 1, 3), params.activation);
+  const Value result = compose::transposed_conv(b, sum.data(), filter, {axis(0), axis(1)});
+  require(b.shape(result) == target, "its output shape ", target, " does not fit its operands");
+  return sum.finish(result, params.activation);
 }
 
 // MediaPipe's operator. It crops what a convolution of its input would have padded.
@@ -109,8 +135,9 @@ Results transpose_conv_with_bias(Call& call) {
   require(call.custom_params().size() >= sizeof(strides), "its attributes are missing");
   std::memcpy(&strides, call.custom_params().data(), sizeof(strides));
 
-  const Value image = rank4(call, call.input(0), "input");
-  const Value filter = scatter_filter(call, 0);
+  const WeightedSum sum(call, 0, 2);
+  const Value image = rank4(call, sum.data(), "input");
+  const Value filter = scatter_filter(call, sum);
   const Shape input = b.shape(image);
   const op::Window slides = window(strides, input, b.shape(filter)[0], b.shape(filter)[1]);
   const auto axis = [&](int i) {
@@ -118,20 +145,22 @@ Results transpose_conv_with_bias(Call& call) {
     const int64_t size = (input[i + 1] - 1) * s.stride + s.size - s.pad_before - s.pad_after;
     return compose::Scatter{size, s.stride, 1, s.pad_before};
   };
-  return add_bias(call, compose::transposed_conv(b, image, filter, {axis(0), axis(1)}), 0, 1, 2);
+  return sum.finish(compose::transposed_conv(b, image, filter, {axis(0), axis(1)}),
+                    params::Activation::kNone);
 }
 
 Results fully_connected(Call& call) {
   Builder& b = call.b;
   const auto& params = call.params<params::FullyConnected>();
   require(params.weights_format == 0, "shuffled weights are not supported");
-  const Value x = call.input(0);
-  const Value matrix = weights(call, 1, 0);
+  const WeightedSum sum(call, 0, 2);
+  const Value x = sum.data();
+  const Value matrix = sum.weights(0);
   const Shape sizes = b.shape(matrix);
   require(sizes.size() == 2 && sizes[1] > 0, "its weights have shape ", sizes);
 
   const Value product = b.matmul(b.reshape(x, {-1, sizes[1]}), b.transpose(matrix, {1, 0}));
-  const Value result = call.activate(add_bias(call, product, 0, 1, 2), params.activation);
+  const Value result = sum.finish(product, params.activation);
   if (!params.keep_num_dims) return result;
   Shape shape = b.shape(x);
   require(!shape.empty(), "its input is a scalar");
@@ -163,8 +192,10 @@ template <op::Pool::Kind kind>
 Results pool_2d(Call& call) {
   const params::Activation activation = call.params<params::Pool>().activation;
   call.require_same_levels(0);
-  if (kind == op::Pool::Kind::kMax && activation == params::Activation::kNone) call.skip_rounding();
-  return call.activate(pool(call, call.input(0), kind), activation);
+  const Value result = pool(call, call.computed_input(0), kind);
+  if (!call.is_quantized({0})) return call.activate(result, activation);
+  if (kind == op::Pool::Kind::kMax) return call.saturate(result, activation);
+  return call.saturate(round_as_stored(call.b, result, call.output_tensor()), activation);
 }
 
 Results l2_pool_2d(Call& call) {

@@ -5,6 +5,7 @@
 #include "compose/arithmetic.h"
 #include "compose/movement.h"
 #include "tflite/operators.h"
+#include "tflite/quantized.h"
 
 // Arithmetic, comparisons, activations and conversions.
 namespace clpace::tflite {
@@ -37,6 +38,18 @@ template <Fn fn>
 Results activated(Call& call) {
   const Value result = call.b.apply(fn, {call.input(0), call.input(1)});
   return call.activate(result, call.params<params::Fused>().activation);
+}
+
+template <Fn fn>
+Results add_or_subtract(Call& call) {
+  if (!call.is_quantized({0, 1})) return activated<fn>(call);
+  const float to = required_levels(call.output_tensor()).scales[0];
+  const auto term = [&](int i, float sign) {
+    return Term{call.computed_input(i),
+                sign * required_levels(call.input_tensor(i)).scales[0] / to};
+  };
+  const Value steps = fixed_point_sum(call.b, {term(0, 1), term(1, fn == Fn::kSub ? -1 : 1)});
+  return call.saturate(steps, call.params<params::Fused>().activation);
 }
 
 template <Fn fn>
@@ -107,10 +120,7 @@ Results convert(Call& call) {
   return x;
 }
 
-Results densify(Call& call) {
-  call.skip_rounding();
-  return call.input(0);
-}
+Results densify(Call& call) { return call.input(0); }
 
 // The range is first moved so that zero is one of the levels.
 Results fake_quant(Call& call) {
@@ -134,7 +144,7 @@ Results fake_quant(Call& call) {
 Operators elementwise_operators() {
   return {
       {"ABS", 5, unary<Fn::kAbs>},
-      {"ADD", 5, activated<Fn::kAdd>},
+      {"ADD", 5, add_or_subtract<Fn::kAdd>},
       {"ADD_N", 1, add_n},
       {"ATAN2", 2, binary<Fn::kAtan2>},
       {"CAST", 8, cast},
@@ -183,7 +193,7 @@ Operators elementwise_operators() {
       {"SQRT", 2, unary<Fn::kSqrt>},
       {"SQUARE", 1, unary<square>},
       {"SQUARED_DIFFERENCE", 2, binary<squared_difference>},
-      {"SUB", 5, activated<Fn::kSub>},
+      {"SUB", 5, add_or_subtract<Fn::kSub>},
       {"TANH", 3, unary<Fn::kTanh>},
   };
 }

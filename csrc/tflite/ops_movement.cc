@@ -4,6 +4,7 @@
 #include "compose/arithmetic.h"
 #include "compose/movement.h"
 #include "tflite/operators.h"
+#include "tflite/quantized.h"
 
 // Operators that join, split, pad and rearrange tensors.
 namespace clpace::tflite {
@@ -53,15 +54,12 @@ Results concatenation(Call& call) {
   require(params.activation == params::Activation::kNone, "a fused activation is not supported");
   const abi::Tensor& result = call.output_tensor();
   const auto levels = levels_of(result);
-  std::vector<Value> parts;
+  std::vector<Value> parts(call.input_count());
   for (int i = 0; i < call.input_count(); ++i) {
-    Value part = call.input(i);
-    if (levels && !(levels_of(call.input_tensor(i)) == levels)) {
-      part = compose::round_to_levels(b, part, quantization_of(b, result, *levels, part));
-    }
-    parts.push_back(part);
+    const bool rescales = levels && !(required_levels(call.input_tensor(i)) == *levels);
+    parts[i] = rescales ? quantized_steps(b, call.input(i), result) : call.carried_input(i);
   }
-  call.skip_rounding();
+  call.mark_exact();
   return b.concat(parts, params.axis);
 }
 

@@ -36,14 +36,24 @@ Value fold_axis(Builder& b, Value x, Fn fn, int axis) {
   return x;
 }
 
+// From the steps of a quantized input to those of the output.
+Value rescale(Call& call, Value steps) {
+  const float ratio = required_levels(call.input_tensor(0)).scales[0] /
+                      required_levels(call.output_tensor()).scales[0];
+  return call.saturate(
+      call.b.apply(Fn::kRoundHalfEven, {with_scalar(call.b, Fn::kMul, steps, ratio)}));
+}
+
 template <Kind kind, Fn fn>
 Results reduce(Call& call) {
   Builder& b = call.b;
   const bool picks = kind == Kind::kMax || kind == Kind::kMin;
-  Value x = picks ? call.carried_input(0) : call.input(0);
+  const bool in_steps = !picks && kind != Kind::kProduct && call.is_quantized({0});
+  Value x = picks ? call.carried_input(0) : in_steps ? call.computed_input(0) : call.input(0);
   const Axes axes = reduced_axes(call, x);
   const bool keep = call.params<params::Reducer>().keep_dims;
   const DType type = b.type(x);
+  if (in_steps) return rescale(call, b.reduce(x, kind, axes, keep));
   if (type == DType::kF32) return b.reduce(x, kind, axes, keep);
   if (picks && size_of(type) == 1) {
     return b.cast(b.reduce(b.cast(x, DType::kF32), kind, axes, keep), type);
@@ -63,7 +73,7 @@ Results reduce(Call& call) {
 template <bool smallest>
 Results arg_extremum(Call& call) {
   Builder& b = call.b;
-  Value x = call.input(0);
+  Value x = call.computed_input(0);
   if (size_of(b.type(x)) == 1) x = b.cast(x, DType::kF32);
   if (smallest) x = b.apply(Fn::kNeg, {x});
   const Axes axis = {b.axis_of(x, call.integer(1, "axis"))};

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "tflite/operators.h"
+#include "tflite/quantized.h"
 
 // Positions are computed in single precision, as the CPU kernels do, so that ties fall alike.
 namespace clpace::tflite {
@@ -55,7 +56,10 @@ Value resize(Call& call, Value image, TapRule rule) {
 
 Results resize_bilinear(Call& call) {
   call.require_same_levels(0);
-  return resize(call, call.input(0), bilinear_taps);
+  const Value result = resize(call, call.computed_input(0), bilinear_taps);
+  if (!call.is_quantized({0})) return result;
+  call.mark_exact();
+  return round_as_stored(call.b, result, call.output_tensor());
 }
 
 Results resize_nearest_neighbor(Call& call) {

@@ -93,7 +93,7 @@ class Selector {
     std::vector<Candidate> candidates;
     for (const Subset& subset : model_->subsets(taken())) {
       try {
-        Candidate candidate{subset, Translator(*model_, survey_.open_size).translate(subset)};
+        Candidate candidate{subset, Translator(*model_, survey_.forecast).translate(subset)};
         const Graph& graph = candidate.translation.graph;
         if (candidate.has_work() && !takes_any_size_ && !repays_transfers(graph)) {
           leave(subset, "its partition is too small to repay the transfers");
@@ -152,7 +152,7 @@ class Selector {
       reported = true;
       try {
         // With sizes still open, the first plan waits for the real ones.
-        if (!survey_.open_size) kernel->plan(std::move(candidate.translation));
+        if (!survey_.forecast.open_size) kernel->plan(std::move(candidate.translation));
       } catch (const Unsupported& reason) {
         hand_back(subset, reason);
         break;

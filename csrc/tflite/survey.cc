@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "tflite/tensors.h"
-#include "tflite/translator.h"
 
 namespace clpace::tflite {
 namespace {
@@ -21,7 +20,7 @@ bool folds(Translator& translator, const Operation& node) {
            model.is_folded(input);
   };
   const auto is_known = [&](int output) {
-    return translator.builder().known(translator.real(output)).has_value();
+    return translator.builder().known(translator.computed(output)).has_value();
   };
   const bool reads_only_shapes = node.op == "SHAPE" || node.op == "RANK";
   return (reads_only_shapes || std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed)) &&
@@ -29,8 +28,8 @@ bool folds(Translator& translator, const Operation& node) {
 }
 
 Survey try_nodes(Model& model, std::optional<int64_t> open_size) {
-  Survey result{{}, open_size};
-  Translator translator(model, open_size);
+  Survey result{{}, {open_size}};
+  Translator translator(model, result.forecast);
   for (Operation& node : model.nodes) {
     node.is_folded = false;
     try {
@@ -41,6 +40,7 @@ Survey try_nodes(Model& model, std::optional<int64_t> open_size) {
       result.reasons.emplace_back(reason.what());
     }
   }
+  result.forecast.shapes = translator.inferred();
   return result;
 }
 

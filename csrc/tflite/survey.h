@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
-
-#include "tflite/model.h"
+#include "tflite/translator.h"
 
 namespace clpace::tflite {
 
@@ -10,8 +8,7 @@ namespace clpace::tflite {
 struct Survey {
   // For each node, why it is left to the runtime. Empty if it can be taken.
   std::vector<std::string> reasons;
-  // What stood in for the sizes that the model leaves open, if anything did.
-  std::optional<int64_t> open_size;
+  Forecast forecast;
 };
 
 // Also marks the model's folded nodes.

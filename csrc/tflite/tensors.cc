@@ -66,6 +66,10 @@ DType stored_type(const abi::Tensor& tensor) {
   decline(type_name(tensor.type), " tensors are not supported");
 }
 
+bool Levels::is_symmetric() const {
+  return std::all_of(zero_points.begin(), zero_points.end(), [](float it) { return it == 0; });
+}
+
 std::optional<Levels> levels_of(const abi::Tensor& tensor) {
   const DType type = stored_type(tensor);
   const abi::Quantization& quantization = tensor.quantization;
@@ -87,6 +91,12 @@ std::optional<Levels> levels_of(const abi::Tensor& tensor) {
     require(std::isfinite(scale) && scale >= 0, "the quantization scale is ", scale);
   }
   return levels;
+}
+
+Levels required_levels(const abi::Tensor& tensor) {
+  std::optional<Levels> levels = levels_of(tensor);
+  if (!levels) decline("it mixes quantized and other operands");
+  return std::move(*levels);
 }
 
 bool is_constant(const abi::Tensor& tensor) {

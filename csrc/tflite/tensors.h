@@ -21,6 +21,7 @@ struct Levels {
   std::vector<float> zero_points;
   int axis = 0;
 
+  bool is_symmetric() const;
   bool operator==(const Levels& other) const {
     return scales == other.scales && zero_points == other.zero_points &&
            (scales.size() == 1 || axis == other.axis);
@@ -29,6 +30,9 @@ struct Levels {
 
 // Nothing unless the tensor is int4, int8 or uint8, and quantized.
 std::optional<Levels> levels_of(const abi::Tensor& tensor);
+
+// The same, for a tensor that must be quantized.
+Levels required_levels(const abi::Tensor& tensor);
 
 // Whether its contents are part of the model file.
 bool is_constant(const abi::Tensor& tensor);

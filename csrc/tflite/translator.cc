@@ -1,8 +1,8 @@
 #include "tflite/translator.h"
 
 #include "base/error.h"
-#include "compose/quantization.h"
 #include "tflite/operators.h"
+#include "tflite/quantized.h"
 #include "tflite/tensors.h"
 
 namespace clpace::tflite {
@@ -33,10 +33,10 @@ void Translator::add(const Operation& node) {
   require(results.size() == node.outputs.size(), "it has ", node.outputs.size(),
           " outputs instead of ", results.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    results[i] = as_result(results[i], node.outputs[i], call.needs_rounding());
+    results[i] = as_result(results[i], node.outputs[i], call.is_exact());
   }
   for (size_t i = 0; i < results.size(); ++i) {
-    tensors_[node.outputs[i]] = {results[i], std::nullopt};
+    tensors_[node.outputs[i]] = {std::nullopt, results[i]};
     if (!node.is_folded) translation_.inferred[node.outputs[i]] = builder_.shape(results[i]);
   }
 }
@@ -60,36 +60,42 @@ Translation Translator::translate(const Subset& subset) && {
   return std::move(translation_);
 }
 
-Value Translator::real(int tensor) {
-  Forms& known = forms(tensor);
-  if (known.real) return *known.real;
-  Value value = stored(tensor);
-  if (const auto levels = levels_of(model_.tensor(tensor))) {
-    value = compose::dequantize(builder_, value,
-                                quantization_of(builder_, model_.tensor(tensor), *levels, value));
-  } else if (builder_.type(value) == DType::kF16) {
-    value = builder_.cast(value, DType::kF32);
-  }
-  return known.real.emplace(value);
-}
-
 Value Translator::stored(int tensor) {
   Forms& known = forms(tensor);
   if (known.stored) return *known.stored;
-  if (!known.real) return known.stored.emplace(load(tensor));
+  if (!known.computed) return known.stored.emplace(load(tensor));
   const abi::Tensor& declared = model_.tensor(tensor);
-  Value value = *known.real;
+  Value value = *known.computed;
   if (const auto levels = levels_of(declared)) {
-    value = compose::quantize(builder_, value, quantization_of(builder_, declared, *levels, value));
-  } else if (declared.type == abi::Type::kFloat16) {
-    value = builder_.cast(value, DType::kF16);
+    value = per_level(builder_, Fn::kAdd, value, levels->zero_points, levels->axis);
   }
-  return known.stored.emplace(value);
+  return known.stored.emplace(builder_.cast(value, stored_type(declared)));
+}
+
+Value Translator::computed(int tensor) {
+  Forms& known = forms(tensor);
+  if (known.computed) return *known.computed;
+  Value value = stored(tensor);
+  const auto levels = levels_of(model_.tensor(tensor));
+  if (levels || is_float(builder_.type(value))) value = builder_.cast(value, DType::kF32);
+  if (levels && !levels->is_symmetric()) {
+    value = per_level(builder_, Fn::kSub, value, levels->zero_points, levels->axis);
+  }
+  return known.computed.emplace(value);
+}
+
+Value Translator::real(int tensor) {
+  Forms& known = forms(tensor);
+  if (known.real) return *known.real;
+  const Value value = computed(tensor);
+  const auto levels = levels_of(model_.tensor(tensor));
+  if (!levels) return value;
+  return known.real.emplace(per_level(builder_, Fn::kMul, value, levels->scales, levels->axis));
 }
 
 Shape Translator::shape(int tensor) {
   const Forms& known = forms(tensor);
-  return known.real ? builder_.shape(*known.real) : outside_shape(tensor);
+  return known.computed ? builder_.shape(*known.computed) : outside_shape(tensor);
 }
 
 Translator::Forms& Translator::forms(int tensor) {
@@ -115,23 +121,25 @@ Value Translator::load(int tensor) {
 
 Shape Translator::outside_shape(int tensor) {
   Shape shape = shape_of(model_.tensor(tensor));
-  for (const int axis : open_axes(model_.tensor(tensor))) shape[axis] = open_size_.value_or(1);
+  for (const int axis : open_axes(model_.tensor(tensor))) {
+    shape[axis] = forecast_.open_size.value_or(1);
+  }
+  if (const auto found = forecast_.shapes.find(tensor); found != forecast_.shapes.end()) {
+    shape = found->second;
+  }
   return translation_.assumed[tensor] = shape;
 }
 
-// What remains of a result once it has been stored in the tensor.
-Value Translator::as_result(Value real, int tensor, bool needs_rounding) {
+// The computed form of what remains of a result once it has been stored in the tensor.
+Value Translator::as_result(Value result, int tensor, bool is_exact) {
   const abi::Tensor& declared = model_.tensor(tensor);
   const DType type = stored_type(declared);
-  const auto levels = levels_of(declared);
-  require(builder_.type(real) == (levels || is_float(type) ? DType::kF32 : type), "an output of ",
-          name_of(type), " is not supported for these inputs");
-  if (!needs_rounding) return real;
-  if (levels) {
-    return compose::round_to_levels(builder_, real,
-                                    quantization_of(builder_, declared, *levels, real));
-  }
-  return type == DType::kF16 ? builder_.cast(builder_.cast(real, type), DType::kF32) : real;
+  const bool quantized = levels_of(declared).has_value();
+  require(builder_.type(result) == (quantized || is_float(type) ? DType::kF32 : type),
+          "an output of ", name_of(type), " is not supported for these inputs");
+  if (is_exact) return result;
+  if (quantized) return quantized_steps(builder_, result, declared);
+  return builder_.cast(builder_.cast(result, type), builder_.type(result));
 }
 
 }  // namespace clpace::tflite

@@ -19,13 +19,18 @@ struct Translation {
   std::map<int, Shape> inferred;
 };
 
+// Shapes to go by before the runtime has prepared the model, when its own may be placeholders.
+struct Forecast {
+  // Stands in wherever the model leaves a size open, other than the batch.
+  std::optional<int64_t> open_size;
+  std::map<int, Shape> shapes;
+};
+
 // Turns nodes into a graph. Shapes are inferred here, since the runtime's go stale in a resize.
-// Quantized and float16 tensors are handled as the float32 numbers that they stand for.
 class Translator {
  public:
-  // With `open_size`, that size stands in wherever the model leaves one open, other than the batch.
-  explicit Translator(const Model& model, std::optional<int64_t> open_size = std::nullopt)
-      : model_(model), open_size_(open_size) {}
+  explicit Translator(const Model& model, Forecast forecast = {})
+      : model_(model), forecast_(std::move(forecast)) {}
 
   // Throws Unsupported, and then leaves the node's results undefined.
   void add(const Operation& node);
@@ -35,24 +40,31 @@ class Translator {
   const Model& model() const { return model_; }
   Builder& builder() { return builder_; }
 
-  // A tensor that no added node has defined becomes a constant or an input of the graph.
-  Value real(int tensor);
+  const std::map<int, Shape>& inferred() const { return translation_.inferred; }
+
+  // A tensor in each of its forms. One that no added node has defined becomes a constant or an
+  // input of the graph.
   Value stored(int tensor);
+  // float16 is widened, and a quantized tensor is its steps from the zero point, as float32.
+  Value computed(int tensor);
+  // The same, but a quantized tensor is the numbers that it stands for.
+  Value real(int tensor);
   Shape shape(int tensor);
 
  private:
   struct Forms {
-    std::optional<Value> real;
     std::optional<Value> stored;
+    std::optional<Value> computed;
+    std::optional<Value> real;
   };
 
   Forms& forms(int tensor);
   Value load(int tensor);
   Shape outside_shape(int tensor);
-  Value as_result(Value real, int tensor, bool needs_rounding);
+  Value as_result(Value result, int tensor, bool is_exact);
 
   const Model& model_;
-  std::optional<int64_t> open_size_;
+  Forecast forecast_;
   Builder builder_;
   std::map<int, Forms> tensors_;
   Translation translation_;
