@@ -23,9 +23,10 @@ try:
 except ImportError:
     import schema_py_generated as schema
 
-__all__ = ["ABSENT", "Quantization", "TfliteWriter", "options", "schema"]
+__all__ = ["ABSENT", "CUSTOM_PREFIX", "Quantization", "TfliteWriter", "options", "schema"]
 
 ABSENT = -1  # stands for an optional input that is left out
+CUSTOM_PREFIX = "CUSTOM:"  # followed by its name, stands for a custom operator
 
 _SCHEMA_VERSION = 3
 _BUFFER_ALIGNMENT = 16
@@ -172,6 +173,8 @@ class TfliteWriter:
 
 def _operator_code(builtin: str, version: int) -> Any:
     code = schema.OperatorCodeT()
+    if builtin.startswith(CUSTOM_PREFIX):
+        builtin, code.customCode = "CUSTOM", builtin.removeprefix(CUSTOM_PREFIX)
     code.builtinCode = getattr(schema.BuiltinOperator, builtin)
     code.deprecatedBuiltinCode = min(
         code.builtinCode, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES

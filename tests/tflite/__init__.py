@@ -1,0 +1,1 @@
+"""The delegate against the CPU kernels of ai-edge-litert or, without it, tflite-runtime."""

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from tflite.harness import BUILTIN, IS_LITERT, XNNPACK, Delegated, Session, assert_all_close
+
+FLOAT_MODELS = [
+    "deeplabv3_257_f32",
+    "mlperf_resnet8_f32",
+    "mobilenet_v1_1.0_224_f32",
+    "mobilenet_v2_1.0_224_f32",
+    "mp_face_detection_full_range_sparse",
+    "mp_face_detection_short_range",
+    "mp_hand_landmark_lite",
+    "mp_selfie_segmentation",
+    "resnet18",
+    "resnet50",
+    "squeezenet1.1_f32",
+]
+
+
+def seeded_inputs(session):
+    random = np.random.default_rng(0)
+    return [
+        random.uniform(*((0, 256) if x["dtype"] == np.uint8 else (-1, 1)), x["shape"]).astype(
+            x["dtype"]
+        )
+        for x in session.interpreter.get_input_details()
+    ]
+
+
+@pytest.mark.parametrize("name", FLOAT_MODELS)
+def test_float_models_run_whole(real_model, name):
+    model = real_model(f"{name}.tflite").read_bytes()
+    session = Delegated(model, XNNPACK)
+    feeds = seeded_inputs(session)
+    results = session(feeds)
+    session.assert_whole()
+    if not IS_LITERT and "Convolution2DTransposeBias" in session.taken()[0]:
+        pytest.skip("tflite-runtime cannot run this model without the delegate")
+    assert_all_close(results, Session(model, XNNPACK)(feeds))
+
+
+def test_a_real_model_takes_another_batch(real_model):
+    model = real_model("mlperf_resnet8_f32.tflite").read_bytes()
+    session = Delegated(model, XNNPACK)
+    (one,) = seeded_inputs(session)
+    for feeds in ([one], [np.concatenate([one, -one, one / 2])]):
+        assert_all_close(session(feeds), Session(model)(feeds))
+    session.assert_whole()
+
+
+@pytest.mark.parametrize(
+    ("name", "left"),
+    [
+        ("mlperf_kws_dscnn_dynrange", []),
+        ("mobilenet_v2_1.0_224_int8", []),
+        ("ssd_mobilenet_v1_coco_uint8", ["TFLite_Detection_PostProcess"]),
+    ],
+)
+def test_quantized_models_are_as_close_as_the_cpu_paths_are_to_each_other(real_model, name, left):
+    model = real_model(f"{name}.tflite").read_bytes()
+    session = Delegated(model, XNNPACK)
+    feeds = seeded_inputs(session)
+    results = [run(feeds) for run in (session, Session(model, XNNPACK), Session(model, BUILTIN))]
+    assert [op for op, _ in session.left()] == left
+    assert len(session.taken()) == 1
+    for outputs in zip(*results, strict=True):
+        ours, default, builtin = (np.float64(y) for y in outputs)
+        allowed = max(1.5 * np.abs(default - builtin).max(), 0.02 * np.abs(default).max())
+        assert np.abs(ours - default).max() <= allowed
