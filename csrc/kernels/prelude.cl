@@ -7,7 +7,6 @@
 
 // Division of a non-negative int by a size that was declared as a divisor.
 #define DIV(n, d) ((int)((mul_hi((uint)(n), (uint)d##_MAGIC) + (uint)(n)) >> d##_SHIFT))
-#define MOD(n, d) ((n) - DIV(n, d) * d)
 
 // For kernels with one work item for each four channels of the output.
 #define TAKE_ROW_AND_CHANNEL                      \

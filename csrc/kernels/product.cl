@@ -54,9 +54,12 @@
 #define OFFSET_OF(pixel, y, x) \
   (INSIDE(y, IN_HEIGHT) & INSIDE(x, IN_WIDTH) ? pixel.s0 + (y) * Y_STRIDE + (x) * X_STRIDE : OUTSIDE)
 #if SPREAD
-#define UNSPREAD(position, d) ((position) >= 0 && MOD(position, d) == 0 ? DIV(position, d) : -1)
+#define UNSPREAD(position, axis)                                                     \
+  ((position) >= 0 && DIV(position, axis##_SPREAD) * axis##_SPREAD == (position)     \
+       ? DIV(position, axis##_SPREAD)                                                \
+       : -1)
 #define FIND_TAP(pixel, tap) \
-  OFFSET_OF(pixel, UNSPREAD(TAP_Y(pixel, tap), Y_SPREAD), UNSPREAD(TAP_X(pixel, tap), X_SPREAD))
+  OFFSET_OF(pixel, UNSPREAD(TAP_Y(pixel, tap), Y), UNSPREAD(TAP_X(pixel, tap), X))
 #else
 #define FIND_TAP(pixel, tap) OFFSET_OF(pixel, TAP_Y(pixel, tap), TAP_X(pixel, tap))
 #endif
