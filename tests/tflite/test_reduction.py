@@ -95,7 +95,7 @@ def test_local_response_normalization(shape, radius):
     net = Net()
     attributes = options("LocalResponseNormalization", radius=radius, bias=2, alpha=0.3, beta=0.75)
     net.op("LOCAL_RESPONSE_NORMALIZATION", [net.input(shape)], attributes)
-    check(net)
+    check(net, resolver=BUILTIN)  # the reference kernel's window stops one channel short
 
 
 @pytest.mark.parametrize("axes", [[-1], [1, 2]], ids=["layer", "instance"])
