@@ -1,7 +1,5 @@
 #include "tflite/operators.h"
 
-#include <map>
-
 namespace clpace::tflite {
 namespace {
 
@@ -22,10 +20,14 @@ bool names_builtin(std::string_view name) {
 
 }  // namespace
 
-const Operator& find_operator(const Operation& node) {
+const std::map<std::string_view, Operator>& operators() {
   static const auto all = operators_by_name();
-  const auto found = all.find(node.op);
-  require(found != all.end() && node.is_custom != names_builtin(node.op),
+  return all;
+}
+
+const Operator& find_operator(const Operation& node) {
+  const auto found = operators().find(node.op);
+  require(found != operators().end() && node.is_custom != names_builtin(node.op),
           "the operator is not supported");
   const Operator& definition = found->second;
   require(node.version <= definition.newest_version, "version ", node.version,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -33,6 +34,7 @@ Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();
 
+const std::map<std::string_view, Operator>& operators();
 // Declines an operator or a version that is in none of the tables.
 const Operator& find_operator(const Operation& node);
 

@@ -4,3 +4,10 @@ file(GLOB test_sources CONFIGURE_DEPENDS *.cc)
 add_executable(native_tests ${test_sources})
 target_link_libraries(native_tests PRIVATE clpace_core doctest::doctest)
 add_test(NAME native_tests COMMAND native_tests)
+
+# The library hides the operator tables, so this links its objects.
+set(operator_page ${PROJECT_SOURCE_DIR}/docs/operators.md)
+add_executable(operator_table ${PROJECT_SOURCE_DIR}/scripts/operator_table.cc $<TARGET_OBJECTS:clpace>)
+target_link_libraries(operator_table PRIVATE clpace_core)
+add_custom_target(update_operator_table operator_table write ${operator_page})
+add_test(NAME operator_table_is_current COMMAND operator_table check ${operator_page})
