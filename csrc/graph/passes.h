@@ -4,6 +4,10 @@
 
 namespace clpace {
 
+// Finds layer and RMS normalizations that a model spells out. As one primitive they take one
+// launch, and their squares stay in fp32. The nodes replaced are left dead.
+Graph recognize_norms(Graph graph);
+
 // Moves transposes toward the outputs until they meet and cancel, so that a channels-first model
 // runs channels-last. Reshapes move past elementwise work, which can then fuse. Drops dead nodes.
 Graph sink_reindexing(const Graph& graph);

@@ -14,7 +14,7 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            const std::vector<std::string>& origin_names)
     : backend_(std::move(backend)) {
   backend_->check_fits(graph);
-  Graph optimized = sink_reindexing(graph);
+  Graph optimized = sink_reindexing(recognize_norms(graph));
   fold_padding(optimized);
   Lowered lowered =
       lower(merge_siblings(optimized), backend_->target().half ? DType::kF16 : DType::kF32);
