@@ -29,7 +29,7 @@ const Operators& operators() {
   static const Operators table = [] {
     Operators all;
     for (const Operators& family :
-         {elementwise_operators(), indexing_operators(), layer_operators(),
+         {einsum_operators(), elementwise_operators(), indexing_operators(), layer_operators(),
           normalization_operators(), quantization_operators(), reduction_operators(),
           resize_operators(), shape_operators()}) {
       all.insert(all.end(), family.begin(), family.end());

@@ -46,6 +46,7 @@ const Operators& operators();
 // Declines an operator that is not in the table.
 const Operator& operator_of(const Node& node);
 
+Operators einsum_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
 Operators layer_operators();

@@ -138,6 +138,21 @@ Value gather_nd(Call& c) {
   return gather_at(c, coordinates);
 }
 
+Value one_hot(Call& c) {
+  Builder& b = c.b;
+  const Shape depth = c.integers(1);
+  require(depth.size() == 1 && depth[0] > 0, "the depth must be one positive number");
+  const auto axis = static_cast<int>(c.node.integer("axis", -1));
+  Value index = compose::insert_axis(b, b.cast(c[0], DType::kI64), axis);
+  const Value from_end = c.apply(Fn::kAdd, index, b.scalar(depth[0], DType::kI64));
+  index = c.select(c.with(Fn::kLess, index, 0), from_end, index);
+  Shape result = b.shape(index);
+  result[b.axis_of(index, axis)] = depth[0];
+  const Value classes = positions_along(b, b.broadcast(index, result), axis, DType::kI64);
+  const std::vector<Value> off_and_on = compose::split(b, c[2], 0, {1, 1});
+  return c.select(c.apply(Fn::kEqual, index, classes), off_and_on[1], off_and_on[0]);
+}
+
 Value trilu(Call& c) {
   const Value column = positions_along(c.b, c[0], -1, DType::kI32);
   const Value diagonal = c.apply(Fn::kSub, column, positions_along(c.b, c[0], -2, DType::kI32));
@@ -157,6 +172,7 @@ Operators indexing_operators() {
       {"Gather", 1, 13, kAny, gather},
       {"GatherElements", 11, 13, kAny, gather_elements},
       {"GatherND", 11, 13, kAny, gather_nd},
+      Operator{"OneHot", 9, 28, kAny, one_hot}.planning({1}),
       Operator{"Pad", 2, 25, kAny, pad}.planning({1, 3}),
       Operator{"Slice", 1, 13, kAny, slice}.planning({1, 2, 3, 4}),
       Operator{"Split", 2, 18, kAny, split}.planning({1}),

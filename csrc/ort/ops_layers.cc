@@ -139,6 +139,29 @@ Value average_pool(Call& c) {
               c.node.flag("count_include_pad") ? Kind::kAverageWithPadding : Kind::kAverage);
 }
 
+// The p-th root of what `sum` makes of the p-th powers.
+Value lp_norm(Call& c, const std::function<Value(Value)>& sum) {
+  const auto p = static_cast<double>(c.node.integer("p", 2));
+  return c.with(Fn::kPow, sum(c.with(Fn::kPow, c.apply(Fn::kAbs, c[0]), p)), 1 / p);
+}
+
+void check_lp_pool(const Node& node) {
+  require(!node.flag("ceil_mode"), "ceil_mode is not implemented");
+}
+
+Value lp_pool(Call& c) {
+  const auto taps = static_cast<double>(element_count(c.node.integers("kernel_shape")));
+  return lp_norm(c, [&](Value powers) {
+    return c.with(Fn::kMul, pool(c, powers, op::Pool::Kind::kAverageWithPadding), taps);
+  });
+}
+
+Value global_lp_pool(Call& c) {
+  return lp_norm(c, [&](Value powers) {
+    return c.b.reduce(powers, op::Reduce::Kind::kSum, c.axes_from(2), true);
+  });
+}
+
 Operator::Translate global_pool(op::Reduce::Kind kind) {
   return [kind](Call& c) {
     Axes axes = c.axes_from(2);
@@ -205,7 +228,9 @@ Operators layer_operators() {
       Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, "1-D and 2-D"),
       {"Gemm", 7, 29, kFloat, gemm},
       {"GlobalAveragePool", 1, 22, kFloat, global_pool(op::Reduce::Kind::kMean)},
+      {"GlobalLpPool", 2, 22, kFloat, global_lp_pool},
       {"GlobalMaxPool", 1, 22, kFloat, global_pool(op::Reduce::Kind::kMax)},
+      Operator{"LpPool", 2, 22, kFloat, lp_pool}.limited(check_lp_pool, "no ceil_mode"),
       {"MatMul", 1, 13, kFloat, [](Call& c) { return multiply_matrices(c.b, c[0], c[1]); }},
       Operator{"MaxPool", 1, 22, Types::kNumber, max_pool}.limited(check_max_pool, "no indices"),
   };

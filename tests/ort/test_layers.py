@@ -98,6 +98,35 @@ def test_softmax_follows_its_opset(op, opset):
     check_node(op, floats(2, 5, 3), axis=1, opset=opset)
 
 
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("bhqd,bhkd->bhqk", [(2, 3, 4, 5), (2, 3, 6, 5)]),
+        ("bqc, bchw -> bqhw", [(2, 3, 5), (2, 5, 4, 2)]),
+        ("...ij,...jk", [(2, 1, 4, 5), (1, 3, 5, 2)]),
+        ("ij,jk,kl->li", [(2, 3), (3, 4), (4, 5)]),
+        ("ij,k->ki", [(2, 3), (4,)]),
+        ("ij,ij->", [(2, 3), (2, 3)]),
+        ("ba", [(2, 3)]),
+    ],
+)
+def test_einsum(equation, shapes):
+    check_node("Einsum", *(floats(*shape) for shape in shapes), fed=len(shapes), equation=equation)
+
+
+@pytest.mark.parametrize("centered", [True, False], ids=["layer", "RMS"])
+def test_spelled_out_normalization_is_one_launch(centered):
+    net = Net(11)
+    x = net.input(floats(2, 3, 40) * 500 + 100)  # The squares would overflow fp16.
+    if centered:
+        x = net.add("Sub", x, net.add("ReduceMean", x, axes=[-1]))
+    variance = net.add("ReduceMean", net.add("Pow", x, 2.0), axes=[-1])
+    deviation = net.add("Sqrt", net.add("Add", variance, 3e4))
+    net.add("Mul", net.add("Div", x, deviation), floats(40))
+    assert net.check(optimize=False)["launches"] == 1
+    net.check(optimize=False, precision="fp16", tolerance=2e-3)
+
+
 def test_group_normalization():
     check_node(
         "GroupNormalization", floats(2, 6, 3, 5), floats(6), floats(6), num_groups=3, opset=21

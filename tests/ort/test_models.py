@@ -26,7 +26,6 @@ def check_whole(name, feeds_in_turn, tolerance=1e-4):
         ("mobilenet_v2_1.0_224_f32.onnx", [(1, 224, 224, 3)], 57),
         ("squeezenet1.1_f32_dynbatch.onnx", [(n, 3, 224, 224) for n in (1, 5, 1)], 33),
         ("yolox_nano_f32.onnx", [(1, 3, 416, 416)], 150),
-        ("yunet_n_f32_dynshape.onnx", [(1, 3, 96, 128), (2, 3, 64, 32)], 80),
         ("generated/resnet18.onnx", [(1, 3, 224, 224)], 26),
         ("generated/resnet50.onnx", [(1, 3, 224, 224)], 60),
     ],
@@ -34,6 +33,20 @@ def check_whole(name, feeds_in_turn, tolerance=1e-4):
 def test_float_model(name, shapes, most_launches):
     report = check_whole(name, [[floats(*shape, low=0, high=1)] for shape in shapes])
     assert report["launches"] <= most_launches
+
+
+def test_symbolic_height_and_width():
+    path = real_model("yunet_n_f32_dynshape.onnx")
+    session, reference = opencl_session(path), cpu_session(path)
+    for shape in [(1, 3, 96, 128), (2, 3, 64, 32)]:
+        feeds = {"input": floats(*shape, low=0, high=255)}
+        for actual, expected in zip(
+            session.run(None, feeds), reference.run(None, feeds), strict=True
+        ):
+            # Noise has no faces, and the CPU's sigmoid rounds such low scores to steps of 6e-8.
+            tolerance = 1e-4 * np.abs(expected).max() + 2e-7
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, strict=True)
+    assert clpace.reports()[-1]["launches"] <= 80
 
 
 def test_half_model():
@@ -57,4 +70,5 @@ def test_transformer_at_changing_lengths():
         return [integers(count, length, low=0, high=30000), mask, np.zeros_like(mask)]
 
     sizes = [(1, 7), (2, 33), (1, 1), (1, 7)]
-    check_whole("generated/all-MiniLM-L6-v2.onnx", [sentences(*size) for size in sizes])
+    report = check_whole("generated/all-MiniLM-L6-v2.onnx", [sentences(*size) for size in sizes])
+    assert report["launches"] <= 71

@@ -112,6 +112,11 @@ def test_triangle(upper, offset):
     check_node("Trilu", floats(2, 4, 5), offset, upper=upper)
 
 
+@pytest.mark.parametrize("axis", [0, -1])
+def test_one_hot(axis):
+    check_node("OneHot", [[0, 3, -1], [4, -5, -4]], 4, [0.5, 2.0], axis=axis)
+
+
 def test_shape_arithmetic_costs_no_launch():
     net = Net()
     x = net.input(floats(2, 3, 4), ["a", "b", "c"])

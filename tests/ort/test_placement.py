@@ -147,6 +147,7 @@ def test_branches_read_the_enclosing_graph():
         ("MaxPool", [floats(1, 2, 4, 4)], {"kernel_shape": [2, 2], "outputs": 2}, "indices"),
         ("Dropout", [floats(2, 3), 0.5, True], {}, "training"),
         ("Neg", [np.ones((2, 3), np.float64)], {}, "not a tensor of float32"),
+        ("Einsum", [floats(3, 3)], {"equation": "ii->i"}, "diagonal"),
         ("MatMul", [np.ones((2, 2), np.int32)] * 2, {}, "int32"),
         ("Resize", [np.ones((1, 4), np.uint8), None, [1.0, 2.0]], {"mode": "linear"}, "integers"),
     ],
