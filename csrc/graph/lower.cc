@@ -50,6 +50,7 @@ class Lowering {
       if (graph_[value].as<op::Concat>()) concatenate(value);
     }
     for (const auto& [value, place] : copied_outputs) copy(read(value), place, value);
+    lowered_.mark_lifetimes();
     return std::move(lowered_);
   }
 
@@ -222,16 +223,6 @@ class Lowering {
   }
 
   void emit(Task task) {
-    const int index = static_cast<int>(lowered_.tasks.size());
-    const auto touch = [&](const Operand& operand) {
-      if (operand.constant) return;
-      Storage& storage = lowered_.storages[operand.storage];
-      if (storage.first_task < 0) storage.first_task = index;
-      storage.last_task = index;
-    };
-    std::for_each(task.inputs.begin(), task.inputs.end(), touch);
-    std::for_each(task.tail.operands.begin(), task.tail.operands.end(), touch);
-    touch(task.output);
     std::sort(task.origins.begin(), task.origins.end());
     task.origins.erase(std::unique(task.origins.begin(), task.origins.end()), task.origins.end());
     lowered_.tasks.push_back(std::move(task));

@@ -41,6 +41,8 @@ struct Task {
   std::vector<Operand> inputs;
   Tail tail;
   Operand output;
+  // At most one task that computes inputs[0] as it is needed, so that it never reaches memory.
+  std::vector<Task> feeder;
   // Where a Gather reports an index that is out of range.
   std::optional<Operand> fault;
   std::vector<int> origins;
@@ -51,6 +53,18 @@ struct Task {
     return op ? std::get_if<Op>(&*op) : nullptr;
   }
 };
+
+// Visits each operand that the task reads from memory.
+template <typename MaybeConstTask, typename Visit>
+void for_each_read(MaybeConstTask& task, const Visit& visit) {
+  for (auto& feeder : task.feeder) for_each_read(feeder, visit);
+  for (size_t i = task.feeder.size(); i < task.inputs.size(); ++i) visit(task.inputs[i]);
+  for (auto& operand : task.tail.operands) visit(operand);
+}
+
+bool is_depthwise(const Task& task);
+// Whether the window is a single tap that never leaves the image.
+bool reads_one_pixel(const op::Conv& conv);
 
 // A block of device memory, and the first and last task that touch it.
 struct Storage {
@@ -68,6 +82,8 @@ struct Lowered {
   std::vector<Storage> storages;
   // An output storage holding one kI32, which a task sets to fail the run.
   std::optional<int> fault_storage;
+
+  void mark_lifetimes();
 };
 
 // `float_storage` is the type in which kF32 intermediates are kept.

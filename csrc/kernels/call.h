@@ -13,6 +13,8 @@ namespace clpace {
 struct Upload {
   std::string key;
   std::function<std::vector<std::byte>()> content;
+  // If set, the kernel takes the data as a one-dimensional image, four of these to a texel.
+  std::optional<DType> texel;
 
   // `format` must say all that `content` does to the source.
   static Upload from(const Constant& source, const std::string& format,

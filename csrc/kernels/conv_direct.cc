@@ -8,13 +8,16 @@
 namespace clpace {
 namespace {
 
+enum Path { kPlain, kImage, kHalfProducts };
+
 // In cycles, roughly. A CPU wants one item's tile to fill its vector registers.
 double cpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFacts& device) {
   const auto [down, across, batches] = product.groups(tiling);
   const double vectors = ceil_div(tiling.tile_columns, std::max(device.float_vector_width, 4));
   const double products = tiling.tile_rows * vectors;
   const double spills = products > 12 ? 2 : 1;
-  const double step = std::max({products * spills, tiling.tile_rows + 2 * vectors, 8.0});
+  const double step =
+      std::max({products * spills, tiling.tile_rows * product.fetch_cost() + 2 * vectors, 8.0});
   const double item = step * product.taps * product.depth + 8 * products;
   // Cooperating items gain nothing where they run one after another.
   return (item * tiling.items() * (tiling.items() > 1 ? 4 : 1) + 100) * down * across * batches;
@@ -29,7 +32,7 @@ double gpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFa
                            ? ceil_div(product.taps, tiling.split)
                            : product.taps * ceil_div(product.depth, 4L * tiling.split);
   const double tile = tiling.tile_rows * tiling.tile_columns;
-  const double loads = tiling.tile_rows + tiling.tile_columns;
+  const double loads = tiling.tile_rows * product.fetch_cost() + tiling.tile_columns;
   const double lanes = device.items_to_fill_unit / 4.0;
   const double issue = steps * (4 * tile + 10 * loads) * items / lanes;
   const double edge =
@@ -40,13 +43,26 @@ double gpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFa
   return std::hypot(issue, traffic, latency) + (tiling.split > 1 ? tile * items * 8 / lanes : 0);
 }
 
+bool is_open(Path path, const Product& product, const Target& target) {
+  if (path == kPlain) return true;
+  if (!product.weights.constant) return false;
+  if (path == kHalfProducts) return target.half && target.device.half_arithmetic;
+  constexpr int64_t kWidestPanel = 128;
+  const int64_t weights =
+      product.batches * product.taps * product.depth * round_up(product.columns, kWidestPanel);
+  return weights / 4 <= target.device.max_image_texels;
+}
+
+template <Path path>
 void offer(const Variant& variant, const Task& task, const Target& target,
            std::vector<Choice>& choices) {
   const std::optional<Product> product = Product::of(task);
-  if (!product) return;
+  if (!product || !is_open(path, *product, target)) return;
   const cl::DeviceFacts& device = target.device;
   const bool cpu = device.type == cl::DeviceFacts::Type::kCpu;
   const int64_t parts = product->depth < 4 ? product->taps : ceil_div(product->depth, 4);
+  // The other paths are used only where tuning has shown them right and faster.
+  const double handicap = path == kPlain ? 1 : 1.1;
 
   const auto consider = [&](const Tiling& t) {
     if (t.items() > device.max_group_size || t.split_bytes() > device.local_memory_bytes ||
@@ -55,7 +71,8 @@ void offer(const Variant& variant, const Task& task, const Target& target,
         (t.tile_rows > 1 && t.tile_rows > product->rows)) {
       return;
     }
-    choices.push_back({&variant, t.parameters(), (cpu ? cpu_cost : gpu_cost)(*product, t, device)});
+    choices.push_back(
+        {&variant, t.parameters(), handicap * (cpu ? cpu_cost : gpu_cost)(*product, t, device)});
   };
   for (const int tile_rows : {1, 2, 4, 8}) {
     for (const int tile_columns : {4, 8, 16}) {
@@ -74,6 +91,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   }
 }
 
+template <Path path>
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
@@ -83,11 +101,13 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   writer.define("SHALLOW", product.depth < 4);
   writer.define("LAST_LANES", product.depth % 4);
   writer.define("PACKED", packed);
+  writer.define("IMAGE", path == kImage);
+  writer.define("HALF_PRODUCTS", path == kHalfProducts);
   const int tile = tiling.tile_rows * tiling.tile_columns;
   writer.macro("UNROLL_DEPTH", cat("_Pragma(\"unroll ", tile <= 8 ? 4 : tile <= 32 ? 2 : 1, "\")"));
   if (packed) {
-    product.write_weight_panels(writer, tiling.group_columns(), 1, tiling.tile_columns,
-                                target.half);
+    product.write_weight_panels(writer, {tiling.tile_columns, target.half, path == kImage},
+                                tiling.group_columns(), 1);
   } else {
     product.write_strided_weights(writer);
   }
@@ -95,11 +115,18 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
                                   product.groups(tiling));
 }
 
+template <Path path>
+Variant variant(std::string_view name) {
+  return {name,
+          {"tile_rows", "tile_columns", "row_items", "column_items", "split"},
+          offer<path>,
+          write<path>};
+}
+
 }  // namespace
 
-Variant direct_conv_variant() {
-  return {
-      "direct", {"tile_rows", "tile_columns", "row_items", "column_items", "split"}, offer, write};
-}
+Variant direct_conv_variant() { return variant<kPlain>("direct"); }
+Variant image_conv_variant() { return variant<kImage>("image"); }
+Variant half_conv_variant() { return variant<kHalfProducts>("half_products"); }
 
 }  // namespace clpace

@@ -17,31 +17,58 @@
   ((q) == 0 ? (strip).lo.lo : (q) == 1 ? (strip).lo.hi : (q) == 2 ? (strip).hi.lo : (strip).hi.hi)
 #endif
 
-#if PACKED
-#define WEIGHT(tap, c) WEIGHTS(panel[((tap) * DEPTH + (c)) * COLUMN_ITEMS])
+#define WEIGHT_INDEX(tap, c) (((tap) * DEPTH + (c)) * COLUMN_ITEMS)
+#define TEXEL(tap, c, q) read_imagef(weights, (panel + WEIGHT_INDEX(tap, c)) * TILE_QUADS + q)
+#if IMAGE && TILE_COLUMNS == 4
+#define WEIGHT(tap, c) TEXEL(tap, c, 0)
+#elif IMAGE && TILE_COLUMNS == 8
+#define WEIGHT(tap, c) (Strip)(TEXEL(tap, c, 0), TEXEL(tap, c, 1))
+#elif IMAGE
+#define WEIGHT(tap, c) (Strip)(TEXEL(tap, c, 0), TEXEL(tap, c, 1), TEXEL(tap, c, 2), TEXEL(tap, c, 3))
+#elif HALF_PRODUCTS
+#define WEIGHT(tap, c) JOIN(as_half, TILE_COLUMNS)((weights + panel)[WEIGHT_INDEX(tap, c)])
+#elif PACKED
+#define WEIGHT(tap, c) WEIGHTS((weights + panel)[WEIGHT_INDEX(tap, c)])
 #else
 #define WEIGHT(tap, c) weights_quad(panel + weights_tap(tap) + (c) * DEPTH_STRIDE, safe_column)
 #endif
 
+#define ADD_LANES(sum, value, w, lanes)     \
+  sum += value.s0 * w[0];                   \
+  if (lanes > 1) sum += value.s1 * w[1];    \
+  if (lanes > 2) sum += value.s2 * w[2];    \
+  if (lanes > 3) sum += value.s3 * w[3]
+
+#if HALF_PRODUCTS
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+// Only the four products of one quad are added up in half precision.
+#define Weight JOIN(half, TILE_COLUMNS)
+#define MULTIPLY_ADD(sum, quad, w, lanes)     \
+  const half4 value = convert_half4(quad);    \
+  Weight products = 0;                        \
+  ADD_LANES(products, value, w, lanes);       \
+  sum += JOIN(convert_float, TILE_COLUMNS)(products)
+#else
+#define Weight Strip
+#define MULTIPLY_ADD(sum, quad, w, lanes) \
+  const float4 value = quad;              \
+  ADD_LANES(sum, value, w, lanes)
+#endif
+
 // Adds the first `lanes` channels from c on.
-#define ACCUMULATE(c, lanes)                                                     \
-  {                                                                              \
-    Strip w[4];                                                                  \
-    UNROLL for (int lane = 0; lane < lanes; ++lane) w[lane] = WEIGHT(tap, c + lane); \
-    UNROLL for (int i = 0; i < TILE_ROWS; ++i) {                                 \
-      const float4 value = TAP_QUAD(at[i], c);                                   \
-      sums[i] += value.s0 * w[0];                                                \
-      if (lanes > 1) sums[i] += value.s1 * w[1];                                 \
-      if (lanes > 2) sums[i] += value.s2 * w[2];                                 \
-      if (lanes > 3) sums[i] += value.s3 * w[3];                                 \
-    }                                                                            \
+#define ACCUMULATE(c, lanes)                                                          \
+  {                                                                                   \
+    Weight w[4];                                                                      \
+    UNROLL for (int lane = 0; lane < lanes; ++lane) w[lane] = WEIGHT(tap, c + lane);  \
+    UNROLL for (int i = 0; i < TILE_ROWS; ++i) {                                      \
+      MULTIPLY_ADD(sums[i], TAP_QUAD(at[i], c), w, lanes);                            \
+    }                                                                                 \
   }
 
 KERNEL {
   TAKE_TILE;
 #if PACKED
-  global const PACKED_TYPE* panel =
-      weights + panel_number * (TAPS * DEPTH * COLUMN_ITEMS) + item % COLUMN_ITEMS;
+  const int panel = panel_number * (TAPS * DEPTH * COLUMN_ITEMS) + item % COLUMN_ITEMS;
 #else
   const int panel = weights_batch(batch);
   const int column = first_column + COLUMN_OF(item, 0);

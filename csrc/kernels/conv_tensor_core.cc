@@ -14,10 +14,12 @@ constexpr int64_t kStepDepth = 32;
 int64_t padded_depth(const Product& product) { return product.taps * round_up(product.depth, 4); }
 
 // Whether eight channels can be read as one vector.
-bool has_wide_loads(const Operand& pixels) {
+bool has_wide_loads(const Product& product) {
+  const Operand& pixels = product.pixels;
   const std::vector<int64_t> strides = rows_of(pixels.view).collapsed().strides;
-  return pixels.type == DType::kF16 && KernelWriter::is_vectorizable(pixels.view) &&
-         pixels.shape().back() % 8 == 0 && pixels.view.offset % 8 == 0 &&
+  return product.task.feeder.empty() && pixels.type == DType::kF16 &&
+         KernelWriter::is_vectorizable(pixels.view) && pixels.shape().back() % 8 == 0 &&
+         pixels.view.offset % 8 == 0 &&
          std::all_of(strides.begin(), strides.end(), [](int64_t step) { return step % 8 == 0; });
 }
 
@@ -29,7 +31,8 @@ double cost(const Product& product, const Tiling& tiling, int ahead,
   const double warps = groups_per_unit * tiling.items();
   const double rounds = ceil_div(padded_depth(product), kStepDepth * tiling.split * ahead);
   const double tile = tiling.tile_rows * tiling.tile_columns / 32.0;
-  const double row_work = (has_wide_loads(product.pixels) ? 2 : 8) * (product.window ? 2 : 1);
+  const double row_work =
+      (has_wide_loads(product) ? 2 : 8) * (product.window ? 2 : product.fetch_cost() / 2 + 0.5);
   const double work = ahead * (2 * tile + row_work * tiling.tile_rows + 2 * tiling.tile_columns);
   const double edge = tiling.group_rows() + tiling.group_columns();
   const double traffic = groups_per_unit * edge * padded_depth(product) * 6 / 128;
@@ -105,7 +108,7 @@ KernelCall write(const Task& task, const Target&, const Parameters& parameters) 
                              cat("fragments ", tiling.tile_columns, ' ', tiling.column_items),
                              [product, tiling] { return fragments(product, tiling); }));
   writer.define("AHEAD", parameters[5]);
-  writer.define("WIDE_LOADS", has_wide_loads(product.pixels));
+  writer.define("WIDE_LOADS", has_wide_loads(product));
   writer.divisor("TAP_QUADS", ceil_div(product.depth, 4));
   return std::move(writer).finish({"product.cl", "conv_tensor_core.cl"}, tiling.items() * kWarp,
                                   product.groups(tiling));

@@ -16,7 +16,8 @@ double cost(const Product& product, const Tiling& tiling, int stage,
   const double stages = ceil_div(product.taps * ceil_div(product.depth, 4), stage);
   const double tile = tiling.tile_rows * tiling.tile_columns;
   const double edge = tiling.group_rows() + tiling.group_columns();
-  const double fetches = edge * stage / tiling.items();
+  const double fetches =
+      (edge + (product.fetch_cost() - 1) * tiling.group_rows() / 2) * stage / tiling.items();
   const double work =
       (4 * tile + 6.0 * (tiling.tile_rows + tiling.tile_columns)) * stage / tiling.split +
       25 * fetches;
@@ -65,7 +66,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const Product product = Product::of(task).value_or(Product{});
   KernelWriter writer;
   product.write(writer, tiling);
-  product.write_weight_panels(writer, tiling.group_columns(), 4, 4, target.half);
+  product.write_weight_panels(writer, {4, target.half}, tiling.group_columns(), 4);
   writer.define("STAGE", parameters[5]);
   writer.divisor("TAP_QUADS", ceil_div(product.depth, 4));
   return std::move(writer).finish({"product.cl", "conv_tiled.cl"}, tiling.items(),

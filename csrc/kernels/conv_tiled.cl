@@ -70,10 +70,7 @@ KERNEL {
         const float4 w0 = w[0], w1 = w[GROUP_COLUMNS / 4];
         const float4 w2 = w[2 * GROUP_COLUMNS / 4], w3 = w[3 * GROUP_COLUMNS / 4];
         UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
-          sums[i * TILE_QUADS + q] += values[i].s0 * w0;
-          sums[i * TILE_QUADS + q] += values[i].s1 * w1;
-          sums[i * TILE_QUADS + q] += values[i].s2 * w2;
-          sums[i * TILE_QUADS + q] += values[i].s3 * w3;
+          ADD_PRODUCT(sums[i * TILE_QUADS + q], values[i], w0, w1, w2, w3);
         }
       }
     }

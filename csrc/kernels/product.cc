@@ -24,15 +24,6 @@ View with_rank(const View& view, size_t rank) {
   return view.broadcast_to(shape);
 }
 
-bool reads_one_pixel(const op::Conv& conv) {
-  const auto plain = [&](size_t axis) {
-    const op::Slide& slide = conv.window[axis];
-    return slide.size == 1 && slide.pad_before == 0 && slide.pad_after == 0 &&
-           conv.spread[axis] == 1;
-  };
-  return plain(0) && plain(1);
-}
-
 // A view's leading axes, or the rest of them.
 View front(const View& view, size_t axes) {
   return {{view.shape.begin(), view.shape.begin() + axes},
@@ -100,6 +91,12 @@ std::optional<Product> Product::of(const Task& task) {
   return product;
 }
 
+double Product::fetch_cost() const {
+  if (task.feeder.empty()) return 1;
+  const Shape& filter = task.feeder[0].inputs[1].shape();
+  return 2.0 * filter[0] * filter[1];
+}
+
 std::array<int64_t, 3> Product::groups(const Tiling& tiling) const {
   return {ceil_div(rows, tiling.group_rows()), ceil_div(columns, tiling.group_columns()), batches};
 }
@@ -119,6 +116,7 @@ void Product::write(KernelWriter& writer, const Tiling& tiling) const {
   writer.define("GROUP_ROWS", tiling.group_rows());
   writer.define("GROUP_COLUMNS", tiling.group_columns());
   writer.define("WINDOWED", window.has_value());
+  writer.define("FED", !task.feeder.empty());
   writer.size("ROWS", rows);
   writer.size("DEPTH", depth);
   writer.indexer("in_batch", front(pixels.view, kBatchAxes));
@@ -136,6 +134,10 @@ void Product::write(KernelWriter& writer, const Tiling& tiling) const {
       writer.divisor("Y_SPREAD", window->spread[0]);
       writer.divisor("X_SPREAD", window->spread[1]);
     }
+  } else if (!task.feeder.empty()) {
+    write_depthwise_window(writer, task.feeder[0], true);
+    writer.macro("FEEDER_TAIL(result, row, channel)",
+                 writer.tail("feeder", task.feeder[0].tail) + "return finished");
   } else {
     writer.input("in", pixels);
     writer.indexer("in_row", rows_of(rest(pixels.view, kBatchAxes)));
@@ -165,17 +167,27 @@ std::vector<float> Product::weight_panels(int64_t panel_width, int64_t depth_ste
   return packed;
 }
 
-void Product::write_weight_panels(KernelWriter& writer, int64_t panel_width, int64_t depth_step,
-                                  int vector_width, bool half) const {
-  const auto content = [product = *this, panel_width, depth_step, half] {
-    return float_bytes(product.weight_panels(panel_width, depth_step), half);
-  };
-  const std::string format = cat("panels ", panel_width, ' ', depth_step, half ? " half" : "");
-  const std::string element = cat(half ? "ushort" : "float", vector_width);
-  writer.packed("weights", element,
-                Upload::from(weights.constant.value_or(Constant{}), format, content));
+void Product::write_weights(KernelWriter& writer, const WeightStorage& storage,
+                            const std::string& layout,
+                            std::function<std::vector<float>()> arrange) const {
+  const bool half = storage.half;
+  Upload upload =
+      Upload::from(weights.constant.value_or(Constant{}), cat(layout, half ? " half" : ""),
+                   [arrange = std::move(arrange), half] { return float_bytes(arrange(), half); });
+  if (storage.image) upload.texel = half ? DType::kF16 : DType::kF32;
+  const std::string element = cat(half ? "ushort" : "float", storage.vector_width);
+  writer.packed("weights", element, std::move(upload));
   writer.macro("PACKED_TYPE", element);
-  writer.macro("WEIGHTS(vector)", half ? cat("widen", vector_width, "(vector)") : "(vector)");
+  writer.macro("WEIGHTS(vector)",
+               half ? cat("widen", storage.vector_width, "(vector)") : "(vector)");
+}
+
+void Product::write_weight_panels(KernelWriter& writer, const WeightStorage& storage,
+                                  int64_t panel_width, int64_t depth_step) const {
+  write_weights(writer, storage, cat("panels ", panel_width, ' ', depth_step),
+                [product = *this, panel_width, depth_step] {
+                  return product.weight_panels(panel_width, depth_step);
+                });
 }
 
 void Product::write_strided_weights(KernelWriter& writer) const {

@@ -12,6 +12,10 @@
   const int first_column = get_group_id(1) * GROUP_COLUMNS; \
   const int panel_number = batch * get_num_groups(1) + get_group_id(1)
 
+// A quad of pixel values times four lines of weights. Written so that each term is one fma.
+#define ADD_PRODUCT(sum, value, w0, w1, w2, w3) \
+  sum += value.s0 * w0, sum += value.s1 * w1, sum += value.s2 * w2, sum += value.s3 * w3
+
 // Adds up the planes and stores the tile. An item holds OWN_QUADS quads: number j is OWN_QUAD(j), at
 // ROW_OF(item, j) and COLUMN_OF(item, j) in the tile. `parts` has room for those of every item.
 #define EMIT_IN_TILE(quad, item, j)                                  \
@@ -69,7 +73,26 @@
 #define TAPS 1
 #define FIRST_TAP 0
 #define END_TAP 1
-#define FIND_PIXEL(pixel, batch, row) pixel.s0 = in_batch(batch) + in_row(min(row, ROWS - 1))
 #define FIND_TAP(pixel, tap) pixel.s0
+#endif
+
+#if FED
+// The pixels are a depthwise convolution, computed on the spot. Their rows stand in for offsets.
+static inline float4 JOIN(KERNEL_NAME, _feed)(PARAMETERS, int row, int channel) {
+  TAKE_PIXEL(row, image, y, x);
+  float4 sum = 0;
+  UNROLL for (int tap = 0; tap < WINDOW_HEIGHT * WINDOW_WIDTH; ++tap) {
+    const int iy = y * Y_STEP + tap / WINDOW_WIDTH * Y_DILATION - TOP;
+    const int ix = x * X_STEP + tap % WINDOW_WIDTH * X_DILATION - LEFT;
+    const int at = image * IMAGE_STRIDE + iy * Y_STRIDE + ix * X_STRIDE;
+    const bool inside = INSIDE(iy, IN_HEIGHT) & INSIDE(ix, IN_WIDTH);
+    sum += (inside ? in_quad(at, channel) : (float4)PAD_VALUE) * filter_quad(filter_row(tap), channel);
+  }
+  FEEDER_TAIL(sum, row, channel);
+}
+#define FIND_PIXEL(pixel, batch, row) pixel.s0 = min(row, ROWS - 1)
+#define TAP_QUAD(at, channel) JOIN(KERNEL_NAME, _feed)(ARGUMENTS, at, channel)
+#elif !WINDOWED
+#define FIND_PIXEL(pixel, batch, row) pixel.s0 = in_batch(batch) + in_row(min(row, ROWS - 1))
 #define TAP_QUAD(at, channel) in_quad(at, channel)
 #endif

@@ -26,6 +26,13 @@ struct Tiling {
   int64_t split_bytes() const { return split > 1 ? 4 * group_rows() * group_columns() * split : 0; }
 };
 
+struct WeightStorage {
+  int vector_width;
+  bool half;
+  // Read through the texture unit, which has the only first-level cache on some mobile GPUs.
+  bool image = false;
+};
+
 // A convolution or a matrix multiplication, seen as `batches` products of a [rows, taps * depth]
 // matrix of pixels and a [taps * depth, columns] matrix of weights. A grouped convolution has one
 // batch for each group.
@@ -47,6 +54,8 @@ struct Product {
   Shape output_shape;
   Task task;  // whose output is viewed in the same way
 
+  // How many times dearer a quad of pixels is than a plain load.
+  double fetch_cost() const;
   std::array<int64_t, 3> groups(const Tiling& tiling) const;
   // Whether each group needs one range of taps, and no tile is mostly outside the product.
   bool suits(const Tiling& tiling) const;
@@ -57,9 +66,12 @@ struct Product {
   // The weights as [batches, panels, taps, depth, panel_width], with the depth rounded up to a
   // multiple of `depth_step`, and zeros in the gaps.
   std::vector<float> weight_panels(int64_t panel_width, int64_t depth_step) const;
-  // Declares `weights`, as PACKED_TYPE vectors, and WEIGHTS(vector) to make one floats.
-  void write_weight_panels(KernelWriter& writer, int64_t panel_width, int64_t depth_step,
-                           int vector_width, bool half) const;
+  // Declares `weights`, as PACKED_TYPE vectors, and WEIGHTS(vector) to make one floats. `layout`
+  // names the order in which `arrange` returns them.
+  void write_weights(KernelWriter& writer, const WeightStorage& storage, const std::string& layout,
+                     std::function<std::vector<float>()> arrange) const;
+  void write_weight_panels(KernelWriter& writer, const WeightStorage& storage, int64_t panel_width,
+                           int64_t depth_step) const;
   // For weights that are only known at run time.
   void write_strided_weights(KernelWriter& writer) const;
 };

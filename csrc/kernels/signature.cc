@@ -46,6 +46,7 @@ std::string signature_of(const Task& task, const Target& target) {
   for (const Tail::Term& term : task.tail.terms) {
     if (term.kind == Tail::Term::Kind::kApply) text += cat(' ', signature_of(term.fn).name);
   }
+  for (const Task& feeder : task.feeder) text += " after " + signature_of(feeder, target);
   return text;
 }
 
@@ -57,12 +58,10 @@ double traffic_bytes(const Task& task, const Target& target) {
     return total;
   };
   double total = bytes(task.output.view, size_of(task.output.type));
-  for (const Operand& input : task.inputs) {
-    const bool narrowed = target.half && input.constant && is_float(input.type);
-    total += bytes(input.view, size_of(narrowed ? DType::kF16 : input.type));
-  }
-  for (const Operand& operand : task.tail.operands)
-    total += bytes(operand.view, size_of(operand.type));
+  for_each_read(task, [&](const Operand& operand) {
+    const bool narrowed = target.half && operand.constant && is_float(operand.type);
+    total += bytes(operand.view, size_of(narrowed ? DType::kF16 : operand.type));
+  });
   return total;
 }
 

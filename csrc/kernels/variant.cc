@@ -16,10 +16,14 @@ std::string Choice::name() const {
 }
 
 std::vector<Choice> choices_for(const Task& task, const Target& target) {
-  static const auto& variants = *new std::vector<Variant>{
-      map_variant(),         pad_variant(),        gather_variant(),          resample_variant(),
-      pool_variant(),        depthwise_variant(),  reduce_variant(),          normalize_variant(),
-      direct_conv_variant(), tiled_conv_variant(), tensor_core_conv_variant()};
+  static const auto& variants =
+      *new std::vector<Variant>{map_variant(),           pad_variant(),
+                                gather_variant(),        resample_variant(),
+                                pool_variant(),          depthwise_variant(),
+                                reduce_variant(),        normalize_variant(),
+                                direct_conv_variant(),   image_conv_variant(),
+                                half_conv_variant(),     tiled_conv_variant(),
+                                winograd_conv_variant(), tensor_core_conv_variant()};
   std::vector<Choice> choices;
   for (const Variant& variant : variants) variant.offer(variant, task, target, choices);
   require(!choices.empty(), "no kernel fits ", target.device.name);

@@ -66,7 +66,10 @@ Variant depthwise_variant();
 Variant reduce_variant();
 Variant normalize_variant();
 Variant direct_conv_variant();
+Variant image_conv_variant();
+Variant half_conv_variant();
 Variant tiled_conv_variant();
+Variant winograd_conv_variant();
 Variant tensor_core_conv_variant();
 
 }  // namespace clpace

@@ -59,9 +59,7 @@ KernelCall write_depthwise(const Task& task, const Target&, const Parameters& pa
   const int columns = parameters[1];
   const int64_t strips = ceil_div(out[2], columns);
   KernelWriter writer;
-  write_window(writer, task.inputs[0], conv.window, out, columns > 1);
-  writer.input_rows("filter", task.inputs[1]);
-  writer.real("PAD_VALUE", conv.pad_value);
+  write_depthwise_window(writer, task, columns > 1);
   writer.define("COLUMNS", columns);
   writer.divisor("STRIPS", strips);
   writer.macro("UNROLL_WINDOW", unrolls(conv.window) ? "UNROLL" : "");
@@ -97,10 +95,11 @@ void write_window(KernelWriter& writer, const Operand& image, const op::Window& 
   (writer.*declare)("X_DILATION", window[1].dilation);
 }
 
-bool is_depthwise(const Task& task) {
-  const auto* conv = task.as<op::Conv>();
-  return conv != nullptr && conv->groups == task.inputs[0].shape()[3] &&
-         conv->groups == task.output.shape()[3] && conv->spread[0] == 1 && conv->spread[1] == 1;
+void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns) {
+  const op::Conv& conv = *task.as<op::Conv>();
+  write_window(writer, task.inputs[0], conv.window, task.output.shape(), fixed_columns);
+  writer.input_rows("filter", task.inputs[1]);
+  writer.real("PAD_VALUE", conv.pad_value);
 }
 
 Variant pool_variant() { return {"pool", {"group"}, offer_for<op::Pool>, write_pool}; }

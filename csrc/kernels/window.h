@@ -12,6 +12,7 @@ void write_image(KernelWriter& writer, const Operand& image, const Shape& output
 void write_window(KernelWriter& writer, const Operand& image, const op::Window& window,
                   const Shape& output, bool fixed_columns = false);
 
-bool is_depthwise(const Task& task);
+// Declares the window, `filter` and PAD_VALUE of a depthwise convolution.
+void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns);
 
 }  // namespace clpace

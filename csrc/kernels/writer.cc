@@ -50,6 +50,11 @@ bool KernelWriter::is_vectorizable(const View& view) {
          std::all_of(strides.begin(), strides.end(), [](int64_t step) { return step % 4 == 0; });
 }
 
+void KernelWriter::parameter(const std::string& type, const std::string& name) {
+  parameters_.push_back(cat(type, ' ', name));
+  arguments_.push_back(name);
+}
+
 std::string KernelWriter::word(int64_t value) {
   require(value >= INT32_MIN && value <= INT32_MAX, "an index would overflow 32 bits");
   const size_t index = call_.words.size();
@@ -94,8 +99,8 @@ void KernelWriter::indexer(const std::string& name, const View& view) {
 }
 
 std::string KernelWriter::pointer(const std::string& name, const Operand& operand, bool written) {
-  parameters_.push_back(cat("global ", written ? "" : "const ", stored_type(operand.type),
-                            "* restrict ", name, "_data"));
+  parameter(cat("global ", written ? "" : "const ", stored_type(operand.type), "* restrict"),
+            name + "_data");
   if (const auto& constant = operand.constant) {
     call_.buffers.emplace_back(
         Upload::from(*constant, "dense", [constant] { return constant->bytes(); }));
@@ -136,7 +141,9 @@ void KernelWriter::input_rows(const std::string& name, const Operand& operand) {
 }
 
 void KernelWriter::packed(const std::string& name, const std::string& element, Upload upload) {
-  parameters_.push_back(cat("global const ", element, "* restrict ", name));
+  parameter(
+      upload.texel ? "read_only image1d_buffer_t" : cat("global const ", element, "* restrict"),
+      name);
   call_.buffers.emplace_back(std::move(upload));
 }
 
@@ -171,9 +178,7 @@ std::string KernelWriter::store(const Operand& output, const std::string& quad) 
   return code;
 }
 
-void KernelWriter::output(const Task& task) {
-  const Tail& tail = task.tail;
-  size("CHANNELS", channels_of(task.output.view));
+std::string KernelWriter::tail(const std::string& prefix, const Tail& tail) {
   std::string code = "const int emit_row = (row), emit_channel = (channel); ";
   for (size_t i = 0; i < tail.terms.size(); ++i) {
     const Tail::Term& term = tail.terms[i];
@@ -181,7 +186,7 @@ void KernelWriter::output(const Task& task) {
     if (term.kind == Tail::Term::Kind::kScalar) {
       value = scalar(tail.scalars[term.arguments[0]]);
     } else if (term.kind == Tail::Term::Kind::kOperand) {
-      const std::string name = cat("tail", term.arguments[0]);
+      const std::string name = cat(prefix, term.arguments[0]);
       input_rows(name, tail.operands[term.arguments[0]]);
       value = cat(name, "_quad(", name, "_row(emit_row), emit_channel)");
     } else if (term.kind == Tail::Term::Kind::kApply) {
@@ -191,17 +196,26 @@ void KernelWriter::output(const Task& task) {
     }
     code += cat("const ", computed_type(term.type), "4 term", i, " = ", value, "; \\\n  ");
   }
-  code += store(task.output, cat("term", tail.terms.size() - 1));
+  return cat(code, "const ", computed_type(tail.terms.back().type), "4 finished = term",
+             tail.terms.size() - 1, "; ");
+}
+
+void KernelWriter::output(const Task& task) {
+  size("CHANNELS", channels_of(task.output.view));
+  std::string code = tail("tail", task.tail);
+  code += store(task.output, "finished");
   macro("EMIT(result, row, channel)", cat("do { ", code, "} while (0)"));
 }
 
 KernelCall KernelWriter::finish(std::initializer_list<std::string_view> files, int64_t group_size,
                                 const std::array<int64_t, 3>& groups) && {
   call_.words.resize(round_up(call_.words.size(), 4));
-  for (size_t i = 0; i < call_.words.size() / 4; ++i) parameters_.push_back(cat("int4 words", i));
+  for (size_t i = 0; i < call_.words.size() / 4; ++i) parameter("int4", cat("words", i));
   define("GROUP", group_size);
-  macro("KERNEL", cat("kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void KERNEL_NAME(",
-                      join(parameters_, ", "), ')'));
+  macro("PARAMETERS", join(parameters_, ", "));
+  macro("ARGUMENTS", join(arguments_, ", "));
+  macro("KERNEL",
+        "kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void KERNEL_NAME(PARAMETERS)");
   call_.source = std::move(macros_);
   for (const std::string_view file : files) call_.source += kernel_files().at(file);
   call_.source += undefine_all(call_.source);

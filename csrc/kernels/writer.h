@@ -30,10 +30,13 @@ class KernelWriter {
   void input(const std::string& name, const Operand& operand);
   // The same, with name_row(row) for the offset of a row.
   void input_rows(const std::string& name, const Operand& operand);
-  // A pointer called `name`, to data that the variant has packed itself.
+  // A pointer or an image called `name`, for data that the variant has packed itself.
   void packed(const std::string& name, const std::string& element, Upload upload);
   // Defines name_set() for a kI32 flag.
   void flag(const std::string& name, const Operand& operand);
+  // Statements that set `finished` to the tail of the macro parameters `result`, `row` and
+  // `channel`.
+  std::string tail(const std::string& prefix, const Tail& tail);
   // Defines CHANNELS, and EMIT(quad, row, channel), which applies the task's tail and stores.
   void output(const Task& task);
 
@@ -47,6 +50,7 @@ class KernelWriter {
                          int64_t rows, int64_t channels) &&;
 
  private:
+  void parameter(const std::string& type, const std::string& name);
   std::string word(int64_t value);
   std::string pointer(const std::string& name, const Operand& operand, bool written);
   std::string scalar(const Constant& constant);
@@ -55,6 +59,7 @@ class KernelWriter {
   KernelCall call_;
   std::string macros_;
   std::vector<std::string> parameters_;
+  std::vector<std::string> arguments_;
 };
 
 // The view of the first element of each row.

@@ -17,6 +17,18 @@ using cl_program = struct ProgramObject*;
 using cl_kernel = struct KernelObject*;
 using cl_event = struct EventObject*;
 
+struct cl_image_format {
+  uint32_t order;
+  uint32_t type;
+};
+
+struct cl_image_desc {
+  uint32_t type;
+  size_t width, height, depth, array_size, row_pitch, slice_pitch;
+  uint32_t mip_levels, samples;
+  cl_mem buffer;
+};
+
 // Each entry: our name, the value, the name in Khronos' headers.
 // clang-format off
 #define CLPACE_CL_CONSTANTS(X) \
@@ -30,6 +42,8 @@ using cl_event = struct EventObject*;
   X(kDeviceMaxGroupSize, 0x1004, CL_DEVICE_MAX_WORK_GROUP_SIZE) \
   X(kDeviceMaxItemSizes, 0x1005, CL_DEVICE_MAX_WORK_ITEM_SIZES) \
   X(kDeviceMaxAllocation, 0x1010, CL_DEVICE_MAX_MEM_ALLOC_SIZE) \
+  X(kDeviceImageSupport, 0x1016, CL_DEVICE_IMAGE_SUPPORT) \
+  X(kDeviceMaxImageBuffer, 0x1040, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE) \
   X(kDeviceSingleFpConfig, 0x101b, CL_DEVICE_SINGLE_FP_CONFIG) \
   X(kDeviceMemorySize, 0x101f, CL_DEVICE_GLOBAL_MEM_SIZE) \
   X(kDeviceLocalMemoryType, 0x1022, CL_DEVICE_LOCAL_MEM_TYPE) \
@@ -53,6 +67,10 @@ using cl_event = struct EventObject*;
   X(kMemReadOnly, 4, CL_MEM_READ_ONLY) \
   X(kMemAllocHostPointer, 16, CL_MEM_ALLOC_HOST_PTR) \
   X(kMemCopyHostPointer, 32, CL_MEM_COPY_HOST_PTR) \
+  X(kImageOverBuffer, 0x10f6, CL_MEM_OBJECT_IMAGE1D_BUFFER) \
+  X(kTexelOfFour, 0x10b5, CL_RGBA) \
+  X(kTexelHalf, 0x10dd, CL_HALF_FLOAT) \
+  X(kTexelFloat, 0x10de, CL_FLOAT) \
   X(kMapRead, 1, CL_MAP_READ) \
   X(kMapWrite, 2, CL_MAP_WRITE) \
   X(kProgramBinarySizes, 0x1165, CL_PROGRAM_BINARY_SIZES) \
@@ -102,6 +120,12 @@ using cl_event = struct EventObject*;
                                        cl_event*)) \
   X(clEnqueueNDRangeKernel, int32_t, (cl_command_queue, cl_kernel, uint32_t, const size_t*, \
                                       const size_t*, const size_t*, uint32_t, const cl_event*, cl_event*))
+
+// These may be missing, and are then null.
+#define CLPACE_CL_OPTIONAL_FUNCTIONS(X) \
+  X(clCreateImage, cl_mem, (cl_context, uint64_t, const cl_image_format*, const cl_image_desc*, \
+                            void*, int32_t*)) \
+  X(clGetExtensionFunctionAddressForPlatform, void*, (cl_platform_id, const char*))
 // clang-format on
 
 #define CLPACE_DECLARE(name, value, khronos_name) inline constexpr uint32_t name = value;
@@ -113,6 +137,7 @@ struct Api {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration
 #define CLPACE_DECLARE(name, result, parameters) result(*name) parameters = nullptr;
   CLPACE_CL_FUNCTIONS(CLPACE_DECLARE)
+  CLPACE_CL_OPTIONAL_FUNCTIONS(CLPACE_DECLARE)
 #undef CLPACE_DECLARE
 };
 

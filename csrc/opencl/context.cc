@@ -31,6 +31,14 @@ Buffer Context::buffer(size_t bytes, uint64_t flags, const void* content) const 
                 bytes, const_cast<void*>(content));
 }
 
+Buffer Context::image_of(const ConstantBuffer& constant, bool half) const {
+  const cl_image_format format{kTexelOfFour, half ? kTexelHalf : kTexelFloat};
+  cl_image_desc shape{kImageOverBuffer, constant.bytes / (half ? 8 : 16)};
+  shape.buffer = constant.buffer.get();
+  return create("clCreateImage", api().clCreateImage, api().clReleaseMemObject, get(), kMemReadOnly,
+                &format, &shape, nullptr);
+}
+
 std::shared_ptr<const Context::ConstantBuffer> Context::constant(
     const std::string& key, const std::function<std::vector<std::byte>()>& content) {
   const std::lock_guard lock(mutex_);

@@ -26,6 +26,8 @@ class Context {
     Buffer buffer;
     size_t bytes;
   };
+  // A view of the constant as texels of four floats or halves.
+  Buffer image_of(const ConstantBuffer& constant, bool half) const;
   // Read-only data, made and uploaded only if no live buffer has the same key.
   std::shared_ptr<const ConstantBuffer> constant(
       const std::string& key, const std::function<std::vector<std::byte>()>& content);

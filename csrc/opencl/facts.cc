@@ -60,6 +60,11 @@ DeviceFacts DeviceFacts::query(const Api& api, cl_platform_id platform, cl_devic
   facts.shares_host_memory = facts.type == Type::kCpu || number(kDeviceHostUnifiedMemory, 0U) != 0;
   facts.fast_local_memory =
       facts.type == Type::kGpu && number(kDeviceLocalMemoryType, 0U) == kDedicatedLocalMemory;
+  if (api.clCreateImage != nullptr && number(kDeviceImageSupport, 0U) != 0) {
+    facts.max_image_texels = std::min<size_t>(number(kDeviceMaxImageBuffer, size_t{0}), INT32_MAX);
+  }
+  facts.command_buffers =
+      has("cl_khr_command_buffer") && api.clGetExtensionFunctionAddressForPlatform != nullptr;
   facts.half_arithmetic = has("cl_khr_fp16");
   facts.long_integers = text(kDeviceProfile) == "FULL_PROFILE" || has("cles_khr_int64");
   facts.exact_division = (number(kDeviceSingleFpConfig, uint64_t{0}) & kExactDivideAndSqrt) != 0;

@@ -30,6 +30,7 @@ struct DeviceFacts {
   int64_t memory_bytes = 0;
   int64_t max_allocation_bytes = 0;
   int64_t local_memory_bytes = 0;
+  int64_t max_image_texels = 0;
   int max_group_size = 1;
   int float_vector_width = 1;
   // Work items that one compute unit needs before it hides memory latency.
@@ -39,6 +40,7 @@ struct DeviceFacts {
   bool half_arithmetic = false;
   bool long_integers = false;
   bool exact_division = false;
+  bool command_buffers = false;
   // Inline PTX with mma.sync.m16n8k16.
   bool tensor_cores = false;
 

@@ -3,46 +3,12 @@
 #include <dlfcn.h>
 
 #include <deque>
-#include <map>
 
 #include "base/error.h"
+#include "opencl/dispatch_slots.h"
 
 namespace clpace::cl {
 namespace {
-
-// Positions in the dispatch table that starts every object of an ICD (cl_khr_icd).
-size_t dispatch_slot(std::string_view function) {
-  static const std::map<std::string_view, size_t> kSlots = {{"clGetPlatformIDs", 0},
-                                                            {"clGetPlatformInfo", 1},
-                                                            {"clGetDeviceIDs", 2},
-                                                            {"clGetDeviceInfo", 3},
-                                                            {"clCreateContext", 4},
-                                                            {"clReleaseContext", 7},
-                                                            {"clCreateCommandQueue", 9},
-                                                            {"clReleaseCommandQueue", 11},
-                                                            {"clCreateBuffer", 14},
-                                                            {"clReleaseMemObject", 18},
-                                                            {"clCreateProgramWithSource", 26},
-                                                            {"clCreateProgramWithBinary", 27},
-                                                            {"clReleaseProgram", 29},
-                                                            {"clBuildProgram", 30},
-                                                            {"clGetProgramInfo", 32},
-                                                            {"clGetProgramBuildInfo", 33},
-                                                            {"clCreateKernel", 34},
-                                                            {"clReleaseKernel", 37},
-                                                            {"clSetKernelArg", 38},
-                                                            {"clWaitForEvents", 41},
-                                                            {"clReleaseEvent", 44},
-                                                            {"clGetEventProfilingInfo", 45},
-                                                            {"clFlush", 46},
-                                                            {"clFinish", 47},
-                                                            {"clEnqueueReadBuffer", 48},
-                                                            {"clEnqueueWriteBuffer", 49},
-                                                            {"clEnqueueMapBuffer", 56},
-                                                            {"clEnqueueUnmapMemObject", 58},
-                                                            {"clEnqueueNDRangeKernel", 59}};
-  return kSlots.at(function);
-}
 
 template <typename Lookup>
 const Api* bind_api(const std::string& library, Lookup lookup) {
@@ -50,11 +16,15 @@ const Api* bind_api(const std::string& library, Lookup lookup) {
   Api api;
   const auto bind = [&](auto& entry, const char* function) {
     entry = reinterpret_cast<std::decay_t<decltype(entry)>>(lookup(function));
-    if (entry == nullptr) fail(library, " has no ", function);
+    return entry != nullptr;
   };
-#define CLPACE_BIND(name, result, parameters) bind(api.name, #name);
-  CLPACE_CL_FUNCTIONS(CLPACE_BIND)
-#undef CLPACE_BIND
+#define CLPACE_REQUIRE(name, result, parameters) \
+  if (!bind(api.name, #name)) fail(library, " has no " #name);
+#define CLPACE_TRY(name, result, parameters) bind(api.name, #name);
+  CLPACE_CL_FUNCTIONS(CLPACE_REQUIRE)
+  CLPACE_CL_OPTIONAL_FUNCTIONS(CLPACE_TRY)
+#undef CLPACE_REQUIRE
+#undef CLPACE_TRY
   return &apis.emplace_back(api);
 }
 

@@ -34,12 +34,15 @@ Dispatcher::Dispatcher(Backend& backend, std::vector<const cl::Launch*> launches
       launches_(std::move(launches)),
       cache_name_(cat(kCacheSubfolder, '/', key, '-', backend.options().flush.name(), ".json")),
       pacer_(backend.options().flush, kernels()),
-      queue_(backend.context()) {
+      queue_(backend.context()),
+      replay_signature_("replay " + key) {
   trace_.batches.reserve(launches_.size());
   restore_costs();
+  record_if_tuned();
 }
 
 void Dispatcher::run(Memory& memory, const void* const* inputs, void* const* outputs) {
+  if (recording_) return replay(*recording_, memory, inputs, outputs);
   const RunOrder& order = pacer_.order();
   const cl::Queue& queue = queue_for(order.timing);
   try {
@@ -110,6 +113,31 @@ void Dispatcher::read_timestamps(const cl::Queue& queue) {
   }
 }
 
+// The extension is young, so it is used only where tuning has shown it right and faster.
+void Dispatcher::record_if_tuned() {
+  const bool free_to_choose = backend_.options().flush.kind == FlushPolicy::Kind::kAdaptive;
+  if (!free_to_choose || !backend_.tuning().has(replay_signature_)) return;
+  try {
+    recording_.emplace(backend_.context(), queue_, launches_);
+  } catch (const Error& error) {
+    backend_.log()(LogLevel::kInfo, "not replaying, because ", error.what());
+  }
+}
+
+void Dispatcher::replay(const cl::CommandBuffer& recording, Memory& memory,
+                        const void* const* inputs, void* const* outputs) {
+  try {
+    memory.upload(queue_, inputs);
+    if (!recording.enqueue()) {
+      for (const cl::Launch* launch : launches_) queue_.enqueue(*launch);
+    }
+    memory.download(queue_, outputs);
+  } catch (...) {
+    queue_.drain();
+    throw;
+  }
+}
+
 void Dispatcher::restore_costs() {
   const std::optional<std::string> saved = backend_.cache().read(cache_name_);
   if (!saved) return;
@@ -128,7 +156,11 @@ void Dispatcher::save_costs() const {
 }
 
 void Dispatcher::report(Json& report) const {
-  report.set("schedule", pacer_.schedule_report());
+  const Json schedule = recording_ ? Pacer(parse_flush_policy("never"), kernels()).schedule_report()
+                                   : pacer_.schedule_report();
+  report.set("schedule", schedule);
+  report.set("replays", recording_.has_value());
+  if (backend_.device().command_buffers) report.set("replay_signature", replay_signature_);
   report.set("costs", pacer_.costs_report());
 }
 

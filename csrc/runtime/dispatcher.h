@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "flush/pacer.h"
+#include "opencl/command_buffer.h"
 #include "runtime/backend.h"
 #include "runtime/memory.h"
 
@@ -27,6 +28,9 @@ class Dispatcher {
   void execute(const RunOrder& order, const cl::Queue& queue, Memory& memory,
                const void* const* inputs, void* const* outputs);
   void read_timestamps(const cl::Queue& queue);
+  void record_if_tuned();
+  void replay(const cl::CommandBuffer& recording, Memory& memory, const void* const* inputs,
+              void* const* outputs);
   void restore_costs();
   void save_costs() const;
 
@@ -35,6 +39,8 @@ class Dispatcher {
   std::string cache_name_;
   Pacer pacer_;
   cl::Queue queue_;
+  std::string replay_signature_;
+  std::optional<cl::CommandBuffer> recording_;
   std::optional<cl::Queue> profiling_queue_;
   std::vector<cl::Event> events_;
   RunTrace trace_;

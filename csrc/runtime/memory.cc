@@ -42,8 +42,7 @@ void Memory::locate(Task& task) const {
     operand.view.offset +=
         layout_.slots[operand.storage].offset / static_cast<int64_t>(size_of(operand.type));
   };
-  std::for_each(task.inputs.begin(), task.inputs.end(), shift);
-  std::for_each(task.tail.operands.begin(), task.tail.operands.end(), shift);
+  for_each_read(task, shift);
   shift(task.output);
   if (task.fault) shift(*task.fault);
 }

@@ -4,11 +4,25 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "graph/feeders.h"
 #include "graph/passes.h"
 #include "kernels/signature.h"
 #include "tuning/trial.h"
 
 namespace clpace {
+namespace {
+
+// For tests: parts of choice names, separated by commas. This one joins every feeder.
+constexpr std::string_view kFeederMark = "feeders";
+std::string forced_variant() { return environment("CLPACE_FORCE_VARIANT").value_or(""); }
+
+Json describe(const Task& task, const Target& target) {
+  return Json::object({{"signature", signature_of(task, target)},
+                       {"operations", task.operations},
+                       {"bytes", traffic_bytes(task, target)}});
+}
+
+}  // namespace
 
 Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            const std::vector<std::string>& origin_names)
@@ -18,6 +32,20 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
   fold_padding(optimized);
   Lowered lowered =
       lower(merge_siblings(optimized), backend_->target().half ? DType::kF16 : DType::kF32);
+  const Target target = backend_->target();
+  attach_feeders(lowered, [&](const Task& joined) {
+    return contains(forced_variant(), kFeederMark) ||
+           (backend_->tuning().has(signature_of(joined, target)) && select(joined).tuned);
+  });
+  std::vector<Task> joinable;
+  for (size_t i = 0; i < lowered.tasks.size(); ++i) {
+    if (std::optional<Task> joined = with_feeder(lowered, i)) {
+      joinable.push_back(without_weights(std::move(*joined)));
+      Json entry = describe(joinable.back(), target);
+      entry.set("first_launch", i);
+      fusions_.push(std::move(entry));
+    }
+  }
   peak_live_bytes_ = peak_live_bytes(lowered.storages);
   memory_ = std::make_unique<Memory>(backend_->context(), lowered, graph.inputs.size(),
                                      graph.outputs.size());
@@ -36,20 +64,25 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
     const auto& [choice, tuned, call] = selections[i];
     launches.push_back(&steps_[i].launch);
     key += digest(cat(call.source, call.words));
-    kernels_.push(Json::object({{"name", std::string(choice.variant->name)},
-                                {"variant", choice.name()},
-                                {"tuned", tuned},
-                                {"signature", signature_of(tasks_[i], backend_->target())},
-                                {"operations", tasks_[i].operations},
-                                {"bytes", traffic_bytes(tasks_[i], backend_->target())},
-                                {"nodes", permute(origin_names, tasks_[i].origins)}}));
+    Json entry = describe(tasks_[i], target);
+    entry.set("name", std::string(choice.variant->name));
+    entry.set("variant", choice.name());
+    entry.set("tuned", tuned);
+    entry.set("nodes", permute(origin_names, tasks_[i].origins));
+    kernels_.push(std::move(entry));
   }
+  tasks_.insert(tasks_.end(), joinable.begin(), joinable.end());
   dispatcher_ = std::make_unique<Dispatcher>(*backend_, std::move(launches), digest(key));
 }
 
 Plan::Selection Plan::select(const Task& task) const {
   const Target target = backend_->target();
   const std::vector<Choice> choices = choices_for(task, target);
+  for (const std::string& forced : split(forced_variant(), ',')) {
+    for (const Choice& choice : choices) {
+      if (contains(choice.name(), forced)) return {choice, false, choice.write(task, target)};
+    }
+  }
   const Choice* tuned = backend_->tuning().find(task, target, choices);
   const Choice& choice = tuned != nullptr ? *tuned : choices.front();
   return {choice, tuned != nullptr, choice.write(task, target)};
@@ -104,6 +137,7 @@ void Plan::report(Json& report) const {
   }
   report.set("launches", steps_.size());
   report.set("kernels", kernels_);
+  report.set("possible_fusions", fusions_);
   report.set("activation_bytes", memory_->scratch_bytes());
   report.set("peak_live_bytes", peak_live_bytes_);
   report.set("weight_bytes", weight_bytes);

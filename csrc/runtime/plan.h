@@ -23,7 +23,7 @@ class Plan {
   // Adds the launches, the memory and the schedule.
   void report(Json& report) const;
 
-  // For the tuner: each launch's task, without its weights.
+  // For the tuner: each launch's task and then each possible fusion, without their weights.
   const std::vector<Task>& tasks() const { return tasks_; }
   Backend& backend() const { return *backend_; }
 
@@ -43,6 +43,7 @@ class Plan {
   std::vector<Step> steps_;
   std::unique_ptr<Dispatcher> dispatcher_;
   Json kernels_ = Json::array();
+  Json fusions_ = Json::array();
   int64_t peak_live_bytes_ = 0;
   mutable std::mutex mutex_;
 };

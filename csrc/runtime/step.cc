@@ -17,6 +17,11 @@ Step Step::bind(Backend& backend, const Memory& memory, const KernelCall& call) 
     if (const auto* upload = std::get_if<Upload>(&source)) {
       step.constants.push_back(backend.context().constant(upload->key, upload->content));
       buffer = step.constants.back()->buffer.get();
+      if (upload->texel) {
+        step.images.push_back(
+            backend.context().image_of(*step.constants.back(), upload->texel == DType::kF16));
+        buffer = step.images.back().get();
+      }
     } else {
       buffer = memory.buffer_of(std::get<int>(source));
     }

@@ -10,6 +10,7 @@ namespace clpace {
 struct Step {
   cl::Launch launch;
   std::vector<std::shared_ptr<const cl::Context::ConstantBuffer>> constants;
+  std::vector<cl::Buffer> images;
 
   static Step bind(Backend& backend, const Memory& memory, const KernelCall& call);
 };

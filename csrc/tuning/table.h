@@ -23,6 +23,7 @@ class TuningTable {
   // The stored choice, if it is among `choices` and its kernel is still what was measured.
   const Choice* find(const Task& task, const Target& target,
                      const std::vector<Choice>& choices) const;
+  bool has(const std::string& signature) const { return entries_.count(signature) > 0; }
 
  private:
   struct Entry {

@@ -11,12 +11,6 @@
 namespace clpace {
 namespace {
 
-template <typename Use>
-void for_each_input(Task& task, Use use) {
-  std::for_each(task.inputs.begin(), task.inputs.end(), use);
-  std::for_each(task.tail.operands.begin(), task.tail.operands.end(), use);
-}
-
 // The number of elements from the start of the storage to the view's furthest.
 int64_t reach_of(const View& view) {
   int64_t last = view.offset;
@@ -48,8 +42,9 @@ bool agree(const std::vector<float>& result, const std::vector<float>& expected,
   return error <= tolerance * tolerance * size;
 }
 
-bool rounds_values(const Tail& tail) {
-  return std::any_of(tail.terms.begin(), tail.terms.end(), [](const Tail::Term& term) {
+bool rounds_values(const Task& task) {
+  if (!task.feeder.empty() && rounds_values(task.feeder[0])) return true;
+  return std::any_of(task.tail.terms.begin(), task.tail.terms.end(), [](const Tail::Term& term) {
     return term.kind == Tail::Term::Kind::kApply &&
            (term.fn == Fn::kRoundHalfEven || term.fn == Fn::kRoundHalfAway || term.fn == Fn::kCast);
   });
@@ -62,7 +57,8 @@ Task without_weights(Task task) {
     constant = Constant::copy(constant.type, constant.view.shape, constant.bytes().data());
   };
   std::for_each(task.tail.scalars.begin(), task.tail.scalars.end(), own);
-  for_each_input(task, [&](Operand& operand) {
+  for (Task& feeder : task.feeder) feeder = without_weights(std::move(feeder));
+  for_each_read(task, [&](Operand& operand) {
     if (operand.constant && is_float(operand.type)) operand.constant->storage.reset();
     if (operand.constant && !is_float(operand.type)) own(*operand.constant);
   });
@@ -81,7 +77,7 @@ Trial::Trial(Backend& backend, Task task)
   };
   // Small enough that long sums stay within the range of activations and of halves.
   constexpr float kWeightScale = 0.1F;
-  for_each_input(task_, [&](Operand& operand) {
+  for_each_read(task_, [&](Operand& operand) {
     if (!operand.constant) {
       add_storage(operand, Storage::Role::kInput);
       contents.push_back(noise(operand.type, reach_of(operand.view), 1, random));
@@ -162,7 +158,7 @@ Json Trial::measure(const std::vector<Choice>& choices, int rounds) {
   const Target target = backend_.target();
   const KernelCall portable = portable_choice(task_, target).write(task_, target);
   const std::vector<float> expected = result_of(Step::bind(backend_, *memory_, portable));
-  const double tolerance = target.half || rounds_values(task_.tail) ? 3e-3 : 2e-5;
+  const double tolerance = target.half || rounds_values(task_) ? 3e-3 : 2e-5;
 
   std::vector<Json> entries;
   std::vector<Step> steps;

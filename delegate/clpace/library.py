@@ -41,7 +41,7 @@ def checked_options(options: Mapping[str, object]) -> dict[str, str]:
 
 
 def get_library_path() -> str:
-    """The shared library, for the stock `load_delegate` and `register_execution_provider_library`."""
+    """The file to give the stock `load_delegate` or `register_execution_provider_library`."""
     return str(Path(_core.__file__).with_name("libclpace.so"))
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import clpace
 import numpy as np
 
+import clpace
 from clpace_models.tflite_writer import ABSENT, CUSTOM_PREFIX, Quantization, TfliteWriter
 
 try:

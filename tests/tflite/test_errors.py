@@ -2,10 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import clpace
 import numpy as np
 import pytest
 
+import clpace
 from clpace_models.tflite_writer import options
 from tflite.harness import Delegated, Net, Session, assert_all_close, stock_load_delegate
 

@@ -2,10 +2,10 @@
 
 import gc
 
-import clpace
 import numpy as np
 import pytest
 
+import clpace
 from clpace_models.tflite_writer import Quantization, options
 from tflite.harness import (
     BUILTIN,

@@ -12,8 +12,8 @@ from clpace_tools.devices import devices
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.flags import with_flag_groups
 from clpace_tools.run import run
-from clpace_tools.tune import tune
 from clpace_tools.sweep import sweep
+from clpace_tools.tune import tune
 
 # Typer exports only a subclass of the error, which newer versions no longer take from Click.
 _UsageError: Any = typer.BadParameter.__base__

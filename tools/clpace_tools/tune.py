@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
+import numpy as np
 import typer
-from clpace.library import call
 from rich.progress import BarColumn, Progress, TextColumn
 
+from clpace.library import call
 from clpace_tools import timing
 from clpace_tools.agreement import compare
 from clpace_tools.flags import MODEL_HELP, JsonFlag, ModelFlags, Options
@@ -32,6 +33,7 @@ _SEARCH_SHARE = 0.8
 class _Outcome:
     workload: Workload
     kernels: list[dict[str, Any]]
+    signatures: set[str]  # of every entry that bears on the model
     before: timing.Timing
     after: timing.Timing
     correct: bool
@@ -39,9 +41,6 @@ class _Outcome:
     @property
     def improved(self) -> bool:
         return self.correct and self.after.median_us <= self.before.median_us
-
-    def signatures(self) -> set[str]:
-        return {kernel["signature"] for kernel in self.kernels}
 
     def floor_us(self, ceilings: Ceilings | None) -> float | None:
         if ceilings is None:
@@ -71,21 +70,26 @@ def tune(
         layers = layers_of(report for runner in subjects for report in runner.reports())
         store.resume(layers)
         interrupted = _search(layers, store, scratch, deadline)
-        winners = _winners(layers)
+        winners = _winners(layers, ceilings.launch_us if ceilings else 0)
         store.write_measurements(layers)
-        TuningStore(scratch.given()).write_entries(earlier | winners)
+        searched = {layer.signature for layer in layers if layer.times}
+        proposal = {key: entry for key, entry in earlier.items() if key not in searched} | winners
+        TuningStore(scratch.given()).write_entries(proposal)
+        for workload in workloads:
+            proposal |= _replays_that_pay(workload, scratch)
+        TuningStore(scratch.given()).write_entries(proposal)
         outcomes = [_compare(workload, options, scratch) for workload in workloads]
 
     # Layers can be shared, and a model that did not gain keeps every kernel that it had.
-    vetoed = set().union(*(o.signatures() for o in outcomes if not o.improved))
-    kept = {signature: entry for signature, entry in winners.items() if signature not in vetoed}
-    store.write_entries(store.entries() | kept)
+    vetoed = set().union(*(outcome.signatures for outcome in outcomes if not outcome.improved))
+    kept = {key: entry for key, entry in proposal.items() if key not in vetoed}
+    store.write_entries(kept | {key: entry for key, entry in earlier.items() if key in vetoed})
     summary = {
         "device": device["name"],
         "file": str(store.path),
         "interrupted": interrupted,
         "layers": len(layers),
-        "layers_kept": len(kept),
+        "layers_kept": len(kept.keys() & winners.keys()),
         "choices_measured": sum(len(layer.times) for layer in layers),
         "choices_rejected": sum(len(layer.rejected) for layer in layers),
     }
@@ -111,7 +115,7 @@ def _search(layers: Sequence[Layer], store: TuningStore, options: Options, deadl
             bar = progress.add_task("compiling", total=max(deadline - start, 1))
             for _ in search(layers, options.given(), deadline):
                 measured = [layer for layer in layers if layer.times]
-                total = duration(sum(layer.weight() for layer in measured))
+                total = duration(sum(x.weight() for x in measured if not x.replaces))
                 status = f"{len(measured)} of {len(layers)} layers, {total} in their kernels"
                 progress.update(bar, completed=time.monotonic() - start, description=status)
                 if time.monotonic() > saved + _SAVE_EVERY_SECONDS:
@@ -124,25 +128,48 @@ def _search(layers: Sequence[Layer], store: TuningStore, options: Options, deadl
     return False
 
 
-def _winners(layers: Sequence[Layer]) -> Entries:
+def _winners(layers: Sequence[Layer], launch_us: float) -> Entries:
     entries = {}
     for layer in layers:
-        if choice := confirm(layer):
+        if (choice := confirm(layer)) and layer.pays(launch_us):
             facts = {"source": layer.sources[choice], "us": layer.times[choice]}
             entries[layer.signature] = {"choice": choice, **facts}
     return entries
 
 
+def _replays_that_pay(workload: Workload, scratch: Options) -> Entries:
+    """Where the driver has command buffers, tries the model with them."""
+    plain = _open(workload, scratch)
+    signatures = [r["replay_signature"] for r in plain.reports() if "replay_signature" in r]
+    if not signatures:
+        return {}
+    entries = {signature: {"choice": "replay", "source": ""} for signature in signatures}
+    store = TuningStore(scratch.given())
+    store.write_entries(store.entries() | entries)
+    replayed = _open(workload, scratch)
+    before, after = _time_both(plain, replayed)
+    identical = all(map(np.array_equal, plain.infer(), replayed.infer()))
+    return entries if identical and after.p90_us < before.median_us else {}
+
+
 def _compare(workload: Workload, current: Options, proposed: Options) -> _Outcome:
-    runners = {"before": _open(workload, current), "after": _open(workload, proposed)}
-    for runner in runners.values():
+    old, new = _open(workload, current), _open(workload, proposed)
+    before, after = _time_both(old, new)
+    agreement = compare(new.infer(), old.infer(), half=current.is_half)
+    kernels = [kernel for report in new.reports() for kernel in report["kernels"]]
+    signatures = set()
+    for report in old.reports() + new.reports():
+        signatures |= {k["signature"] for k in report["kernels"] + report["possible_fusions"]}
+        signatures.add(report.get("replay_signature"))
+    return _Outcome(workload, kernels, signatures, before, after, agreement.holds)
+
+
+def _time_both(*runners: ClpaceRunner) -> list[timing.Timing]:
+    for runner in runners:
         timing.warm_up(runner.infer, runner.is_settled)
-    samplers = {name: partial(timing.sample, runner.infer) for name, runner in runners.items()}
+    samplers = {runner: partial(timing.sample, runner.infer) for runner in runners}
     samples = timing.interleave(samplers, _COMPARISON_RUNS)
-    agreement = compare(runners["after"].infer(), runners["before"].infer(), half=current.is_half)
-    kernels = [kernel for report in runners["after"].reports() for kernel in report["kernels"]]
-    before, after = (timing.Timing.of(samples[name]) for name in runners)
-    return _Outcome(workload, kernels, before, after, agreement.holds)
+    return [timing.Timing.of(samples[runner]) for runner in runners]
 
 
 def _describe(outcome: _Outcome, ceilings: Ceilings | None) -> dict[str, object]:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, zip_longest
 from typing import Any
 
 from clpace.library import call
-
 from clpace_tools.runner import Report
 
 _FINALISTS = 4
@@ -22,6 +22,7 @@ class Layer:
     bytes: float
     offered: list[str]  # the most promising first
     uses: int = 0
+    replaces: tuple["Layer", ...] = ()  # for a fusion: the launches whose work it does
     times: dict[str, float] = field(default_factory=dict)  # in microseconds
     rejected: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
@@ -32,6 +33,14 @@ class Layer:
     def weight(self) -> float:
         """Its share of an inference, as far as that is known."""
         return self.uses * min(self.times.values(), default=math.inf)
+
+    def pays(self, launch_us: float) -> bool:
+        """False for a fusion that loses to its parts. No launch is shorter than its enqueue."""
+
+        def time(layer: Layer) -> float:
+            return max(launch_us, min(layer.times.values(), default=math.inf))
+
+        return not self.replaces or time(self) < sum(map(time, self.replaces))
 
     def finalists(self) -> list[str]:
         return self.ranking()[:_FINALISTS]
@@ -48,7 +57,7 @@ class Layer:
         for leader in sorted(leaders.values(), key=self.times.__getitem__):
             if self.times[leader] < 1.3 * min(self.times.values()):
                 siblings = by_variant.get(_variant(leader), [])
-                streams.append(sorted(siblings, key=lambda c: _distance(c, leader)))  # noqa: B023
+                streams.append(sorted(siblings, key=partial(_distance, leader)))
         open_choices = set(untried)
         streams.append([choice for choice in favourites if choice in open_choices])
         return list(dict.fromkeys(_in_turn(streams)))[:count]
@@ -73,10 +82,14 @@ class Layer:
 def layers_of(reports: Iterable[Report]) -> list[Layer]:
     layers: dict[str, Layer] = {}
     for report in reports:
-        for launch, kernel in enumerate(report["kernels"]):
+        kernels = report["kernels"]
+        for launch, kernel in enumerate(kernels + report["possible_fusions"]):
             if kernel["signature"] not in layers:
                 layers[kernel["signature"]] = _layer(report["id"], launch, kernel)
-            layers[kernel["signature"]].uses += 1
+            layer = layers[kernel["signature"]]
+            layer.uses += 1
+            if (first := kernel.get("first_launch")) is not None:
+                layer.replaces = tuple(layers[k["signature"]] for k in kernels[first : first + 2])
     return list(layers.values())
 
 

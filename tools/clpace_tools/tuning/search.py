@@ -10,7 +10,6 @@ from multiprocessing.pool import AsyncResult, Pool
 
 import clpace
 from clpace.library import call
-
 from clpace_tools.runner import usable_cores
 from clpace_tools.tuning.layer import Layer
 

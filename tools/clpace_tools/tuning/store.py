@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from clpace.library import call
-
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.tuning.layer import Layer
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/task.h"
+
+namespace clpace {
+
+// Tasks `first` and `first + 1` as one, if they are a depthwise convolution and the pointwise one
+// that alone reads it. That saves a launch and a trip through memory, but repeats arithmetic.
+std::optional<Task> with_feeder(const Lowered& lowered, size_t first);
+
+// Joins each such pair that `pays` approves.
+void attach_feeders(Lowered& lowered, const std::function<bool(const Task&)>& pays);
+
+}  // namespace clpace

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "kernels/product.h"
+
+namespace clpace {
+namespace {
+
+constexpr int kProducts = 16;
+
+bool applies(const Product& product) {
+  if (!product.window || !product.weights.constant) return false;
+  const op::Conv& conv = *product.window;
+  const auto plain = [&](size_t axis) {
+    const op::Slide& slide = conv.window[axis];
+    return slide.size == 3 && slide.stride == 1 && slide.dilation == 1 && conv.spread[axis] == 1;
+  };
+  return plain(0) && plain(1) && conv.pointwise_channels == 0 && std::isfinite(conv.pad_value);
+}
+
+int64_t block_count(const Product& product) {
+  const Shape& out = product.output_shape;
+  return out[0] * ceil_div(out[1], 2) * ceil_div(out[2], 2);
+}
+
+std::array<int64_t, 3> groups_of(const Product& product, const Tiling& tiling) {
+  std::array<int64_t, 3> groups = product.groups(tiling);
+  groups[0] = ceil_div(block_count(product), tiling.group_rows());
+  return groups;
+}
+
+// In cycles, roughly, and comparable with the direct kernel's.
+double cost(const Product& product, const Tiling& tiling, int stage,
+            const cl::DeviceFacts& device) {
+  const auto [down, across, batches] = groups_of(product, tiling);
+  const double groups_per_unit = ceil_div(down * across * batches, device.compute_units);
+  const double items = groups_per_unit * tiling.items();
+  const double stages = product.depth / (4.0 * stage);
+  const double tile = tiling.tile_rows * tiling.tile_columns;
+  const double work =
+      (4 * tile + 6.0 * tiling.tile_rows + 10.0 * tiling.tile_columns) * stage + 200;
+  const double lanes = device.items_to_fill_unit / 4.0;
+  const double edge = tiling.group_rows() + tiling.group_columns();
+  const double traffic = groups_per_unit * edge * kProducts * product.depth * 12 / lanes;
+  const double waves = std::max(1.0, items * (tile + 90) / (device.items_to_fill_unit * 100));
+  const double latency = waves * (stages * (work + 400) + 20 * tile + 1200);
+  const double total = std::hypot((stages * work + 16 * tile) * items / lanes, traffic, latency);
+  return device.fast_local_memory ? total : total * 1e6;
+}
+
+void offer(const Variant& variant, const Task& task, const Target& target,
+           std::vector<Choice>& choices) {
+  const std::optional<Product> product = Product::of(task);
+  if (!product || !applies(*product)) return;
+  const auto consider = [&](const Tiling& t) {
+    for (const int stage : {2, 4, 8}) {
+      const int64_t staged_bytes = t.group_rows() * (stage + 1) * kProducts * 16;
+      if (t.items() <= std::min(target.device.max_group_size, 512) &&
+          t.group_rows() * stage * 4 <= t.items() && product->depth % (4L * stage) == 0 &&
+          std::max(staged_bytes, t.split_bytes()) < target.device.local_memory_bytes) {
+        choices.push_back({&variant, t.parameters(stage), cost(*product, t, stage, target.device)});
+      }
+    }
+  };
+  for (const auto& [rows, columns] : {std::pair{2, 4}, {4, 4}, {8, 4}, {2, 8}, {4, 8}, {8, 8}}) {
+    for (const int row_items : {1, 2, 4, 8}) {
+      for (const int column_items : {2, 4, 8, 16})
+        consider({rows, columns, row_items, column_items, kProducts});
+    }
+  }
+}
+
+// Each 3x3 filter g becomes G g G', as [panel, product, depth, column].
+std::vector<float> transformed_weights(const Product& product, int64_t width) {
+  constexpr std::array<std::array<float, 3>, 4> kG = {
+      {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
+  const std::vector<float> taps = product.weight_panels(width, 1);
+  const size_t plane = product.depth * width;
+  const size_t panels = taps.size() / (9 * plane);
+  std::vector<float> products(panels * kProducts * plane);
+  for (size_t slab = 0; slab < panels * kProducts; ++slab) {
+    for (size_t tap = 0; tap < 9; ++tap) {
+      const float factor = kG[slab % kProducts / 4][tap / 3] * kG[slab % 4][tap % 3];
+      const float* source = &taps[(slab / kProducts * 9 + tap) * plane];
+      for (size_t i = 0; factor != 0 && i < plane; ++i)
+        products[slab * plane + i] += factor * source[i];
+    }
+  }
+  return products;
+}
+
+KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
+  const Tiling tiling = Tiling::from(parameters);
+  const Product product = Product::of(task).value_or(Product{});
+  const int64_t width = tiling.group_columns();
+  KernelWriter writer;
+  product.write(writer, tiling);
+  product.write_weights(writer, {4, target.half}, cat("winograd ", width),
+                        [product, width] { return transformed_weights(product, width); });
+  writer.define("STAGE", parameters[5]);
+  writer.size("BLOCKS", block_count(product));
+  writer.divisor("BLOCKS_DOWN", ceil_div(product.output_shape[1], 2));
+  writer.divisor("BLOCKS_ACROSS", ceil_div(product.output_shape[2], 2));
+  return std::move(writer).finish({"product.cl", "conv_winograd.cl"}, tiling.items(),
+                                  groups_of(product, tiling));
+}
+
+}  // namespace
+
+Variant winograd_conv_variant() {
+  return {"winograd",
+          {"tile_rows", "tile_columns", "row_items", "column_items", "split", "stage"},
+          offer,
+          write};
+}
+
+}  // namespace clpace

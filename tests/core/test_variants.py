@@ -1,0 +1,102 @@
+"""Each convolution variant, forced in turn, on awkward shapes."""
+
+import numpy as np
+import pytest
+
+import clpace
+from clpace_models.tflite_writer import options
+from tflite.harness import RELU6, SAME, VALID, Net, check
+
+HALF_TOLERANCE = 4e-3
+
+# Input shape, output channels, window, stride, dilation, padding.
+CONVOLUTIONS = [
+    ((2, 9, 11, 16), 45, 3, 1, 1, SAME),
+    ((1, 13, 6, 40), 24, 3, 1, 1, VALID),
+    ((1, 15, 14, 3), 32, 5, 2, 1, SAME),
+    ((3, 7, 7, 21), 20, 3, 1, 2, SAME),
+    ((1, 7, 5, 72), 100, 1, 1, 1, VALID),
+]
+
+
+def convolve(net, x, channels, outputs, window=1, stride=1, dilation=1, padding=SAME):
+    weights = net.values((outputs, window, window, channels)) / np.float32(
+        2 * window * channels**0.5
+    )
+    attributes = options(
+        "Conv2D",
+        padding=padding,
+        strideH=stride,
+        strideW=stride,
+        dilationHFactor=dilation,
+        dilationWFactor=dilation,
+        fusedActivationFunction=RELU6,
+    )
+    return net.op(
+        "CONV_2D", [x, net.constant(weights), net.constant(net.values(outputs))], attributes
+    )
+
+
+def variants_used(session):
+    return [kernel["name"] for kernel in session.reports()[0]["kernels"]]
+
+
+def require_offered(session, variant):
+    """Devices differ in what they offer, but one that offers a variant must have run it."""
+    (report,) = session.reports()
+    for launch in range(report["launches"]):
+        offered = clpace.library.call("launch.choices", partition=report["id"], launch=launch)
+        if any(choice["choice"].startswith(variant) for choice in offered):
+            assert variants_used(session)[launch] == variant
+    if variant not in variants_used(session):
+        pytest.skip(f"{report['device']} does not offer {variant}")
+
+
+FORCED = [
+    ("direct tile_rows=4 tile_columns=8 row_items=4 column_items=4 split=4,direct", "fp32"),
+    ("image", "fp32"),
+    ("image", "fp16"),
+    ("tiled", "fp32"),
+    ("winograd", "fp32"),
+    ("half_products", "fp16"),
+    ("tensor_core", "fp16"),
+]
+
+
+def check_forced(monkeypatch, net, forced, precision):
+    monkeypatch.setenv("CLPACE_FORCE_VARIANT", forced)
+    tolerance = HALF_TOLERANCE if precision == "fp16" else 1e-5
+    return check(net, precision=precision, tolerance=tolerance)
+
+
+@pytest.mark.parametrize(("forced", "precision"), FORCED)
+def test_convolutions(monkeypatch, forced, precision):
+    net = Net()
+    for shape, *attributes in CONVOLUTIONS:
+        result = convolve(net, net.input(shape), shape[3], *attributes)
+    convolve(net, result, 100, 8, 3)  # reads what the device wrote, in its own precision
+    require_offered(check_forced(monkeypatch, net, forced, precision), forced.split()[0])
+
+
+@pytest.mark.parametrize(
+    ("forced", "precision"), [("direct", "fp32"), ("tiled", "fp32"), ("tensor_core", "fp16")]
+)
+def test_fused_launches(monkeypatch, forced, precision):
+    net = Net()
+    attributes = options(
+        "DepthwiseConv2D",
+        padding=SAME,
+        strideH=2,
+        strideW=1,
+        dilationHFactor=1,
+        dilationWFactor=1,
+        depthMultiplier=1,
+        fusedActivationFunction=RELU6,
+    )
+    operands = [net.input((2, 9, 7, 24)), net.values((1, 3, 3, 24)), net.values(24)]
+    squeezed = convolve(net, net.op("DEPTHWISE_CONV_2D", operands, attributes), 24, 16)
+    siblings = [convolve(net, squeezed, 16, 32), convolve(net, squeezed, 16, 20, 3)]
+    net.op("CONCATENATION", siblings, options("Concatenation", axis=3))
+    session = check_forced(monkeypatch, net, f"feeders,{forced}", precision)
+    assert session.reports()[0]["launches"] == 2
+    require_offered(session, forced)

@@ -1,0 +1,124 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clpace
+from clpace_models.tflite_writer import options
+from clpace_tools import tune
+from clpace_tools.timing import Timing
+from clpace_tools.tuning import search
+from clpace_tools.tuning.layer import layers_of
+from clpace_tools.tuning.store import TuningStore
+from tflite.harness import Delegated, Net, Session, assert_all_close, check
+
+
+@pytest.fixture
+def net():
+    net = Net()
+    net.op("ADD", [net.input((4, 64)), net.input((4, 64))], options("Add"))
+    return net
+
+
+@pytest.fixture
+def store(tmp_path):
+    return TuningStore({"cache_dir": str(tmp_path)})
+
+
+@pytest.fixture
+def entries(net, tmp_path):
+    """An entry that names a choice other than the default."""
+    session = Delegated(net.serialize(), cache_dir=tmp_path)
+    (layer,) = layers_of(session.reports())
+    choice = layer.offered[1]
+    layer.measure([choice], rounds=1)
+    assert layer.times[choice] > 0
+    return {layer.signature: {"choice": choice, "source": layer.sources[choice]}}
+
+
+def kernel_of(net, cache):
+    return check(net, cache_dir=cache).reports()[0]["kernels"][0]
+
+
+def test_an_entry_is_used_unasked_and_survives_an_editor(net, store, entries, tmp_path):
+    store.write_entries(entries)
+    text = json.dumps(json.loads(store.path.read_text()), indent=4, sort_keys=True)
+    store.path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    kernel = kernel_of(net, tmp_path)
+    assert kernel["tuned"]
+    assert kernel["variant"] == entries[kernel["signature"]]["choice"]
+    assert store.entries() == entries
+
+
+@pytest.mark.parametrize("change", [{"source": "0" * 32}, {"choice": "map group=7; }"}])
+def test_a_stale_entry_is_ignored(net, store, entries, tmp_path, change):
+    store.write_entries({signature: entry | change for signature, entry in entries.items()})
+    assert not kernel_of(net, tmp_path)["tuned"]
+
+
+@pytest.mark.parametrize("change", [{"version": 2}, {"driver": "another"}, {"entries": 3}])
+def test_a_foreign_file_is_ignored_with_a_warning(net, store, entries, tmp_path, capfd, change):
+    store.write_entries(entries)
+    store.path.write_text(json.dumps(json.loads(store.path.read_text()) | change))
+    assert not kernel_of(net, tmp_path)["tuned"]
+    assert f"ignoring {store.path}" in capfd.readouterr().err
+
+
+def test_a_replay_gives_the_same_answers(net, store, tmp_path):
+    net.op("SOFTMAX", [net.results[0]], options("Softmax", beta=1))
+    model = net.serialize()
+    report = check(net, cache_dir=tmp_path).reports()[0]
+    if "replay_signature" not in report:
+        pytest.skip("the driver has no command buffers")
+    store.write_entries({report["replay_signature"]: {"choice": "replay", "source": ""}})
+    session = Delegated(model, cache_dir=tmp_path)
+    for scale in range(1, 20):
+        feeds = [values / np.float32(scale) for values in net.feeds]
+        assert_all_close(session(feeds), Session(model)(feeds))
+    assert session.reports()[0]["replays"]
+
+
+@pytest.fixture
+def run_tune(command, net, tmp_path, monkeypatch):
+    """Tunes one visit's worth, as if Ctrl-C followed, with the end-to-end times given."""
+
+    def interrupted(*arguments):
+        yield next(search.search(*arguments))
+        raise KeyboardInterrupt
+
+    def run(before, after):
+        times = [Timing(us, us, 99, 1) for us in (before, after)]
+        monkeypatch.setattr(tune, "_time_both", lambda *_: times)
+        model = tmp_path / "add.tflite"
+        model.write_bytes(net.serialize())
+        return command("tune", model, "--cache-dir", tmp_path, "--budget", 600, "--json").json()
+
+    monkeypatch.setattr(tune, "search", interrupted)
+    monkeypatch.setattr(tune, "probe", lambda _: None)
+    monkeypatch.setattr(search, "_CHOICES_PER_VISIT", 2)
+    return run
+
+
+def test_tuning_keeps_only_a_gain_and_resumes(run_tune, net, tmp_path):
+    slower = run_tune(before=10, after=11)
+    assert (slower["interrupted"], slower["choices_measured"]) == (True, 2)
+    assert not kernel_of(net, tmp_path)["tuned"]
+
+    faster = run_tune(before=10, after=9)
+    assert (faster["choices_measured"], faster["choices_rejected"]) == (4, 0)
+    assert json.loads(Path(faster["file"]).read_text())["version"] == 1
+    assert kernel_of(net, tmp_path)["tuned"]
+
+
+def test_a_broken_file_is_not_overwritten(command, model_file, store, tmp_path):
+    store.path.parent.mkdir()
+    store.path.write_text("{")
+    assert str(store.path) in command("tune", model_file, "--cache-dir", tmp_path).complaint()
+    assert store.path.read_text() == "{"
+
+
+def test_a_choice_that_was_not_offered_is_refused(net):
+    session = Delegated(net.serialize())
+    with pytest.raises(clpace.Error, match="cannot run"):
+        layers_of(session.reports())[0].measure(["map group=7"], rounds=1)
