@@ -18,7 +18,7 @@
   {                                                                                         \
     float c0 = upper.first, c1 = upper.second, c2 = lower.first, c3 = lower.second;         \
     const uint2 au = a_upper, al = a_lower, bb = b;                                         \
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "                                \
+    __asm__ __volatile__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "                                \
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                   \
         : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)                                            \
         : "r"(au.x), "r"(al.x), "r"(au.y), "r"(al.y), "r"(bb.x), "r"(bb.y));                \
