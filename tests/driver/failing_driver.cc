@@ -1,0 +1,75 @@
+// An OpenCL library that passes calls on to the system's loader, fails the one that it is told to,
+// and counts the objects alive. Tests name it in CLPACE_OPENCL_LIBRARY.
+#include <dlfcn.h>
+
+#include <atomic>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+
+#include "opencl/api.h"
+
+extern "C" {
+// Tests reach this through ctypes. The call that brings `countdown` to zero fails.
+__attribute__((visibility("default"))) struct Faults {
+  std::atomic<int64_t> countdown, live_objects;
+} faults;
+}
+
+namespace {
+
+using namespace clpace::cl;
+
+constexpr int32_t kOutOfResources = -5;
+
+void* real(const char* name) {
+  static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_DEEPBIND);
+  return dlsym(loader, name);
+}
+
+bool starts(std::string_view name, std::string_view prefix) { return name.rfind(prefix, 0) == 0; }
+
+template <typename... Arguments>
+auto last_of(Arguments... arguments) {
+  return std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...));
+}
+
+template <const char* kName, typename Function>
+struct Forward;
+
+template <const char* kName, typename Result, typename... Arguments>
+struct Forward<kName, Result(Arguments...)> {
+  static Result call(Arguments... arguments) {
+    using Last = decltype(last_of(arguments...));
+    // Letting go of things has to work, or nothing could be said about leaks.
+    const bool releases = starts(kName, "clRelease");
+    if (!releases && !starts(kName, "clFinish") && --faults.countdown == 0) {
+      if constexpr (std::is_same_v<Last, int32_t*>) *last_of(arguments...) = kOutOfResources;
+      if constexpr (std::is_pointer_v<Result>) {
+        return nullptr;
+      } else {
+        return kOutOfResources;
+      }
+    }
+    const Result result = reinterpret_cast<Result (*)(Arguments...)>(real(kName))(arguments...);
+    if constexpr (std::is_same_v<Last, cl_event*>) {
+      faults.live_objects += result == 0 && last_of(arguments...) != nullptr;
+    }
+    faults.live_objects += (starts(kName, "clCreate") && result) - releases;
+    return result;
+  }
+};
+
+}  // namespace
+
+// An indirect function exports the template's instance under the plain name.
+// NOLINTBEGIN(bugprone-macro-parentheses): these are parts of declarations
+#define EXPORT(name, result, parameters)                                            \
+  constexpr char name##_name[] = #name;                                             \
+  extern "C" void* name##_resolver() {                                              \
+    return reinterpret_cast<void*>(&Forward<name##_name, result parameters>::call); \
+  }                                                                                 \
+  extern "C"                                                                        \
+      __attribute__((visibility("default"), ifunc(#name "_resolver"))) result name parameters;
+// NOLINTEND(bugprone-macro-parentheses)
+CLPACE_CL_FUNCTIONS(EXPORT)
