@@ -11,3 +11,8 @@ add_executable(operator_table ${PROJECT_SOURCE_DIR}/scripts/operator_table.cc $<
 target_link_libraries(operator_table PRIVATE clpace_core)
 add_custom_target(update_operator_table operator_table write ${operator_page})
 add_test(NAME operator_table_is_current COMMAND operator_table check ${operator_page})
+
+# A benchmark that borrows the tests' cost settings. It is not a test.
+add_executable(flush_planning ${PROJECT_SOURCE_DIR}/benchmarks/flush_planning.cc)
+target_include_directories(flush_planning PRIVATE .)
+target_link_libraries(flush_planning PRIVATE clpace_core)
