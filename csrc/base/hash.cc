@@ -19,7 +19,7 @@ uint64_t scramble(uint64_t word) {
 }  // namespace
 
 std::string digest(const void* data, size_t size) {
-  // Independent lanes keep the multiplier busy: weights are hashed whenever a plan is made.
+  // Independent lanes keep the multiplier busy: all the weights of a model are hashed.
   using Lanes = std::array<uint64_t, 8>;
   Lanes state = {1, 2, 3, 4, 5, 6, 7, 8};
   const auto absorb = [&](size_t at, size_t bytes) {
