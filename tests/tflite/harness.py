@@ -1,5 +1,6 @@
 """Builds small models, and runs them with and without the delegate."""
 
+import inspect
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +46,9 @@ class Net:
         self.writer = TfliteWriter()
         self.random = np.random.default_rng(0)
         self.feeds = []
+        self.names = []
         self.results = []
+        self.kept = []  # results that are outputs although a node reads them
 
     def values(self, shape, dtype=np.float32):
         dtype = np.dtype(dtype)
@@ -92,6 +95,7 @@ class Net:
         version = 2 if name == "BROADCAST_TO" else 1  # it has no version 1
         self.writer.operator(name, inputs, [y.index for y in results], options, version)
         self.results += results
+        self.names.append(name)
         return results if count else results[0]
 
     def custom(self, name, operands, attributes):
@@ -99,12 +103,20 @@ class Net:
         self.writer.operators[-1].customOptions = np.frombuffer(attributes, np.uint8)
         return result
 
-    def unread(self):
+    def outputs(self):
         read = {index for node in self.writer.operators for index in node.inputs}
-        return [y for y in self.results if y.index not in read]
+        return [y for y in self.results if y.index not in read or y in self.kept]
+
+    def describe(self, tensor):
+        """The node that makes the tensor, with the declared shapes of its operands."""
+        for node, name in zip(self.writer.operators, self.names, strict=True):
+            if tensor.index in node.outputs:
+                shapes = [self.writer.tensors[index].shape for index in node.inputs]
+                return f"{name} of {shapes} with {getattr(node.builtinOptions, '__dict__', None)}"
+        return "an input"
 
     def serialize(self, outputs=None):
-        return self.writer.serialize([y.index for y in outputs or self.unread()])
+        return self.writer.serialize([y.index for y in outputs or self.outputs()])
 
 
 class Session:
@@ -173,7 +185,7 @@ def check(net, outputs=None, *, resolver=REFERENCE, steps=1, tolerance=FLOAT_TOL
 
     The outputs default to the results that no node reads. Quantized ones may be `steps` off.
     """
-    outputs = outputs or net.unread()
+    outputs = outputs or net.outputs()
     model = net.serialize(outputs)
     expected = Session(model, resolver)(net.feeds)
     session = Delegated(model, **options)
@@ -183,5 +195,24 @@ def check(net, outputs=None, *, resolver=REFERENCE, steps=1, tolerance=FLOAT_TOL
         try:
             assert_close(ours, theirs, tolerance, steps if output.quantization else 0)
         except AssertionError as mismatch:
-            raise AssertionError(f"output {outputs.index(output)} differs: {mismatch}") from None
+            raise AssertionError(f"{net.describe(output)} differs: {mismatch}") from None
     return session
+
+
+def in_one_model(**check_options):
+    """Turns a Hypothesis test that adds nodes to its first argument into one check of them all.
+
+    A CPU driver takes about a second to build a program, however few kernels it holds.
+    """
+
+    def decorate(add_cases):
+        def test(**arguments):
+            net = Net()
+            add_cases(net, **arguments)
+            check(net, **check_options)
+
+        _, *parameters = inspect.signature(add_cases).parameters.values()
+        test.__signature__ = inspect.Signature(parameters)
+        return test
+
+    return decorate

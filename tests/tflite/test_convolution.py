@@ -7,7 +7,16 @@ from hypothesis import strategies as st
 
 from clpace_models.tflite_writer import options
 from tflite import strategies as some
-from tflite.harness import SAME, VALID, Delegated, Net, Session, assert_all_close, check
+from tflite.harness import (
+    SAME,
+    VALID,
+    Delegated,
+    Net,
+    Session,
+    assert_all_close,
+    check,
+    in_one_model,
+)
 
 
 @st.composite
@@ -36,18 +45,17 @@ def filters(net, shape):
     return net.values(shape) / np.float32(4 * np.sqrt(np.prod(shape[1:])))
 
 
+@in_one_model()
 @given(sliding_windows(), some.channels)
-def test_conv_2d(window, outputs):
+def test_conv_2d(net, window, outputs):
     shape, size, attributes = window
-    net = Net()
     operands = [net.input(shape), filters(net, (outputs, *size, shape[3])), net.values(outputs)]
     net.op("CONV_2D", operands, options("Conv2D", **attributes))
-    check(net)
 
 
+@in_one_model()
 @given(some.images(), some.channels, st.sampled_from([1, 3]), st.integers(1, 2), some.paddings)
-def test_common_conv_2d_with_a_residual(shape, outputs, size, stride, padding):
-    net = Net()
+def test_common_conv_2d_with_a_residual(net, shape, outputs, size, stride, padding):
     x = net.input((shape[0], shape[1] + 2, shape[2] + 2, shape[3]))
     attributes = options("Conv2D", padding=padding, strideH=stride, strideW=stride)
     branches = [
@@ -59,29 +67,26 @@ def test_common_conv_2d_with_a_residual(shape, outputs, size, stride, padding):
         for _ in range(2)
     ]
     net.op("RELU", [net.op("ADD", branches, options("Add"))])
-    check(net)
 
 
+@in_one_model()
 @given(sliding_windows(st.sampled_from([2, 1, 3, 4, 8])), st.integers(2, 4), st.integers(1, 5))
-def test_grouped_conv_2d(window, groups, outputs_per_group):
+def test_grouped_conv_2d(net, window, groups, outputs_per_group):
     (*image, depth), size, attributes = window
     outputs = groups * outputs_per_group
-    net = Net()
     x = net.input((*image, depth * groups))
     operands = [x, filters(net, (outputs, *size, depth)), net.values(outputs)]
     net.op("CONV_2D", operands, options("Conv2D", **attributes))
-    check(net)
 
 
+@in_one_model()
 @given(sliding_windows(), st.sampled_from([1, 1, 2, 3]))
-def test_depthwise_conv_2d(window, multiplier):
+def test_depthwise_conv_2d(net, window, multiplier):
     shape, size, attributes = window
     outputs = shape[3] * multiplier
-    net = Net()
     operands = [net.input(shape), net.values((1, *size, outputs)) / 8, net.values(outputs)]
     attributes = options("DepthwiseConv2D", depthMultiplier=multiplier, **attributes)
     net.op("DEPTHWISE_CONV_2D", operands, attributes)
-    check(net)
 
 
 def test_filters_and_biases_may_be_inputs():
@@ -95,15 +100,15 @@ def test_filters_and_biases_may_be_inputs():
     check(net)
 
 
+@in_one_model()
 @given(some.images(), some.channels, some.pairs(1, 4), some.pairs(1, 3), st.data())
-def test_transpose_conv(shape, outputs, size, stride, data):
+def test_transpose_conv(net, shape, outputs, size, stride, data):
     padding = data.draw(some.paddings)
     target = []
     for pixels, taps, step in zip(shape[1:3], size, stride, strict=True):
         # Several output sizes convolve to the same input size.
         least = (pixels - 1) * step + (taps if padding == VALID else 1)
         target.append(least + data.draw(st.integers(0, step - 1)))
-    net = Net()
     operands = [
         [shape[0], *target, outputs],
         filters(net, (outputs, *size, shape[3])),
@@ -119,7 +124,6 @@ def test_transpose_conv(shape, outputs, size, stride, data):
         fusedActivationFunction=data.draw(some.activations),
     )
     net.op("TRANSPOSE_CONV", operands, attributes, like=2)
-    check(net)
 
 
 def test_transpose_conv_whose_filter_tiles_the_output():
@@ -149,33 +153,31 @@ def test_mediapipe_transpose_conv_with_bias(padding, size, target):
     assert_all_close(session([x]), Session(builtin.serialize())([x]))
 
 
+@in_one_model()
 @given(
     some.shapes(1, 4), some.channels, some.channels, some.activations, st.booleans(), st.booleans()
 )
-def test_fully_connected(shape, depth, outputs, activation, keep_rank, biased):
-    net = Net()
+def test_fully_connected(net, shape, depth, outputs, activation, keep_rank, biased):
     x = net.input((*shape[1:], depth))
     operands = [x, filters(net, (outputs, depth)), net.values(outputs) if biased else None]
     attributes = options(
         "FullyConnected", fusedActivationFunction=activation, keepNumDims=keep_rank
     )
     net.op("FULLY_CONNECTED", operands, attributes)
-    check(net)
 
 
+@in_one_model()
 @given(
     some.broadcast_shapes(max_rank=3),
     st.tuples(*[some.channels] * 3),
     st.tuples(*[st.booleans()] * 3),
 )
-def test_batch_matmul(batches, sizes, flags):
+def test_batch_matmul(net, batches, sizes, flags):
     (m, k, n), (flip_left, flip_right, constant) = sizes, flags
-    net = Net()
     left = net.input((*batches[0], *((k, m) if flip_left else (m, k))))
     make_right = net.values if constant else net.input
     right = make_right((*batches[1], *((n, k) if flip_right else (k, n))))
     net.op("BATCH_MATMUL", [left, right], options("BatchMatMul", adjX=flip_left, adjY=flip_right))
-    check(net)
 
 
 def pool_options(size, stride, **attributes):
@@ -184,9 +186,9 @@ def pool_options(size, stride, **attributes):
     return options("Pool2D", filterHeight=height, filterWidth=width, **strides, **attributes)
 
 
+@in_one_model()
 @given(some.pairs(1, 5), some.pairs(1, 3), some.paddings, some.activations, st.data())
-def test_pools(size, stride, padding, activation, data):
-    net = Net()
+def test_pools(net, size, stride, padding, activation, data):
     x = net.input(data.draw(some.images(size if padding == VALID else (1, 1))))
     for name in ("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"):
         net.op(
@@ -194,16 +196,14 @@ def test_pools(size, stride, padding, activation, data):
             [x],
             pool_options(size, stride, padding=padding, fusedActivationFunction=activation),
         )
-    check(net)
 
 
+@in_one_model()
 @given(some.images())
-def test_global_pools(shape):
-    net = Net()
+def test_global_pools(net, shape):
     x = net.input(shape)
     for name in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
         net.op(name, [x], pool_options(shape[1:3], (1, 1), padding=VALID))
-    check(net)
 
 
 @pytest.mark.parametrize("fill", [0, -1.5])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from clpace_models.tflite_writer import Quantization, options
 from tflite import strategies as some
-from tflite.harness import BUILTIN, IS_LITERT, Net, check
+from tflite.harness import BUILTIN, IS_LITERT, Net, check, in_one_model
 
 ON_ANY_FLOAT = [
     *("ABS", "CEIL", "COS", "EXP", "FLOOR", "NEG", "ROUND", "SIGN", "SIN", "SQUARE", "ZEROS_LIKE"),
@@ -26,15 +26,14 @@ def add_unary_functions(net, x):
     net.op("FAKE_QUANT", [x], options("FakeQuant", min=-1.3, max=2.1, numBits=5))
 
 
+@in_one_model(resolver=BUILTIN)
 @few
 @given(some.shapes())
-def test_unary_functions(shape):
-    net = Net()
+def test_unary_functions(net, shape):
     add_unary_functions(net, net.input(shape))
     positive = net.feed(np.abs(net.values(shape)) + np.float32(0.01))
     for name in ("LOG", "SQRT", "RSQRT"):
         net.op(name, [positive])
-    check(net, resolver=BUILTIN)
 
 
 @pytest.mark.parametrize("constant", [False, True])
@@ -45,27 +44,26 @@ def test_unary_functions_at_ties_and_far_out(constant):
     check(net, resolver=BUILTIN)
 
 
+@in_one_model()
 @given(
     st.sampled_from(["Add", "Sub", "Mul", "Div"]),
     some.broadcast_shapes(max_rank=5 if IS_LITERT else 4),  # tflite-runtime aborts at rank 5
     some.activations,
     st.data(),
 )
-def test_arithmetic_broadcasts_either_operand(kind, shapes, activation, data):
-    net = Net()
+def test_arithmetic_broadcasts_either_operand(net, kind, shapes, activation, data):
     constant = data.draw(st.sampled_from([None, 0, 1]))
     operands = [
         net.values(shape) if i == constant else net.input(shape) for i, shape in enumerate(shapes)
     ]
     net.op(kind.upper(), operands, options(kind, fusedActivationFunction=activation))
-    check(net)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@in_one_model()
 @few
 @given(shapes=some.broadcast_shapes(max_rank=4))
-def test_binary_functions(dtype, shapes):
-    net = Net()
+def test_binary_functions(net, dtype, shapes):
     x = net.input(shapes[0], dtype)
     divisors = net.values(shapes[1], dtype)
     y = net.feed(np.where(divisors == 0, dtype(3), divisors))
@@ -74,7 +72,6 @@ def test_binary_functions(dtype, shapes):
     for name in ("FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE"):
         net.op(name, [x, y])
     net.op("ADD_N", [x, x, net.input(shapes[0], dtype)])
-    check(net)
 
 
 def test_power_and_angle():
@@ -86,12 +83,11 @@ def test_power_and_angle():
     check(net)
 
 
+@in_one_model()
 @given(some.shapes(1, 4), st.data())
-def test_prelu(shape, data):
-    net = Net()
+def test_prelu(net, shape, data):
     slopes = [size if data.draw(st.booleans()) else 1 for size in shape[1:]]
     net.op("PRELU", [net.input(shape), net.values(slopes)])
-    check(net)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int64])
@@ -105,15 +101,14 @@ def test_comparisons(dtype):
     check(net)
 
 
+@in_one_model()
 @few
 @given(some.broadcast_shapes(3, 4))
-def test_logic_and_selection(shapes):
-    net = Net()
+def test_logic_and_selection(net, shapes):
     p, q = (net.input(shape, bool) for shape in shapes[:2])
     net.op("LOGICAL_AND", [p, net.op("LOGICAL_NOT", [q])])
     net.op("LOGICAL_OR", [p, q])
     net.op("SELECT_V2", [p, net.input(shapes[1]), net.input(shapes[2])], like=1)
-    check(net)
 
 
 def test_select_picks_elements_or_rows():

@@ -14,6 +14,7 @@ from tflite import strategies as some
 from tflite.harness import Net
 
 check = partial(harness.check, steps=0)
+in_one_model = partial(harness.in_one_model, steps=0)
 elements = some.element_types(np.int32)
 
 
@@ -21,15 +22,14 @@ def margins(limits):
     return st.tuples(*(some.pairs(0, limit) for limit in limits))
 
 
+@in_one_model()
 @given(some.shapes(1), elements, st.data())
-def test_pad(shape, element, data):
+def test_pad(net, shape, element, data):
     dtype, quantization = element
     amounts = data.draw(margins([2] * len(shape)))
-    net = Net()
     x = net.input(shape, *element)
     net.op("PAD", [x, amounts])
     net.op("PADV2", [x, amounts, net.constant(dtype(7), quantization)])
-    check(net)
 
 
 def test_pad_value_may_be_an_input():
@@ -38,28 +38,26 @@ def test_pad_value_may_be_an_input():
     check(net)
 
 
+@in_one_model()
 @given(some.shapes(1, 4), elements, st.booleans(), st.data())
-def test_mirror_pad(shape, element, symmetric, data):
+def test_mirror_pad(net, shape, element, symmetric, data):
     amounts = data.draw(margins([size - 1 + symmetric for size in shape]))
-    net = Net()
     net.op(
         "MIRROR_PAD",
         [net.input(shape, *element), amounts],
         options("MirrorPad", mode=int(symmetric)),
     )
-    check(net)
 
 
+@in_one_model()
 @given(some.shapes(1), elements, st.lists(st.integers(1, 8), min_size=1, max_size=5), st.data())
-def test_concatenation(shape, element, sizes, data):
+def test_concatenation(net, shape, element, sizes, data):
     axis = data.draw(some.axis_of(shape))
-    net = Net()
     parts = []
     for size in sizes:
         shape[axis] = size
         parts.append(net.input(shape, *element))
     net.op("CONCATENATION", [*parts, parts[0]], options("Concatenation", axis=axis))
-    check(net)
 
 
 def test_concatenation_of_computed_constant_and_empty_parts():
@@ -72,43 +70,40 @@ def test_concatenation_of_computed_constant_and_empty_parts():
     check(net, [parts[0], nothing, joined, outer])
 
 
+@in_one_model()
 @given(some.shapes(1, 4), elements, st.data())
-def test_pack_and_unpack(shape, element, data):
+def test_pack_and_unpack(net, shape, element, data):
     axis = data.draw(some.axis_of(shape))
-    net = Net()
     x, y = net.input(shape, *element), net.input(shape, *element)
     net.op(
         "PACK", [x, y, x], options("Pack", valuesCount=3, axis=data.draw(some.axis_of([1, *shape])))
     )
     net.op("UNPACK", [x], options("Unpack", num=shape[axis], axis=axis), count=shape[axis])
-    check(net)
 
 
+@in_one_model()
 @given(some.shapes(1, 4), elements, st.integers(1, 3), st.data())
-def test_split(shape, element, count, data):
+def test_split(net, shape, element, count, data):
     axis = data.draw(some.axis_of(shape))
     shape[axis] *= 2 * count
-    net = Net()
     x = net.input(shape, *element)
     net.op("SPLIT", [axis, x], options("Split", numSplits=count), like=1, count=count)
     sizes = data.draw(st.permutations([1, -1]))
     net.op("SPLIT_V", [x, sizes, axis], options("SplitV", numSplits=2), count=2)
-    check(net)
 
 
+@in_one_model()
 @given(some.shapes(1), some.element_types(np.int64, bool), st.data())
-def test_transpose_and_reverse(shape, element, data):
-    net = Net()
+def test_transpose_and_reverse(net, shape, element, data):
     x = net.input(shape, *element)
     net.op("TRANSPOSE", [x, data.draw(st.permutations(range(len(shape))))])
     if element[1] is None:
         net.op("REVERSE_V2", [x, [data.draw(st.integers(0, len(shape) - 1))]])
-    check(net)
 
 
+@in_one_model()
 @given(some.shapes(), elements, st.data())
-def test_reshapes(shape, element, data):
-    net = Net()
+def test_reshapes(net, shape, element, data):
     x = net.input(shape, *element)
     target = data.draw(st.permutations([-1, *shape[1:]]))
     net.op("RESHAPE", [x, target])
@@ -117,52 +112,54 @@ def test_reshapes(shape, element, data):
     axis = data.draw(some.axis_of([1, *shape]))
     expanded = net.op("EXPAND_DIMS", [x, axis])
     net.op("SQUEEZE", [expanded], options("Squeeze", squeezeDims=[axis]))
-    check(net, [expanded, *net.unread()])
+    net.kept.append(expanded)
 
 
+@in_one_model()
 @given(some.shapes(1), some.element_types(np.int32, bool), st.data())
-def test_tile_and_broadcast(shape, element, data):
+def test_tile_and_broadcast(net, shape, element, data):
     repeats = [data.draw(st.integers(1, 3)) for _ in shape]
-    net = Net()
     x = net.input(shape, *element)
     net.op("TILE", [x, repeats])
     target = [size if size > 1 else 3 for size in shape]
     net.op("BROADCAST_TO", [x, [2, *target]])
+
+
+def test_tile_on_each_of_five_axes():
+    net = Net()
+    net.op("TILE", [net.input((2, 3, 2, 2, 3)), [2, 2, 3, 2, 2]])
     check(net)
 
 
+@in_one_model()
 @given(some.images(), elements, st.integers(1, 3))
-def test_depth_and_space(shape, element, block):
+def test_depth_and_space(net, shape, element, block):
     batch, height, width, depth = shape
-    net = Net()
     wide = net.input((batch, height * block, width * block, depth), *element)
     net.op("SPACE_TO_DEPTH", [wide], options("SpaceToDepth", blockSize=block))
     deep = net.input((batch, height, width, depth * block * block), *element)
     net.op("DEPTH_TO_SPACE", [deep], options("DepthToSpace", blockSize=block))
-    check(net)
 
 
+@in_one_model()
 @given(st.lists(st.integers(1, 3), min_size=1, max_size=2), some.channels, elements, st.data())
-def test_batch_and_space(block, depth, element, data):
+def test_batch_and_space(net, block, depth, element, data):
     edges = data.draw(margins([2] * len(block)))
     sizes = [5 * size - sum(edge) for size, edge in zip(block, edges, strict=True)]
-    net = Net()
     net.op("SPACE_TO_BATCH_ND", [net.input((2, *sizes, depth), *element), block, edges])
     batches = net.input((2 * math.prod(block), *[5] * len(block), depth), *element)
     net.op("BATCH_TO_SPACE_ND", [batches, block, edges])
-    check(net)
 
 
+@in_one_model()
 @given(some.shapes(1), elements, st.data())
-def test_slice(shape, element, data):
+def test_slice(net, shape, element, data):
     starts = [data.draw(st.integers(0, size - 1)) for size in shape]
     sizes = [
         data.draw(st.just(-1) | st.integers(1, size - start))
         for size, start in zip(shape, starts, strict=True)
     ]
-    net = Net()
     net.op("SLICE", [net.input(shape, *element), starts, sizes])
-    check(net)
 
 
 def strided_slice(net, x, items, offset=False):
@@ -189,14 +186,13 @@ def strided_slice(net, x, items, offset=False):
     return net.op("STRIDED_SLICE", [x, *zip(*bounds, strict=True)], attributes)
 
 
+@in_one_model()
 @given(some.shapes(1), elements, st.data())
-def test_strided_slice(shape, element, data):
-    net = Net()
+def test_strided_slice(net, shape, element, data):
     x = net.input(shape, *element)
     for _ in range(3):
         items = [data.draw(st.slices(size) | st.integers(-size, size - 1)) for size in shape]
         strided_slice(net, x, items)
-    check(net)
 
 
 def test_strided_slice_with_ellipses_new_axes_and_offsets():
@@ -215,11 +211,11 @@ def test_strided_slice_with_ellipses_new_axes_and_offsets():
     check(net)
 
 
+@in_one_model()
 @given(some.shapes(1, 4), some.shapes(0, 2), elements, st.data())
-def test_gather(shape, picks, element, data):
+def test_gather(net, shape, picks, element, data):
     axis = data.draw(st.integers(0, len(shape) - 1))
     shared = data.draw(st.integers(0, axis))
-    net = Net()
     indices = net.random.integers(0, shape[axis], (*shape[:shared], *picks))
     indices = np.asarray(indices, data.draw(st.sampled_from([np.int32, np.int64])))
     operands = [
@@ -227,16 +223,14 @@ def test_gather(shape, picks, element, data):
         data.draw(st.sampled_from([net.feed, net.constant]))(indices),
     ]
     net.op("GATHER", operands, options("Gather", axis=axis, batchDims=shared))
-    check(net)
 
 
+@in_one_model()
 @given(some.shapes(1, 4), some.shapes(0, 2), elements, st.data())
-def test_gather_nd(shape, picks, element, data):
+def test_gather_nd(net, shape, picks, element, data):
     depth = data.draw(st.integers(1, len(shape)))
-    net = Net()
     indices = net.random.integers(0, shape[:depth], (*picks, depth)).astype(np.int32)
     net.op("GATHER_ND", [net.input(shape, *element), net.feed(indices)])
-    check(net)
 
 
 def test_embedding_lookup():
@@ -254,12 +248,11 @@ def test_one_hot(axis):
     check(net)
 
 
+@in_one_model()
 @given(st.data())
-def test_chains_of_moves_around_arithmetic(data):
+def test_chains_of_moves_around_arithmetic(net, data):
     """Passes turn moves into views and slide arithmetic across them."""
-    net = Net()
     x, shape = net.input((4, 6, 2, 8)), [4, 6, 2, 8]
-    outputs = []
     for _ in range(6):
         kind = data.draw(
             st.sampled_from(["transpose", "reshape", "reverse", "add", "join", "softmax"])
@@ -284,5 +277,4 @@ def test_chains_of_moves_around_arithmetic(data):
         else:
             x = net.op("SOFTMAX", [x], options("Softmax", beta=1))
         if data.draw(st.integers(0, 3)) == 3:
-            outputs.append(x)
-    check(net, outputs if x in outputs else [*outputs, x])
+            net.kept.append(x)

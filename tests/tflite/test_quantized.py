@@ -7,7 +7,17 @@ from hypothesis import strategies as st
 
 from clpace_models.tflite_writer import Quantization, options
 from tflite import strategies as some
-from tflite.harness import BUILTIN, RELU6, SAME, Delegated, Net, Session, assert_all_close, check
+from tflite.harness import (
+    BUILTIN,
+    RELU6,
+    SAME,
+    Delegated,
+    Net,
+    Session,
+    assert_all_close,
+    check,
+    in_one_model,
+)
 
 both_types = pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 
@@ -32,9 +42,9 @@ def weights_and_bias(net, x, shape, axis, per_channel=True):
     return net.constant(weights, quantization), net.constant(bias, bias_levels)
 
 
+@in_one_model()
 @given(some.images(), some.channels, some.pairs(1, 3), some.quantized_types(), some.activations)
-def test_convolutions(shape, outputs, size, element, activation):
-    net = Net()
+def test_convolutions(net, shape, outputs, size, element, activation):
     x = net.input(shape, *element)
     result = levels(x.dtype, 0.06, 90)
     common = {"padding": SAME, "strideH": 2, "strideW": 1, "fusedActivationFunction": activation}
@@ -44,7 +54,6 @@ def test_convolutions(shape, outputs, size, element, activation):
     operands = [x, *weights_and_bias(net, x, (1, *size, shape[3]), 3)]
     attributes = options("DepthwiseConv2D", depthMultiplier=1, **common)
     net.op("DEPTHWISE_CONV_2D", operands, attributes, quantization=result)
-    check(net)
 
 
 @both_types
@@ -136,14 +145,13 @@ def test_concatenation_rescales_uint8_parts():
     check(net)
 
 
+@in_one_model()
 @given(some.shapes(), some.quantized_types(), some.quantized_types())
-def test_conversions(shape, source, target):
-    net = Net()
+def test_conversions(net, shape, source, target):
     x = net.input(shape, *source)
     net.op("DEQUANTIZE", [x], dtype=np.float32)
     for operand in (x, net.input(shape)):
         net.op("QUANTIZE", [operand], dtype=target[0], quantization=target[1])
-    check(net)
 
 
 def test_conversions_per_channel():

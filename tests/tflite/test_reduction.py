@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from clpace_models.tflite_writer import options, schema
 from tflite import strategies as some
-from tflite.harness import BUILTIN, Net, check
+from tflite.harness import BUILTIN, Net, check, in_one_model
 
 
 @st.composite
@@ -17,14 +17,13 @@ def reductions(draw):
 
 
 @pytest.mark.parametrize("name", ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"])
+@in_one_model()
 @given(reduction=reductions())
-def test_float_reductions(name, reduction):
+def test_float_reductions(net, name, reduction):
     shape, axes, attributes = reduction
-    net = Net()
     values = net.values(shape)
     x = net.feed(1 + values / 64 if name == "REDUCE_PROD" else values)
     net.op(name, [x, axes], attributes)
-    check(net)
 
 
 @pytest.mark.parametrize("axes", [[0], [1], [0, 1]])
@@ -45,20 +44,20 @@ def test_integer_and_logical_reductions():
     check(net)
 
 
+@in_one_model()
 @given(
     some.shapes(1), some.element_types(np.uint8), st.sampled_from([np.int32, np.int64]), st.data()
 )
-def test_arg_max_and_min_take_the_first_of_equals(shape, element, index_type, data):
+def test_arg_max_and_min_take_the_first_of_equals(net, shape, element, index_type, data):
     dtype, quantization = element
-    net = Net()
     x = net.feed(net.random.integers(0, 4, shape).astype(dtype), quantization)
     axis = [data.draw(some.axis_of(shape))]
     code = getattr(schema.TensorType, np.dtype(index_type).name.upper())
     net.op("ARG_MAX", [x, axis], options("ArgMax", outputType=code), dtype=index_type)
     net.op("ARG_MIN", [x, axis], options("ArgMin", outputType=code), dtype=index_type)
-    check(net)
 
 
+@in_one_model(resolver=BUILTIN)
 @given(
     some.shapes(1, 3),
     st.sampled_from([np.float32, np.int32]),
@@ -66,36 +65,31 @@ def test_arg_max_and_min_take_the_first_of_equals(shape, element, index_type, da
     st.booleans(),
     st.data(),
 )
-def test_cumsum(shape, dtype, exclusive, reverse, data):
-    net = Net()
+def test_cumsum(net, shape, dtype, exclusive, reverse, data):
     operands = [net.input(shape, dtype), data.draw(some.axis_of(shape))]
     net.op("CUMSUM", operands, options("Cumsum", exclusive=exclusive, reverse=reverse))
-    check(net, resolver=BUILTIN)
 
 
+@in_one_model()
 @given(some.shapes(0, 3), some.channels | st.just(1001), st.sampled_from([1.0, 0.3, 40.0]))
-def test_softmax(leading, classes, beta):
-    net = Net()
+def test_softmax(net, leading, classes, beta):
     x = net.input((*leading, classes))
     net.op("SOFTMAX", [x], options("Softmax", beta=beta))
     net.op("LOG_SOFTMAX", [x])
-    check(net)
 
 
+@in_one_model()
 @given(some.shapes(0, 3), some.channels, st.sampled_from([1, 1e-8, 0]))
-def test_l2_normalization(leading, depth, magnitude):
-    net = Net()
+def test_l2_normalization(net, leading, depth, magnitude):
     x = net.feed(net.values((*leading, depth)) * np.float32(magnitude))
     net.op("L2_NORMALIZATION", [x], options("L2Norm"))
-    check(net)
 
 
+@in_one_model(resolver=BUILTIN)  # the reference kernel's window stops one channel short
 @given(some.images(), st.integers(0, 6))
-def test_local_response_normalization(shape, radius):
-    net = Net()
+def test_local_response_normalization(net, shape, radius):
     attributes = options("LocalResponseNormalization", radius=radius, bias=2, alpha=0.3, beta=0.75)
     net.op("LOCAL_RESPONSE_NORMALIZATION", [net.input(shape)], attributes)
-    check(net, resolver=BUILTIN)  # the reference kernel's window stops one channel short
 
 
 @pytest.mark.parametrize("axes", [[-1], [1, 2]], ids=["layer", "instance"])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from clpace_models.tflite_writer import options
 from tflite import strategies as some
-from tflite.harness import Net, check
+from tflite.harness import Net, check, in_one_model
 
 MODES = [{}, {"alignCorners": True}, {"halfPixelCenters": True}]
 
@@ -19,16 +19,14 @@ def test_bilinear_in_every_mode(size):
     check(net)
 
 
+@in_one_model()
 @given(some.images(), some.pairs(1, 20), st.sampled_from(MODES))
-def test_bilinear(shape, size, mode):
-    net = Net()
+def test_bilinear(net, shape, size, mode):
     net.op("RESIZE_BILINEAR", [net.input(shape), size], options("ResizeBilinear", **mode))
-    check(net)
 
 
+@in_one_model(steps=0)
 @given(some.images(), some.pairs(1, 20), some.element_types(np.uint8), st.booleans(), st.booleans())
-def test_nearest_neighbor(shape, size, element, corners, centres):
-    net = Net()
+def test_nearest_neighbor(net, shape, size, element, corners, centres):
     mode = options("ResizeNearestNeighbor", alignCorners=corners, halfPixelCenters=centres)
     net.op("RESIZE_NEAREST_NEIGHBOR", [net.input(shape, *element), size], mode)
-    check(net, steps=0)
