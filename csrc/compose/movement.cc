@@ -116,7 +116,19 @@ Value tile(Builder& b, Value x, const Shape& repeats) {
     }
     result.push_back(shape[axis] * repeats[axis]);
   }
-  return b.reshape(b.broadcast(b.reshape(x, single), repeated), result);
+  if (repeated.size() <= kMaxRank) {
+    return b.reshape(b.broadcast(b.reshape(x, single), repeated), result);
+  }
+  // Too many axes for one copy, so each is repeated in turn.
+  for (int axis = 0; axis < b.rank(x); ++axis) {
+    Shape sizes = b.shape(x);
+    const int64_t outer = element_count({sizes.begin(), sizes.begin() + axis});
+    const int64_t inner = element_count({sizes.begin() + axis, sizes.end()});
+    sizes[axis] = result[axis];
+    x = b.reshape(b.broadcast(b.reshape(x, {outer, 1, inner}), {outer, repeats[axis], inner}),
+                  sizes);
+  }
+  return x;
 }
 
 Value pad_with(Builder& b, Value x, const Shape& before, const Shape& after, Value fill) {
