@@ -58,6 +58,12 @@ Json compile(const Json& request) {
   return {};
 }
 
+Json log_traces(const Json& request) {
+  std::optional<TraceLog> next;
+  if (!request["detail"].is_null()) next.emplace(request["detail"].string());
+  return Partition::find_plan(request["partition"].integer())->log_traces(std::move(next));
+}
+
 Json answer(const Json& request) {
   const std::string& call = request["call"].string();
   if (call == "devices") return describe_devices();
@@ -70,6 +76,7 @@ Json answer(const Json& request) {
   if (call == "tuning_file") {
     return TuningTable::file_name(cl::select_device(options_from(request["options"]).device));
   }
+  if (call == "log_traces") return log_traces(request);
   if (call == "compile") return compile(request);
   if (call == "launch.choices" || call == "launch.sources" || call == "launch.measure") {
     return answer_for_launch(call, request);

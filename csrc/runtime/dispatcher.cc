@@ -16,6 +16,8 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 
 class Stopwatch {
  public:
+  double lap_start_us() const { return Microseconds(lap_start_.time_since_epoch()).count(); }
+
   double lap_us() {
     const Clock::time_point start = std::exchange(lap_start_, Clock::now());
     return Microseconds(lap_start_ - start).count();
@@ -42,8 +44,30 @@ Dispatcher::Dispatcher(Backend& backend, std::vector<const cl::Launch*> launches
 }
 
 void Dispatcher::run(Memory& memory, const void* const* inputs, void* const* outputs) {
-  if (recording_) return replay(*recording_, memory, inputs, outputs);
-  const RunOrder& order = pacer_.order();
+  if (trace_log_) {
+    const RunOrder order =
+        trace_log_->order(recording_ ? Schedule() : pacer_.schedule(), kernels());
+    if (recording_ && order.timing == KernelTiming::kOff) {
+      replay(*recording_, memory, inputs, outputs);
+    } else {
+      carry_out(order, memory, inputs, outputs);
+    }
+    trace_log_->add(trace_start_us_, trace_);
+  } else if (recording_) {
+    replay(*recording_, memory, inputs, outputs);
+  } else {
+    carry_out(pacer_.order(), memory, inputs, outputs);
+    if (pacer_.record(trace_)) save_costs();
+  }
+}
+
+Json Dispatcher::log_traces(std::optional<TraceLog> next) {
+  trace_log_.swap(next);
+  return next ? next->to_json() : Json::array();
+}
+
+void Dispatcher::carry_out(const RunOrder& order, Memory& memory, const void* const* inputs,
+                           void* const* outputs) {
   const cl::Queue& queue = queue_for(order.timing);
   try {
     execute(order, queue, memory, inputs, outputs);
@@ -55,7 +79,6 @@ void Dispatcher::run(Memory& memory, const void* const* inputs, void* const* out
   trace_.stamps.clear();
   if (order.timing == KernelTiming::kEvents) read_timestamps(queue);
   events_.clear();
-  if (pacer_.record(trace_)) save_costs();
 }
 
 // A profiling queue is slower even without events, so it exists only while it is needed. Each run
@@ -72,7 +95,9 @@ const cl::Queue& Dispatcher::queue_for(KernelTiming timing) {
 void Dispatcher::execute(const RunOrder& order, const cl::Queue& queue, Memory& memory,
                          const void* const* inputs, void* const* outputs) {
   Stopwatch watch;
+  trace_start_us_ = watch.lap_start_us();
   memory.upload(queue, inputs);
+  if (trace_log_ && order.timing == KernelTiming::kHostClock) queue.drain();
   trace_.upload_us = watch.lap_us();
 
   trace_.batches.clear();
@@ -127,11 +152,17 @@ void Dispatcher::record_if_tuned() {
 void Dispatcher::replay(const cl::CommandBuffer& recording, Memory& memory,
                         const void* const* inputs, void* const* outputs) {
   try {
+    Stopwatch watch;
+    trace_start_us_ = watch.lap_start_us();
     memory.upload(queue_, inputs);
+    trace_.upload_us = watch.lap_us();
     if (!recording.enqueue()) {
       for (const cl::Launch* launch : launches_) queue_.enqueue(*launch);
     }
+    trace_.batches.assign({{kernels(), watch.lap_us()}});
+    trace_.stamps.clear();
     memory.download(queue_, outputs);
+    trace_.download_us = watch.lap_us();
   } catch (...) {
     queue_.drain();
     throw;

@@ -6,6 +6,7 @@
 #include "opencl/command_buffer.h"
 #include "runtime/backend.h"
 #include "runtime/memory.h"
+#include "runtime/trace_log.h"
 
 namespace clpace {
 
@@ -19,11 +20,17 @@ class Dispatcher {
   // One inference. Even when it throws, the driver has let go of the caller's arrays.
   void run(Memory& memory, const void* const* inputs, void* const* outputs);
 
+  // Starts or, given nothing, stops a log, and returns the runs in the one before. The pacer
+  // learns nothing from logged runs.
+  Json log_traces(std::optional<TraceLog> next);
+
   // Adds "schedule" and "costs".
   void report(Json& report) const;
 
  private:
   int kernels() const { return static_cast<int>(launches_.size()); }
+  void carry_out(const RunOrder& order, Memory& memory, const void* const* inputs,
+                 void* const* outputs);
   const cl::Queue& queue_for(KernelTiming timing);
   void execute(const RunOrder& order, const cl::Queue& queue, Memory& memory,
                const void* const* inputs, void* const* outputs);
@@ -44,6 +51,8 @@ class Dispatcher {
   std::optional<cl::Queue> profiling_queue_;
   std::vector<cl::Event> events_;
   RunTrace trace_;
+  double trace_start_us_ = 0;
+  std::optional<TraceLog> trace_log_;
 };
 
 }  // namespace clpace

@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include <chrono>
 #include <set>
 
 #include "base/error.h"
@@ -56,7 +57,9 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
     memory_->locate(task);
     selections.push_back(select(task));
   }
+  const auto start = std::chrono::steady_clock::now();
   bind(lowered.tasks, selections);
+  compile_us_ = (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
 
   std::string key = backend_->device().identity();
   std::vector<const cl::Launch*> launches;
@@ -126,6 +129,11 @@ void Plan::run(const void* const* inputs, void* const* outputs) {
   if (!steps_.empty()) dispatcher_->run(*memory_, inputs, outputs);
 }
 
+Json Plan::log_traces(std::optional<TraceLog> next) {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->log_traces(std::move(next));
+}
+
 void Plan::report(Json& report) const {
   const std::lock_guard lock(mutex_);
   std::set<const void*> counted;
@@ -141,6 +149,7 @@ void Plan::report(Json& report) const {
   report.set("activation_bytes", memory_->scratch_bytes());
   report.set("peak_live_bytes", peak_live_bytes_);
   report.set("weight_bytes", weight_bytes);
+  report.set("compile_us", compile_us_);
   dispatcher_->report(report);
 }
 

@@ -23,6 +23,9 @@ class Plan {
   // Adds the launches, the memory and the schedule.
   void report(Json& report) const;
 
+  // For the profiler: see Dispatcher::log_traces.
+  Json log_traces(std::optional<TraceLog> next);
+
   // For the tuner: each launch's task and then each possible fusion, without their weights.
   const std::vector<Task>& tasks() const { return tasks_; }
   Backend& backend() const { return *backend_; }
@@ -45,6 +48,7 @@ class Plan {
   Json kernels_ = Json::array();
   Json fusions_ = Json::array();
   int64_t peak_live_bytes_ = 0;
+  double compile_us_ = 0;
   mutable std::mutex mutex_;
 };
 
