@@ -75,3 +75,29 @@ def dynamic_onnx(tmp_path):
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
     onnx.save(model, tmp_path / "dynamic.onnx")
     return tmp_path / "dynamic.onnx"
+
+
+@pytest.fixture
+def sysfs(tmp_path, monkeypatch):
+    """A board with pinned clocks, in place of this machine's sensors."""
+    monkeypatch.setitem(sys.modules, "pynvml", None)
+    folders = {
+        "devices/system/cpu/cpufreq/policy0": {
+            "scaling_cur_freq": 1_800_000,
+            "scaling_min_freq": 408_000,
+            "scaling_max_freq": 1_800_000,
+            "scaling_governor": "performance",
+        },
+        "class/devfreq/fb000000.gpu": {
+            "cur_freq": 1_000_000_000,
+            "min_freq": 300_000_000,
+            "max_freq": 1_000_000_000,
+            "governor": "performance",
+        },
+        "class/thermal/thermal_zone0": {"type": "soc", "temp": 45_500},
+    }
+    for folder, files in folders.items():
+        (tmp_path / "sys" / folder).mkdir(parents=True)
+        for name, value in files.items():
+            (tmp_path / "sys" / folder / name).write_text(f"{value}\n")
+    return tmp_path / "sys"

@@ -7,10 +7,12 @@ import typer
 
 import clpace
 from clpace_tools.bench import bench
+from clpace_tools.compare import compare
 from clpace_tools.demo import demo
 from clpace_tools.devices import devices
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.flags import with_flag_groups
+from clpace_tools.profile import profile
 from clpace_tools.run import run
 from clpace_tools.sweep import sweep
 from clpace_tools.tune import tune
@@ -23,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, devices, run, bench, sweep, tune):
+for command in (demo, devices, run, bench, sweep, tune, profile, compare):
     app.command()(with_flag_groups(command))
 
 

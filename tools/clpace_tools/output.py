@@ -47,6 +47,15 @@ def print_facts(facts: dict[str, object]) -> None:
     console.print()
 
 
+def print_list(title: str, items: Sequence[str]) -> None:
+    """Prints nothing for no items. Lines are not broken, so that commands in them can be copied."""
+    if items:
+        console.print(title, style="bold")
+        for item in items:
+            console.print(f"- {printable(item)}", soft_wrap=True)
+        console.print()
+
+
 def printable(value: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
 

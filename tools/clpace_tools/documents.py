@@ -1,0 +1,42 @@
+"""Reads and writes the files that a user names."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from clpace_tools.errors import BadInput
+
+
+def read_document(path: Path, file_format: str, version: int) -> dict[str, Any]:
+    """Reads a JSON file of clpace's, in whichever Unicode encoding an editor left it."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is cut short, or is not JSON: {error}") from error
+    if not isinstance(document, dict) or document.get("format") != file_format:
+        raise BadInput(f"{path} is not a {file_format} file")
+    found = document.get("version")
+    if isinstance(found, int) and found > version:
+        raise BadInput(f"{path} is from a newer clpace: it has version {found}, not {version}")
+    if found != version:
+        raise BadInput(f"{path} has no valid version")
+    return document
+
+
+def require_writable(paths: Iterable[Path | None]) -> None:
+    """Catches the usual slips before a long measurement, not after it."""
+    for path in filter(None, paths):
+        if path.is_dir():
+            raise BadInput(f"cannot write {path}: it is a folder")
+        if not path.parent.is_dir():
+            raise BadInput(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from error

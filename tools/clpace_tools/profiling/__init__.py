@@ -1,0 +1,1 @@
+"""Finds where an inference spends its time, and why two measurements differ."""
