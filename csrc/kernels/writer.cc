@@ -212,10 +212,15 @@ KernelCall KernelWriter::finish(std::initializer_list<std::string_view> files, i
   call_.words.resize(round_up(call_.words.size(), 4));
   for (size_t i = 0; i < call_.words.size() / 4; ++i) parameter("int4", cat("words", i));
   define("GROUP", group_size);
-  macro("PARAMETERS", join(parameters_, ", "));
+  std::string parameters = join(parameters_, ", ");
+  macro("KERNEL", cat("kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void KERNEL_NAME(",
+                      parameters, ')'));
+  // For helper functions. Some compilers trip over restrict in one that they inline.
+  constexpr std::string_view kRestrict = " restrict";
+  while (contains(parameters, kRestrict))
+    parameters.erase(parameters.find(kRestrict), kRestrict.size());
+  macro("PARAMETERS", parameters);
   macro("ARGUMENTS", join(arguments_, ", "));
-  macro("KERNEL",
-        "kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void KERNEL_NAME(PARAMETERS)");
   call_.source = std::move(macros_);
   for (const std::string_view file : files) call_.source += kernel_files().at(file);
   call_.source += undefine_all(call_.source);
