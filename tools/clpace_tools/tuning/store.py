@@ -10,7 +10,7 @@ from clpace.library import call
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.tuning.layer import Layer
 
-_VERSION = 1
+VERSION = 1
 
 Entries = dict[str, dict[str, Any]]
 
@@ -22,6 +22,7 @@ class TuningStore:
             raise BadInput("there is no cache folder to keep the tuning in; give --cache-dir")
         device = call("select_device", options=options)
         self._identity = {"device": device["name"], "driver": device["driver"]}
+        self._compute_units = device["compute_units"]
         self.path = Path(folder, call("tuning_file", options=options))
         self.measurements_path = self.path.with_suffix(".measurements.json")
 
@@ -51,8 +52,8 @@ class TuningStore:
     def _read(self, path: Path, kind: str) -> Entries:
         try:
             document = json.loads(path.read_bytes())
-            if (document["format"], document["version"]) != (f"clpace-{kind}", _VERSION):
-                raise ValueError(f"it is not a {kind} file of version {_VERSION}")
+            if (document["format"], document["version"]) != (f"clpace-{kind}", VERSION):
+                raise ValueError(f"it is not a {kind} file of version {VERSION}")
             if any(document[key] != value for key, value in self._identity.items()):
                 return {}
             return {signature: dict(entry) for signature, entry in document["entries"].items()}
@@ -62,7 +63,8 @@ class TuningStore:
             raise BadInput(f"cannot read {path}: {one_line(error)}. Mend or remove it") from error
 
     def _write(self, path: Path, kind: str, entries: Entries) -> None:
-        header = {"format": f"clpace-{kind}", "version": _VERSION, **self._identity}
+        header = {"format": f"clpace-{kind}", "version": VERSION, **self._identity}
+        header["compute_units"] = self._compute_units
         try:
             path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(mode=0o700, exist_ok=True)
