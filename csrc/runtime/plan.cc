@@ -13,9 +13,11 @@
 namespace clpace {
 namespace {
 
-// For tests: parts of choice names, separated by commas. This one joins every feeder.
-constexpr std::string_view kFeederMark = "feeders";
-std::string forced_variant() { return environment("CLPACE_FORCE_VARIANT").value_or(""); }
+Graph optimize(const Graph& graph) {
+  Graph optimized = sink_reindexing(recognize_norms(graph));
+  fold_padding(optimized);
+  return merge_siblings(optimized);
+}
 
 Json describe(const Task& task, const Target& target) {
   return Json::object({{"signature", signature_of(task, target)},
@@ -29,33 +31,20 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            const std::vector<std::string>& origin_names)
     : backend_(std::move(backend)) {
   backend_->check_fits(graph);
-  Graph optimized = sink_reindexing(recognize_norms(graph));
-  fold_padding(optimized);
-  Lowered lowered =
-      lower(merge_siblings(optimized), backend_->target().half ? DType::kF16 : DType::kF32);
   const Target target = backend_->target();
-  attach_feeders(lowered, [&](const Task& joined) {
-    return contains(forced_variant(), kFeederMark) ||
-           (backend_->tuning().has(signature_of(joined, target)) && select(joined).tuned);
-  });
-  std::vector<Task> joinable;
-  for (size_t i = 0; i < lowered.tasks.size(); ++i) {
-    if (std::optional<Task> joined = with_feeder(lowered, i)) {
-      joinable.push_back(without_weights(std::move(*joined)));
-      Json entry = describe(joinable.back(), target);
-      entry.set("first_launch", i);
-      fusions_.push(std::move(entry));
-    }
-  }
+  Selector selector(target, backend_->tuning());
+  Lowered lowered = lower(optimize(graph), target.half ? DType::kF16 : DType::kF32);
+  attach_feeders(lowered, [&](const Task& joined) { return selector.joins(joined); });
+  for (const Task& task : lowered.tasks) tasks_.push_back(without_weights(task));
+  list_fusions(lowered);
   peak_live_bytes_ = peak_live_bytes(lowered.storages);
   memory_ = std::make_unique<Memory>(backend_->context(), lowered, graph.inputs.size(),
                                      graph.outputs.size());
 
   std::vector<Selection> selections;
   for (Task& task : lowered.tasks) {
-    tasks_.push_back(without_weights(task));
     memory_->locate(task);
-    selections.push_back(select(task));
+    selections.push_back(selector.select(task));
   }
   const auto start = std::chrono::steady_clock::now();
   bind(lowered.tasks, selections);
@@ -74,21 +63,18 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
     entry.set("nodes", permute(origin_names, tasks_[i].origins));
     kernels_.push(std::move(entry));
   }
-  tasks_.insert(tasks_.end(), joinable.begin(), joinable.end());
   dispatcher_ = std::make_unique<Dispatcher>(*backend_, std::move(launches), digest(key));
 }
 
-Plan::Selection Plan::select(const Task& task) const {
-  const Target target = backend_->target();
-  const std::vector<Choice> choices = choices_for(task, target);
-  for (const std::string& forced : split(forced_variant(), ',')) {
-    for (const Choice& choice : choices) {
-      if (contains(choice.name(), forced)) return {choice, false, choice.write(task, target)};
-    }
+void Plan::list_fusions(const Lowered& lowered) {
+  for (size_t i = 0; i < lowered.tasks.size(); ++i) {
+    std::optional<Task> joined = with_feeder(lowered, i);
+    if (!joined) continue;
+    tasks_.push_back(without_weights(std::move(*joined)));
+    Json entry = describe(tasks_.back(), backend_->target());
+    entry.set("first_launch", i);
+    fusions_.push(std::move(entry));
   }
-  const Choice* tuned = backend_->tuning().find(task, target, choices);
-  const Choice& choice = tuned != nullptr ? *tuned : choices.front();
-  return {choice, tuned != nullptr, choice.write(task, target)};
 }
 
 // Each kernel is launched once, since that is when drivers refuse a work group.

@@ -6,6 +6,7 @@
 #include "graph/graph.h"
 #include "runtime/backend.h"
 #include "runtime/dispatcher.h"
+#include "runtime/selector.h"
 #include "runtime/step.h"
 
 namespace clpace {
@@ -31,13 +32,7 @@ class Plan {
   Backend& backend() const { return *backend_; }
 
  private:
-  struct Selection {
-    Choice choice;
-    bool tuned;
-    KernelCall call;
-  };
-
-  Selection select(const Task& task) const;
+  void list_fusions(const Lowered& lowered);
   void bind(const std::vector<Task>& tasks, std::vector<Selection>& selections);
 
   std::shared_ptr<Backend> backend_;
