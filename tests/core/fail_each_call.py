@@ -5,9 +5,9 @@ import gc
 import itertools
 import os
 
-import clpace
 import numpy as np
 
+import clpace
 from clpace_models.tflite_writer import options
 from tflite.harness import Delegated, Net, Session, assert_all_close
 

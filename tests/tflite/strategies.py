@@ -1,11 +1,15 @@
 """Random shapes and attributes."""
 
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 from clpace_models.tflite_writer import Quantization
 from tflite.harness import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID
+
+# For tests in which each case compiles many kernels, or large ones.
+few = settings(max_examples=max(settings().max_examples // 2, 2))
 
 paddings = st.sampled_from([SAME, VALID])
 activations = st.sampled_from([NONE, RELU, RELU_N1_TO_1, RELU6])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from clpace_models.tflite_writer import options
 from tflite import strategies as some
 from tflite.harness import (
+    BUILTIN,
     SAME,
     VALID,
     Delegated,
@@ -54,6 +55,7 @@ def test_conv_2d(net, window, outputs):
 
 
 @in_one_model()
+@some.few
 @given(some.images(), some.channels, st.sampled_from([1, 3]), st.integers(1, 2), some.paddings)
 def test_common_conv_2d_with_a_residual(net, shape, outputs, size, stride, padding):
     x = net.input((shape[0], shape[1] + 2, shape[2] + 2, shape[3]))
@@ -166,7 +168,7 @@ def test_fully_connected(net, shape, depth, outputs, activation, keep_rank, bias
     net.op("FULLY_CONNECTED", operands, attributes)
 
 
-@in_one_model()
+@in_one_model(resolver=BUILTIN)  # tflite-runtime's reference kernel skips some batches
 @given(
     some.broadcast_shapes(max_rank=3),
     st.tuples(*[some.channels] * 3),

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from clpace_models.tflite_writer import Quantization, options
@@ -13,9 +13,6 @@ ON_ANY_FLOAT = [
 ]
 COMPARISONS = ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]
 
-# Each of these cases compiles many kernels.
-few = settings(max_examples=max(settings().max_examples // 3, 2))
-
 
 def add_unary_functions(net, x):
     for name in ON_ANY_FLOAT:
@@ -27,7 +24,7 @@ def add_unary_functions(net, x):
 
 
 @in_one_model(resolver=BUILTIN)
-@few
+@some.few
 @given(some.shapes())
 def test_unary_functions(net, shape):
     add_unary_functions(net, net.input(shape))
@@ -61,7 +58,7 @@ def test_arithmetic_broadcasts_either_operand(net, kind, shapes, activation, dat
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 @in_one_model()
-@few
+@some.few
 @given(shapes=some.broadcast_shapes(max_rank=4))
 def test_binary_functions(net, dtype, shapes):
     x = net.input(shapes[0], dtype)
@@ -102,7 +99,7 @@ def test_comparisons(dtype):
 
 
 @in_one_model()
-@few
+@some.few
 @given(some.broadcast_shapes(3, 4))
 def test_logic_and_selection(net, shapes):
     p, q = (net.input(shape, bool) for shape in shapes[:2])

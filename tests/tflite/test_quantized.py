@@ -9,6 +9,7 @@ from clpace_models.tflite_writer import Quantization, options
 from tflite import strategies as some
 from tflite.harness import (
     BUILTIN,
+    IS_LITERT,
     RELU6,
     SAME,
     Delegated,
@@ -43,6 +44,7 @@ def weights_and_bias(net, x, shape, axis, per_channel=True):
 
 
 @in_one_model()
+@some.few
 @given(some.images(), some.channels, some.pairs(1, 3), some.quantized_types(), some.activations)
 def test_convolutions(net, shape, outputs, size, element, activation):
     x = net.input(shape, *element)
@@ -133,7 +135,8 @@ def test_pools_and_reductions(dtype):
     net.op(
         "MEAN", [x, [1, 2]], options("Reducer", keepDims=True), quantization=levels(dtype, 0.02, 90)
     )
-    net.op("SUM", [x, [3]], options("Reducer"), quantization=levels(dtype, 0.3, 90))
+    if IS_LITERT:  # tflite-runtime's reference kernel wraps around
+        net.op("SUM", [x, [3]], options("Reducer"), quantization=levels(dtype, 0.3, 90))
     net.op("REDUCE_MAX", [x, [2]], options("Reducer"))
     check(net)
 
