@@ -11,6 +11,8 @@ from clpace.library import call
 from clpace_tools.runner import Report
 
 _FINALISTS = 4
+# Choices estimated this many times slower than the best are not worth compiling.
+_HOPELESS = 10
 
 
 @dataclass
@@ -94,7 +96,8 @@ def layers_of(reports: Iterable[Report]) -> list[Layer]:
 
 
 def _layer(partition: int, launch: int, kernel: Mapping[str, Any]) -> Layer:
-    offered = [o["choice"] for o in call("launch.choices", partition=partition, launch=launch)]
+    choices = call("launch.choices", partition=partition, launch=launch)
+    offered = [c["choice"] for c in choices if c["cost"] <= _HOPELESS * choices[0]["cost"]]
     return Layer(
         kernel["signature"], partition, launch, kernel["operations"], kernel["bytes"], offered
     )
