@@ -110,25 +110,43 @@ Value conv_transpose(Call& c) {
                             b.rank(c[0]));
 }
 
+// How far a window reaches past the padded input, even at its first position.
+int64_t overhang(const op::Slide& slide, int64_t size) {
+  return slide.span() - slide.pad_before - size - slide.pad_after;
+}
+
+// As in ONNX Runtime, a window that overhangs by less than a stride still gives one result.
+Value pool_height(Builder& b, Value image, op::Pool::Kind kind, const op::Slide& slide,
+                  bool round_up) {
+  const int64_t excess = overhang(slide, b.shape(image)[1]);
+  if (excess >= slide.stride) return compose::slice_axis(b, image, 1, 0, 0);
+  return b.pool(image, {kind, {slide, op::Slide()}}, round_up || excess > 0);
+}
+
 // A box is separable, so a window of any rank can be pooled one axis at a time.
 Value pool(Call& c, Value x, op::Pool::Kind kind) {
   Builder& b = c.b;
-  const Slides slides = slides_over(c.node, c.node.integers("kernel_shape"), spatial_sizes(b, x));
+  const Shape sizes = spatial_sizes(b, x);
+  const Slides slides = slides_over(c.node, c.node.integers("kernel_shape"), sizes);
   const bool round_up = c.node.flag("ceil_mode");
   x = channels_last(b, x);
-  if (slides.size() == 2)
+  if (slides.size() == 2 && overhang(slides[0], sizes[0]) <= 0 &&
+      overhang(slides[1], sizes[1]) <= 0) {
     return channels_first(b, b.pool(x, {kind, with_height(slides)}, round_up));
+  }
   int axis = 1;
   for (const op::Slide& slide : slides) {
-    x = as_height(b, x, axis++, [&](Value image) {
-      return b.pool(image, {kind, {slide, op::Slide()}}, round_up);
-    });
+    x = as_height(b, x, axis++,
+                  [&](Value image) { return pool_height(b, image, kind, slide, round_up); });
   }
   return channels_first(b, x);
 }
 
-void check_max_pool(const Node& node) {
+void check_pool(const Node& node) {
   require(!node.has_output(1), "the indices output is not implemented");
+  const Shape dilations = node.integers("dilations");
+  require(!pads_to_same(node) || dilations == Shape(dilations.size(), 1),
+          "ONNX and ONNX Runtime disagree on SAME padding for a dilated window");
 }
 
 Value max_pool(Call& c) { return pool(c, c.b.cast(c[0], DType::kF32), op::Pool::Kind::kMax); }
@@ -146,6 +164,7 @@ Value lp_norm(Call& c, const std::function<Value(Value)>& sum) {
 }
 
 void check_lp_pool(const Node& node) {
+  check_pool(node);
   require(!node.flag("ceil_mode"), "ceil_mode is not implemented");
 }
 
@@ -223,16 +242,19 @@ Operators layer_operators() {
   constexpr Types kFloat = Types::kFloat;
   constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 1); };
   return {
-      {"AveragePool", 7, 22, kFloat, average_pool},
+      Operator{"AveragePool", 7, 22, kFloat, average_pool}.limited(check_pool,
+                                                                   "no dilation with SAME padding"),
       Operator{"Conv", 1, 22, kFloat, conv}.limited(kCheckConv, "1-D and 2-D"),
       Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, "1-D and 2-D"),
       {"Gemm", 7, 29, kFloat, gemm},
       {"GlobalAveragePool", 1, 22, kFloat, global_pool(op::Reduce::Kind::kMean)},
       {"GlobalLpPool", 2, 22, kFloat, global_lp_pool},
       {"GlobalMaxPool", 1, 22, kFloat, global_pool(op::Reduce::Kind::kMax)},
-      Operator{"LpPool", 2, 22, kFloat, lp_pool}.limited(check_lp_pool, "no ceil_mode"),
+      Operator{"LpPool", 2, 22, kFloat, lp_pool}.limited(
+          check_lp_pool, "no ceil_mode; no dilation with SAME padding"),
       {"MatMul", 1, 13, kFloat, [](Call& c) { return multiply_matrices(c.b, c[0], c[1]); }},
-      Operator{"MaxPool", 1, 22, Types::kNumber, max_pool}.limited(check_max_pool, "no indices"),
+      Operator{"MaxPool", 1, 22, Types::kNumber, max_pool}.limited(
+          check_pool, "no indices; no dilation with SAME padding"),
   };
 }
 

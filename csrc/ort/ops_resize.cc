@@ -221,6 +221,8 @@ Value resize(Call& c) {
   const std::vector<Stretch> axes = stretches_of(c);
   Shape result;
   for (const Stretch& axis : axes) result.push_back(axis.to);
+  // As in ONNX Runtime, scales that change no size change no pixel.
+  if (result == c.b.shape(c[0]) && !crops(c.node)) return c[0];
   if (element_count(result) == 0) return c.b.broadcast(compose::scalar_like(c.b, c[0], 0), result);
   const Value resized = resample(c, axes);
   return crops(c.node) ? extrapolate(c, resized, axes) : resized;

@@ -71,6 +71,16 @@ def test_pool(op, options, window):
     check_node(op, floats(2, 5, *[7, 9, 4][: len(window["kernel_shape"])]), **window, **options)
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("height", [1, 2])
+def test_window_larger_than_the_input(op, height):
+    net = Net()
+    net.add(
+        op, net.input(floats(1, 5, height, 9), list("nchw")), kernel_shape=[3, 3], strides=[2, 2]
+    )
+    net.check()
+
+
 def test_max_pool_of_bytes():
     image = integers(1, 3, 5, 5, low=-128, high=127, dtype=np.int8)
     check_node("MaxPool", image, kernel_shape=[2, 2], pads=[1, 1, 1, 1])
@@ -154,6 +164,10 @@ def test_resize_with_channels_last(coordinates, size):
 def test_nearest_pixel(coordinates, rounding):
     attributes = {"nearest_mode": rounding, "coordinate_transformation_mode": coordinates}
     check_node("Resize", floats(1, 2, 6, 8), np.float32([]), [1, 1, 2, 0.5], opset=11, **attributes)
+
+
+def test_scale_that_changes_no_size():
+    check_node("Resize", floats(1, 3, 5, 3), None, [1, 1, 1.1, 1.1], mode="linear")
 
 
 def test_resize_other_ranks_and_types():

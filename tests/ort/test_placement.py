@@ -145,6 +145,12 @@ def test_branches_read_the_enclosing_graph():
     [
         ("Conv", [floats(1, 2, 3, 3, 3), floats(2, 2, 2, 2, 2)], {}, "1-D and 2-D"),
         ("MaxPool", [floats(1, 2, 4, 4)], {"kernel_shape": [2, 2], "outputs": 2}, "indices"),
+        (
+            "AveragePool",
+            [floats(1, 2, 9)],
+            {"kernel_shape": [2], "dilations": [2], "auto_pad": "SAME_UPPER"},
+            "disagree",
+        ),
         ("Dropout", [floats(2, 3), 0.5, True], {}, "training"),
         ("Neg", [np.ones((2, 3), np.float64)], {}, "not a tensor of float32"),
         ("Einsum", [floats(3, 3)], {"equation": "ii->i"}, "diagonal"),
