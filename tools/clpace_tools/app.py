@@ -11,6 +11,7 @@ from clpace_tools.compare import compare
 from clpace_tools.demo import demo
 from clpace_tools.devices import devices
 from clpace_tools.errors import BadInput, one_line
+from clpace_tools.explain import explain
 from clpace_tools.flags import with_flag_groups
 from clpace_tools.profile import profile
 from clpace_tools.run import run
@@ -25,7 +26,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, devices, run, bench, sweep, tune, profile, compare):
+for command in (demo, devices, run, bench, sweep, tune, profile, compare, explain):
     app.command()(with_flag_groups(command))
 
 

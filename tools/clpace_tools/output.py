@@ -50,7 +50,7 @@ def print_facts(facts: dict[str, object]) -> None:
 def print_list(title: str, items: Sequence[str]) -> None:
     """Prints nothing for no items. Lines are not broken, so that commands in them can be copied."""
     if items:
-        console.print(title, style="bold")
+        console.print(printable(title), style="bold", soft_wrap=True)
         for item in items:
             console.print(f"- {printable(item)}", soft_wrap=True)
         console.print()

@@ -48,14 +48,7 @@ class Kernel:
 
     @property
     def label(self) -> str:
-        more = f" (+{len(self.nodes) - 1})" if len(self.nodes) > 1 else ""
-        name = self.nodes[0] if self.nodes else self.operator
-        # TensorFlow's converter joins the names of all that it fused, to any length.
-        return (
-            name
-            if len(name) <= _LONGEST_LABEL
-            else f"{name[: _LONGEST_LABEL // 2]}…{name[-_LONGEST_LABEL // 2 :]}"
-        ) + more
+        return label_of(self.nodes or [self.operator])
 
 
 @dataclass(frozen=True)
@@ -151,6 +144,13 @@ def read_run(path: Path) -> Run:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
         raise BadInput(f"{path} is damaged at {place!r}: {fault['msg']}") from error
+
+
+def label_of(nodes: list[str]) -> str:
+    name, half = nodes[0], _LONGEST_LABEL // 2
+    # TensorFlow's converter joins the names of all that it fused, to any length.
+    short = name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"
+    return f"{short} (+{len(nodes) - 1})" if len(nodes) > 1 else short
 
 
 def middle_mean(values: Any, by: Any) -> Any:

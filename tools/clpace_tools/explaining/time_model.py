@@ -1,0 +1,126 @@
+"""Predicts a kernel's time: a sum of named costs for each variant, which boosted trees correct."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LinearRegression
+
+from clpace_tools.explaining.dataset import MeasuredLayer, launch_features, variant_of
+from clpace_tools.model import Array
+
+Sample = tuple[MeasuredLayer, str]
+
+COSTS = (
+    "starting the kernel",
+    "memory traffic",
+    "arithmetic on the busiest unit",
+    "loads of the items",
+    "loads of the work groups",
+    "one item's chain of steps",
+    "one item's arithmetic",
+    "one item's tile",
+    "starting items",
+    "starting work groups",
+    "adding up split sums",
+)
+_LEAST_SAMPLES = 2 * len(COSTS)
+
+
+def samples_of(layers: Sequence[MeasuredLayer]) -> list[Sample]:
+    return [(layer, choice) for layer in layers for choice in layer.times]
+
+
+def times_of(samples: Sequence[Sample]) -> Array:
+    return np.array([layer.times[choice] for layer, choice in samples])
+
+
+class TimeModel:
+    def __init__(self, layers: Sequence[MeasuredLayer], compute_units: int) -> None:
+        self._compute_units = compute_units
+        samples = samples_of(layers)
+        features, times = self._features(samples), times_of(samples)
+        amounts = np.array([_amounts(each) for each in features])
+        variants = np.array([variant_of(choice) for _, choice in samples])
+        self._pooled_prices = _prices(amounts, times)
+        self._prices = {
+            variant: _prices(amounts[chosen], times[chosen])
+            for variant in np.unique(variants)
+            if (chosen := variants == variant).sum() >= _LEAST_SAMPLES
+        }
+        self._names = sorted({name for each in features for name in each})
+        costs = self._costs(samples, features)
+        self._trees = HistGradientBoostingRegressor(
+            max_iter=150, max_depth=6, max_features=0.4, early_stopping=False, random_state=0
+        ).fit(self._inputs(features, costs), np.log(times / costs.sum(axis=1)))
+
+    def costs(self, samples: Sequence[Sample]) -> Array:
+        """Microseconds for each sample and each of COSTS, before the correction."""
+        return self._costs(samples, self._features(samples))
+
+    def predict(self, samples: Sequence[Sample]) -> Array:
+        features = self._features(samples)
+        costs = self._costs(samples, features)
+        correction = np.exp(self._trees.predict(self._inputs(features, costs)))
+        return np.asarray(costs.sum(axis=1) * correction)
+
+    def _features(self, samples: Sequence[Sample]) -> list[dict[str, float]]:
+        return [
+            layer.features
+            | launch_features(layer, choice, self._compute_units)
+            | {f"is {variant_of(choice)}": 1}
+            for layer, choice in samples
+        ]
+
+    def _costs(self, samples: Sequence[Sample], features: Sequence[dict[str, float]]) -> Array:
+        prices = [
+            self._prices.get(variant_of(choice), self._pooled_prices) for _, choice in samples
+        ]
+        return np.maximum(np.multiply(prices, [_amounts(each) for each in features]), 1e-9)
+
+    def _inputs(self, features: Sequence[dict[str, float]], costs: Array) -> Array:
+        total = costs.sum(axis=1, keepdims=True)
+        plain = [[each.get(name, 0) for name in self._names] for each in features]
+        return np.hstack([plain, total, costs / total])
+
+
+class Roofline:
+    """The baseline: the best launch time, arithmetic rate and bandwidth that any kernel reached."""
+
+    def __init__(self, layers: Sequence[MeasuredLayer]) -> None:
+        samples = samples_of(layers)
+        self._rates = (self._work(samples) / times_of(samples)[:, None]).max(axis=0)
+
+    def predict(self, samples: Sequence[Sample]) -> Array:
+        return np.asarray((self._work(samples) / self._rates.clip(1e-9)).max(axis=1))
+
+    @staticmethod
+    def _work(samples: Sequence[Sample]) -> Array:
+        return np.array([[1, x.features["operations"], x.features["bytes"]] for x, _ in samples])
+
+
+def _amounts(features: dict[str, float]) -> list[float]:
+    """How much of each of COSTS a kernel incurs."""
+    items, steps = features["items on the busiest unit"], features["steps per item"]
+    tile = features["tile"]
+    return [
+        1,
+        features["bytes"],
+        items * steps * tile,
+        items * steps * features["loads per step"],
+        features["loads on the busiest unit"],
+        steps,
+        steps * tile,
+        tile,
+        items,
+        features["work groups"],
+        items * tile * (features.get("split", 1) > 1),
+    ]
+
+
+def _prices(amounts: Array, times: Array) -> Array:
+    """Microseconds per unit of each cost: none negative, with the least relative error."""
+    relative = amounts / times[:, None]
+    scale = relative.max(axis=0).clip(1e-9)
+    fit = LinearRegression(positive=True, fit_intercept=False)
+    return np.asarray(fit.fit(relative / scale, np.ones(len(times))).coef_ / scale)
