@@ -116,7 +116,7 @@ class JsonParser {
     for (int i = 0; i < 4; ++i) {
       const size_t digit = kHexDigits.find(lowercase(std::string(1, next())));
       if (digit == std::string_view::npos) reject("a hex digit");
-      code = code * 16 + digit;
+      code = code * 16 + static_cast<unsigned>(digit);
     }
     return code;
   }

@@ -8,7 +8,7 @@
 namespace clpace {
 namespace {
 
-constexpr int64_t kMaxWindowParameter = 1 << 15;
+constexpr int64_t kMaxWindowParameter = 1U << 15U;
 
 int64_t window_positions(int64_t size, const op::Slide& slide, bool round_up) {
   const auto [least, most] = std::minmax({slide.size, slide.stride, slide.dilation});

@@ -21,7 +21,7 @@ using Axes = std::vector<int>;
 
 inline constexpr int kMaxRank = 8;
 // Kernels index with 32-bit integers, and need headroom to round sizes up.
-inline constexpr int64_t kMaxElements = int64_t{1} << 30;
+inline constexpr int64_t kMaxElements = 1U << 30U;
 
 // Declines a negative size and a shape beyond the limits above.
 int64_t element_count(const Shape& shape);

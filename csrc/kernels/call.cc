@@ -12,7 +12,7 @@ namespace {
 // Every plan of a model asks about the same weights, so the answer for a large span is kept while
 // its storage lives. Borrowed storage has no owner, and is hashed each time.
 std::string digest_of(const std::shared_ptr<const std::byte>& storage, size_t start, size_t bytes) {
-  constexpr size_t kWorthKeeping = 1 << 16;
+  constexpr size_t kWorthKeeping = 1U << 16U;
   const std::byte* first = storage.get() + start;
   if (bytes < kWorthKeeping || storage.use_count() == 0) return digest(first, bytes);
 

@@ -59,7 +59,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
     for (const int ahead : {1, 2, 4}) {
       const int registers =
           t.tile_rows * t.tile_columns / 32 + ahead * (t.tile_rows + t.tile_columns) / 2;
-      if (t.split * ahead < 2 * steps && registers <= (t.items() > 8 ? 84 : 176)) {
+      if (int64_t{t.split} * ahead < 2 * steps && registers <= (t.items() > 8 ? 84 : 176)) {
         choices.push_back({&variant, t.parameters(ahead), cost(*product, t, ahead, target.device)});
       }
     }

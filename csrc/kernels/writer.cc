@@ -76,7 +76,7 @@ void KernelWriter::real(const std::string& name, float value) {
 // Granlund and Montgomery's multiplier, less its 33rd bit, which DIV adds back.
 void KernelWriter::divisor(const std::string& name, int64_t value) {
   unsigned shift = 0;
-  while ((int64_t{1} << shift) < value) ++shift;
+  while ((uint64_t{1} << shift) < static_cast<uint64_t>(value)) ++shift;
   const uint64_t magic = (((uint64_t{1} << shift) - value) << 32U) / value + 1;
   size(name, value);
   size(name + "_MAGIC", static_cast<int32_t>(magic));
@@ -191,6 +191,7 @@ std::string KernelWriter::tail(const std::string& prefix, const Tail& tail) {
       value = cat(name, "_quad(", name, "_row(emit_row), emit_channel)");
     } else if (term.kind == Tail::Term::Kind::kApply) {
       std::vector<std::string> arguments;
+      arguments.reserve(term.arguments.size());
       for (const int argument : term.arguments) arguments.push_back(cat("term", argument));
       value = expression(term.fn, tail.terms[term.arguments.back()].type, term.type, arguments);
     }

@@ -12,8 +12,8 @@ Api loaded;
 
 template <typename Function>
 void read_slot(const void* table, size_t slot, Function& function) {
-  std::memcpy(&function, static_cast<const std::byte*>(table) + slot * sizeof(void*),
-              sizeof(void*));
+  std::memcpy(static_cast<void*>(&function),
+              static_cast<const std::byte*>(table) + slot * sizeof(void*), sizeof(void*));
 }
 
 void read_tables(const void* table) {

@@ -93,10 +93,10 @@ std::shared_ptr<const FusedNode::Planned> FusedNode::plan_for(
 
 FusedNode::Planned FusedNode::make_plan(const std::vector<Argument>& arguments, Key key) {
   try {
-    Graph graph = translate(subgraph_, arguments);
+    const Graph graph = translate(subgraph_, arguments);
     Planned planned{std::move(key)};
     for (const Value output : graph.outputs) planned.output_shapes.push_back(graph[output].shape);
-    planned.plan = partition_.plan(std::move(graph));
+    planned.plan = partition_.plan(graph);
     return planned;
   } catch (const Error& error) {
     std::vector<std::string> shapes(arguments.size());

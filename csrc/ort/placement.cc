@@ -133,6 +133,7 @@ Placement place(const Model& model, const Backend& backend, bool take_every_isla
                 size_t max_partitions) {
   Placement placement{{}, find_obstacles(model, backend)};
   std::vector<bool> supported;
+  supported.reserve(placement.reasons.size());
   for (const std::string& reason : placement.reasons) supported.push_back(reason.empty());
   const bool is_whole =
       !model.is_nested && std::count(supported.begin(), supported.end(), false) == 0;

@@ -45,14 +45,14 @@ Dispatcher::Dispatcher(Backend& backend, std::vector<const cl::Launch*> launches
 
 void Dispatcher::run(Memory& memory, const void* const* inputs, void* const* outputs) {
   if (trace_log_) {
-    const RunOrder order =
-        trace_log_->order(recording_ ? Schedule() : pacer_.schedule(), kernels());
+    TraceLog& log = *trace_log_;
+    const RunOrder order = log.order(recording_ ? Schedule() : pacer_.schedule(), kernels());
     if (recording_ && order.timing == KernelTiming::kOff) {
       replay(*recording_, memory, inputs, outputs);
     } else {
       carry_out(order, memory, inputs, outputs);
     }
-    trace_log_->add(trace_start_us_, trace_);
+    log.add(trace_start_us_, trace_);
   } else if (recording_) {
     replay(*recording_, memory, inputs, outputs);
   } else {

@@ -28,7 +28,7 @@ void Kernel::plan(Translation translation) {
   translation_.reset();
   plan_.reset();
   partition_->report_on(nullptr);
-  if (!translation.outputs.empty()) plan_ = partition_->plan(std::move(translation.graph));
+  if (!translation.outputs.empty()) plan_ = partition_->plan(translation.graph);
   translation_ = std::move(translation);
 }
 

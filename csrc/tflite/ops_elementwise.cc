@@ -128,7 +128,7 @@ Results fake_quant(Call& call) {
   const auto& params = call.params<params::FakeQuant>();
   require(!params.narrow_range, "a narrow range is not supported");
   require(params.bits >= 2 && params.bits <= 16 && params.min < params.max, "its range is invalid");
-  const auto highest = static_cast<float>((1 << params.bits) - 1);
+  const auto highest = std::ldexp(1.0F, params.bits) - 1;
   const float scale = (params.max - params.min) / highest;
   const float zero = std::round(std::clamp(-params.min / scale, 0.0F, highest));
   const float low = -zero * scale;

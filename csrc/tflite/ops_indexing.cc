@@ -8,6 +8,8 @@
 namespace clpace::tflite {
 namespace {
 
+bool has_bit(unsigned mask, unsigned position) { return ((mask >> position) & 1U) != 0; }
+
 // A size of -1 takes the rest of the axis.
 Results slice(Call& call) {
   const Value x = call.carried_input(0);
@@ -43,10 +45,10 @@ Results strided_slice(Call& call) {
   Value x = call.carried_input(0);
   int axis = 0;
   for (int i = 0; i < count; ++i) {
-    const auto is_set = [&](int mask) { return ((mask >> i) & 1) != 0; };
+    const auto is_set = [&](unsigned mask) { return has_bit(mask, i); };
     if (is_set(params.ellipsis_mask)) {
       int later_axes = 0;
-      for (int k = i + 1; k < count; ++k) later_axes += 1 - ((params.new_axis_mask >> k) & 1);
+      for (int k = i + 1; k < count; ++k) later_axes += has_bit(params.new_axis_mask, k) ? 0 : 1;
       require(axis + later_axes <= b.rank(x), "it has more indices than axes");
       axis = b.rank(x) - later_axes;
       continue;

@@ -88,6 +88,7 @@ Constant progression(const std::vector<Number>& bounds, DType type) {
 Results range(Call& call) {
   Builder& b = call.b;
   std::vector<Value> scalars;
+  scalars.reserve(3);
   for (int i = 0; i < 3; ++i) {
     scalars.push_back(b.reshape(b.constant(call.known_input(i, "start, limit or step")), {1}));
   }

@@ -6,7 +6,7 @@
 // up to the last field used. None is newer than TensorFlow Lite 2.14.
 namespace clpace::tflite::params {
 
-enum class Padding : int { kSame = 1, kValid = 2 };
+enum class Padding : int { kUnknown = 0, kSame = 1, kValid = 2 };
 enum class Activation : int { kNone = 0, kRelu = 1, kReluN1To1 = 2, kRelu6 = 3 };
 
 // ADD, SUB, MUL, DIV and L2_NORMALIZATION.
@@ -127,11 +127,11 @@ struct Gather {
 };
 
 struct StridedSlice {
-  int begin_mask;
-  int end_mask;
-  int ellipsis_mask;
-  int new_axis_mask;
-  int shrink_axis_mask;
+  unsigned begin_mask;
+  unsigned end_mask;
+  unsigned ellipsis_mask;
+  unsigned new_axis_mask;
+  unsigned shrink_axis_mask;
   bool end_is_offset;
 };
 

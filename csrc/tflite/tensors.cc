@@ -27,7 +27,7 @@ Constant widen_int4(const abi::Tensor& tensor, const Shape& shape) {
   require(tensor.bytes == (values.size() + 1) / 2, "int4 weights do not match their shape");
   const auto* packed = static_cast<const uint8_t*>(tensor.data);
   for (size_t i = 0; i < values.size(); ++i) {
-    const int nibble = (packed[i / 2] >> (i % 2 * 4)) & 0xf;
+    const int nibble = i % 2 == 0 ? packed[i / 2] % 16 : packed[i / 2] / 16;
     values[i] = static_cast<int8_t>(nibble < 8 ? nibble : nibble - 16);
   }
   return Constant::copy(DType::kI8, shape, values.data());

@@ -13,7 +13,7 @@ UNITS = 4
 
 
 def planted_entry(side, depth, columns):
-    """One variant starts quickly but pays for each step; the other wins once the depth passes 100."""
+    """One variant starts quickly but pays for each step; the other wins past a depth of 100."""
     times = {}
     for split in (1, 2):
         tiling = f"tile_rows=4 tile_columns=4 row_items=8 column_items=4 split={split}"

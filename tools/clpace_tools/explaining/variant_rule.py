@@ -46,7 +46,7 @@ class VariantRule:
     def _branches(self, node: int, bounds: _Bounds) -> Iterator[tuple[str, _Bounds, int]]:
         """Each part of the tree that has one winner."""
         tree = self._tree.tree_
-        below = []
+        below: list[tuple[str, _Bounds, int]] = []
         if tree.children_left[node] >= 0:
             name, threshold = self._names[tree.feature[node]], tree.threshold[node]
             low, high = bounds.get(name, (-math.inf, math.inf))
