@@ -1,5 +1,6 @@
 #include "api/control.h"
 
+#include "base/caught.h"
 #include "base/error.h"
 #include "opencl/discovery.h"
 #include "runtime/partition.h"
@@ -95,11 +96,14 @@ const char* clpace_control(const char* request) {
   using clpace::Json;
   thread_local std::string reply;
   try {
-    reply = Json::object({{"result", clpace::answer(Json::parse(request))}}).dump();
-  } catch (const std::bad_alloc&) {
+    try {
+      const Json parsed = Json::parse(request != nullptr ? request : "");
+      reply = Json::object({{"result", clpace::answer(parsed)}}).dump();
+    } catch (...) {
+      reply = Json::object({{"error", clpace::caught_message()}}).dump();
+    }
+  } catch (...) {
     return R"({"error": "out of memory"})";
-  } catch (const std::exception& error) {
-    reply = Json::object({{"error", error.what()}}).dump();
   }
   return reply.c_str();
 }

@@ -1,12 +1,13 @@
 #include "base/cache_folder.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
 
 #include "base/text.h"
 
@@ -15,20 +16,63 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uintmax_t kMaxFileBytes = uintmax_t{1} << 28U;
+// Parsed JSON takes many times the room of its text.
+constexpr off_t kMaxTextBytes = off_t{16} << 20U;
+constexpr off_t kMaxCodeBytes = off_t{256} << 20U;
+constexpr uintmax_t kBlockBytes = 4096;
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
 };
-using File = std::unique_ptr<std::FILE, CloseFile>;
 
-// Private, because drivers run the binaries that they are handed from here.
+// Repeats a read or a write until all the bytes have moved.
+template <typename Move, typename Byte>
+bool move_all(Move move, const Descriptor& file, Byte* data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t step = move(file.get(), data + done, size - done);
+    if (step == 0 || (step < 0 && errno != EINTR)) return false;
+    done += std::max<ssize_t>(step, 0);
+  }
+  return true;
+}
+
+template <typename Accept>
+std::optional<std::string> read_file(const std::string& path, Accept accept) {
+  // Without O_NONBLOCK, a pipe in the file's place would hang the caller.
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct stat facts{};
+  if (fstat(file.get(), &facts) != 0 || !S_ISREG(facts.st_mode) || !accept(facts)) {
+    return std::nullopt;
+  }
+  std::string content(facts.st_size, '\0');
+  if (!move_all(::read, file, content.data(), content.size())) return std::nullopt;
+  return content;
+}
+
 void make_private_folders(const fs::path& folder) {
   fs::path partial;
   for (const fs::path& part : folder) {
     partial /= part;
     mkdir(partial.c_str(), S_IRWXU);
   }
+}
+
+// The user may have named a folder that holds other things too.
+bool is_ours(std::string_view name) {
+  constexpr size_t kDigestLength = 32;
+  if (name.substr(0, 1) == "k") name.remove_prefix(1);
+  return std::min(name.find_first_not_of("0123456789abcdef"), name.size()) == kDigestLength;
 }
 
 }  // namespace
@@ -41,28 +85,29 @@ std::string CacheFolder::default_path() {
 
 std::optional<std::string> CacheFolder::read(const std::string& name) const {
   if (!enabled()) return std::nullopt;
-  std::error_code error;
-  const uintmax_t size = fs::file_size(path_of(name), error);
-  if (error || size > kMaxFileBytes) return std::nullopt;
-  const File file(std::fopen(path_of(name).c_str(), "rb"));
-  std::string content(size, '\0');
-  if (!file || std::fread(content.data(), 1, size, file.get()) != size) return std::nullopt;
-  return content;
+  return read_file(path_of(name),
+                   [](const struct stat& facts) { return facts.st_size <= kMaxTextBytes; });
 }
 
-void CacheFolder::write(const std::string& name, std::string_view content) const {
-  if (!enabled()) return;
+std::optional<std::string> CacheFolder::read_code(const std::string& name) const {
+  if (!enabled()) return std::nullopt;
+  return read_file(path_of(name), [](const struct stat& facts) {
+    return facts.st_size <= kMaxCodeBytes && (facts.st_uid == geteuid() || facts.st_uid == 0) &&
+           (facts.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  });
+}
+
+bool CacheFolder::write(const std::string& name, std::string_view content) const {
+  if (!enabled()) return false;
   const std::string path = path_of(name);
   make_private_folders(fs::path(path).parent_path());
   std::string draft = path + ".XXXXXX";
-  const int descriptor = mkstemp(draft.data());
-  if (descriptor < 0) return;
-  const File file(fdopen(descriptor, "wb"));
-  if (!file) close(descriptor);
-  const bool whole = file &&
-                     std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
-                     std::fflush(file.get()) == 0;
-  if (!whole || std::rename(draft.c_str(), path.c_str()) != 0) unlink(draft.c_str());
+  const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  if (file.get() < 0) return false;
+  const bool written = move_all(::write, file, content.data(), content.size()) &&
+                       std::rename(draft.c_str(), path.c_str()) == 0;
+  if (!written) unlink(draft.c_str());
+  return written;
 }
 
 void CacheFolder::trim(const std::string& subfolder, uintmax_t max_bytes) const {
@@ -72,9 +117,10 @@ void CacheFolder::trim(const std::string& subfolder, uintmax_t max_bytes) const 
   std::error_code error;
   for (fs::directory_iterator at(path_of(subfolder), error), end; at != end; at.increment(error)) {
     const uintmax_t size = at->file_size(error);
-    if (error) continue;
-    files.emplace_back(at->last_write_time(error), size, at->path().string());
-    total += size;
+    if (error || !is_ours(at->path().filename().native())) continue;
+    const uintmax_t on_disk = (size / kBlockBytes + 1) * kBlockBytes;
+    files.emplace_back(at->last_write_time(error), on_disk, at->path().string());
+    total += on_disk;
   }
   std::sort(files.begin(), files.end());
   for (const auto& [time, size, path] : files) {

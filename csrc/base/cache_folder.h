@@ -21,9 +21,13 @@ class CacheFolder {
   std::string path_of(const std::string& name) const { return path_ + '/' + name; }
 
   std::optional<std::string> read(const std::string& name) const;
-  // Readers see the old content or the new, even if this process is killed.
-  void write(const std::string& name, std::string_view content) const;
-  // Removes the subfolder's oldest files until it is within the size.
+  // For what a driver will run: a file that another user could have written counts as missing.
+  std::optional<std::string> read_code(const std::string& name) const;
+  // Readers see the old content or the new, even if this process is killed. Returns whether the
+  // content was kept.
+  bool write(const std::string& name, std::string_view content) const;
+  // Removes the subfolder's oldest files, of those named after a digest, until they are within
+  // the size.
   void trim(const std::string& subfolder, uintmax_t max_bytes) const;
 
  private:

@@ -8,6 +8,8 @@ constexpr int kChannels = 3;
 // Kernels tell the two kinds of channel apart by work group, so the border must fall between
 // groups.
 constexpr int64_t kBorderStep = 16;
+// Matching and merging recurse, and no launch takes a longer tail than this anyway.
+constexpr int kMaxSteps = 40;
 
 bool same_slide(const op::Slide& a, const op::Slide& b) {
   return a.size == b.size && a.stride == b.stride && a.dilation == b.dilation &&
@@ -55,7 +57,8 @@ class Merger {
   }
 
   // Whether a and b are the same elementwise steps after convolutions that can be merged.
-  bool match(Value a, Value b) const {
+  bool match(Value a, Value b, int steps = 0) const {
+    if (steps > kMaxSteps) return false;
     const Node& left = old_[a];
     const Node& right = old_[b];
     if (users_[a].size() != 1 || users_[b].size() != 1 || left.type != right.type) return false;
@@ -67,7 +70,8 @@ class Merger {
       const Value x = left.operands[i];
       const Value y = right.operands[i];
       const bool whole = old_[x].shape == left.shape && old_[y].shape == right.shape;
-      if (!(is_per_channel(x) && is_per_channel(y)) && !(whole && match(x, y))) return false;
+      if (!(is_per_channel(x) && is_per_channel(y)) && !(whole && match(x, y, steps + 1)))
+        return false;
     }
     return true;
   }

@@ -36,7 +36,8 @@ Choice portable_choice(const Task& task, const Target& target) {
   cl::DeviceFacts weak = target.device;
   weak.max_group_size = std::min(weak.max_group_size, 8);
   weak.local_memory_bytes = 0;
-  weak.tensor_cores = false;
+  weak.max_image_texels = 0;
+  weak.half_arithmetic = weak.tensor_cores = false;
   return choices_for(task, {weak, target.half}).front();
 }
 

@@ -51,6 +51,8 @@ DeviceFacts DeviceFacts::query(const Api& api, cl_platform_id platform, cl_devic
   facts.compute_units = std::max(1, number(kDeviceComputeUnits, 1));
   facts.memory_bytes = number(kDeviceMemorySize, int64_t{0});
   facts.max_allocation_bytes = number(kDeviceMaxAllocation, int64_t{0});
+  // No size is a safe guess for these two.
+  facts.usable &= facts.memory_bytes > 0 && facts.max_allocation_bytes > 0;
   facts.local_memory_bytes = number(kDeviceLocalMemorySize, int64_t{0});
   const size_t row_items = number(kDeviceMaxItemSizes, std::array<size_t, 8>{1})[0];
   facts.max_group_size =

@@ -49,13 +49,13 @@ void Programs::prepare(const std::vector<std::string>& sources) {
   }
   const Shared program = compile(text);
   const std::string file = digest(text);
-  const bool saved = cache_.enabled() && save(file, program.get());
+  if (cache_.enabled() && save(file, program.get())) {
+    for (const auto& [name, source] : missing) cache_.write("programs/" + name, file);
+    cache_.trim("programs", kMaxCacheBytes);
+  }
 
   const std::lock_guard lock(mutex_);
-  for (const auto& [name, source] : missing) {
-    by_kernel_[name] = program;
-    if (saved) cache_.write("programs/" + name, file);
-  }
+  for (const auto& [name, source] : missing) by_kernel_[name] = program;
 }
 
 Handle<cl_kernel> Programs::kernel(const std::string& source) {
@@ -86,7 +86,7 @@ Programs::Shared Programs::find(const std::string& name) {
 }
 
 Programs::Shared Programs::load(const std::string& file) const {
-  const std::string content = cache_.read(binary_path(file)).value_or("");
+  const std::string content = cache_.read_code(binary_path(file)).value_or("");
   const auto binary = std::string_view(content).substr(std::min(kDigestLength, content.size()));
   if (content.compare(0, kDigestLength, checksum(file, binary)) != 0) fail("missing or damaged");
 
@@ -96,22 +96,33 @@ Programs::Shared Programs::load(const std::string& file) const {
   Program program =
       create("clCreateProgramWithBinary", api.clCreateProgramWithBinary, api.clReleaseProgram,
              context_.get(), 1U, &context_.device().id, &size, &bytes, nullptr);
-  check(api.clBuildProgram(program.get(), 0, nullptr, flags_.c_str(), nullptr, nullptr),
-        "clBuildProgram");
+  check(build(program), "clBuildProgram");
   return program;
+}
+
+Program Programs::from_source(const char* text) const {
+  const Api& api = context_.api();
+  return create("clCreateProgramWithSource", api.clCreateProgramWithSource, api.clReleaseProgram,
+                context_.get(), 1U, &text, nullptr);
+}
+
+// Drivers disagree on the status for a flag that they reject, so an empty kernel decides whether
+// the flags are at fault.
+int32_t Programs::build(const Program& program) const {
+  const auto with = [&](const Program& subject, const char* flags) {
+    return context_.api().clBuildProgram(subject.get(), 0, nullptr, flags, nullptr, nullptr);
+  };
+  const int32_t status = with(program, flags_.c_str());
+  if (status == 0 || with(from_source("kernel void empty(void) {}"), flags_.c_str()) == 0) {
+    return status;
+  }
+  return with(program, "");
 }
 
 Programs::Shared Programs::compile(const std::string& text) const {
   const Api& api = context_.api();
-  const char* start = text.c_str();
-  Program program = create("clCreateProgramWithSource", api.clCreateProgramWithSource,
-                           api.clReleaseProgram, context_.get(), 1U, &start, nullptr);
-  const auto build = [&](const char* flags) {
-    return api.clBuildProgram(program.get(), 0, nullptr, flags, nullptr, nullptr);
-  };
-  constexpr int32_t kInvalidBuildOptions = -43;
-  int32_t status = build(flags_.c_str());
-  if (status == kInvalidBuildOptions) status = build("");
+  Program program = from_source(text.c_str());
+  const int32_t status = build(program);
   if (status != 0) {
     const std::string log = query_text(api.clGetProgramBuildInfo, program.get(),
                                        context_.device().id, kProgramBuildLog);
@@ -130,9 +141,7 @@ bool Programs::save(const std::string& file, cl_program program) const {
   if (query(program, kProgramBinaries, sizeof target, static_cast<void*>(&target), nullptr) != 0) {
     return false;
   }
-  cache_.trim("programs", kMaxCacheBytes);
-  cache_.write(binary_path(file), checksum(file, binary) + binary);
-  return true;
+  return cache_.write(binary_path(file), checksum(file, binary) + binary);
 }
 
 }  // namespace clpace::cl

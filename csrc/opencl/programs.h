@@ -25,6 +25,8 @@ class Programs {
   std::string name_of(const std::string& source) const;
   Shared find(const std::string& name);
   Shared load(const std::string& file) const;
+  Program from_source(const char* text) const;
+  int32_t build(const Program& program) const;
   Shared compile(const std::string& text) const;
   bool save(const std::string& file, cl_program program) const;
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <exception>
 #include <memory>
 #include <type_traits>
 #include <vector>
 
+#include "base/caught.h"
 #include "ort/abi.h"
 
 namespace clpace::ort {
@@ -54,8 +54,8 @@ OrtStatus* guarded(Body&& body) noexcept {
   try {
     body();
     return nullptr;
-  } catch (const std::exception& error) {
-    return api().CreateStatus(abi::kFail, error.what());
+  } catch (...) {
+    return api().CreateStatus(abi::kFail, caught_message());
   }
 }
 

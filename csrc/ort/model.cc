@@ -48,6 +48,25 @@ std::vector<int64_t> Node::integers(const std::string& key, std::vector<int64_t>
   return otherwise;
 }
 
+Subgraph::Order Subgraph::sort_edges() {
+  const auto sort = [](std::vector<const Tensor*>& tensors) {
+    std::vector<int> order = identity_order(tensors.size());
+    std::sort(order.begin(), order.end(),
+              [&](int a, int b) { return tensors[a]->name < tensors[b]->name; });
+    tensors = permute(tensors, order);
+    return order;
+  };
+  return {sort(inputs), sort(outputs)};
+}
+
+std::vector<std::string> Subgraph::edge_names() const {
+  std::vector<std::string> names;
+  for (const auto* edge : {&inputs, &outputs}) {
+    for (const Tensor* tensor : *edge) names.push_back(tensor->name);
+  }
+  return names;
+}
+
 Subgraph Subgraph::of(const Model& model, const std::vector<int>& members) {
   const auto is_outside = [&](int index) {
     return !std::binary_search(members.begin(), members.end(), index);

@@ -75,6 +75,15 @@ struct Subgraph {
   std::vector<const Tensor*> inputs;
   std::vector<const Tensor*> outputs;
 
+  // Puts the inputs and the outputs in the order of their names, and tells where each was.
+  struct Order {
+    std::vector<int> inputs;
+    std::vector<int> outputs;
+  };
+  Order sort_edges();
+  // The inputs' names and then the outputs', which tell the subgraph from its graph's others.
+  std::vector<std::string> edge_names() const;
+
   // `members` are ascending indices of the model's nodes.
   static Subgraph of(const Model& model, const std::vector<int>& members);
 };

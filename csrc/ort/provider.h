@@ -1,7 +1,8 @@
 #pragma once
 
 #include "ort/api.h"
-#include "ort/model.h"
+#include "ort/fused_node.h"
+#include "ort/placement.h"
 #include "runtime/partition.h"
 
 namespace clpace::ort {
@@ -16,6 +17,7 @@ class Provider : public abi::Provider {
 
  private:
   void claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
+  void plan_early(const Model& model, Placement& placement);
   void compile(const OrtGraph** graphs, const OrtNode** fused, size_t count,
                abi::ComputeInfo** results);
 
@@ -23,7 +25,8 @@ class Provider : public abi::Provider {
   bool cpu_fallback_;
   size_t partitions_ = 0;
   // The nodes left of the graph offered last.
-  std::vector<ModelNode> left_;
+  NodesLeft left_;
+  EarlyPlans early_plans_;
   // Reports the reasons while nothing has been taken.
   std::optional<Partition> nothing_taken_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/limits.h"
 #include "ort/operators.h"
 #include "ort/translate.h"
 
@@ -76,6 +77,12 @@ class KnownValues {
 
 std::vector<std::string> find_obstacles(const Model& model, const Backend& backend) {
   std::vector<std::string> obstacles(model.nodes.size());
+  try {
+    require_node_count(model.nodes.size());
+  } catch (const Unsupported& reason) {
+    obstacles.assign(obstacles.size(), reason.what());
+    return obstacles;
+  }
   KnownValues known;
   for (int index = 0; index < static_cast<int>(model.nodes.size()); ++index) {
     const Node& node = model.nodes[index];

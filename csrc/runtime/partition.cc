@@ -32,7 +32,7 @@ Json describe(const std::vector<ModelNode>& nodes) {
 }  // namespace
 
 Partition::Partition(std::string runtime, std::shared_ptr<Backend> backend,
-                     std::vector<ModelNode> taken, std::vector<ModelNode> left)
+                     std::vector<ModelNode> taken, NodesLeft left)
     : runtime_(std::move(runtime)),
       backend_(std::move(backend)),
       taken_(std::move(taken)),
@@ -68,7 +68,7 @@ Json Partition::report() const {
        {"device", backend_->device().name},
        {"precision", backend_->options().precision == Precision::kFp16 ? "fp16" : "fp32"},
        {"nodes_taken", describe(taken_)},
-       {"nodes_left", describe(left_)},
+       {"nodes_left", describe(*left_)},
        {"launches", 0},
        {"kernels", Json::array()}});
   if (plan_) plan_->report(report);

@@ -17,12 +17,15 @@ struct ModelNode {
   std::string reason;  // why it was left to the runtime
 };
 
+// The nodes left to the runtime, which all of a model's partitions report.
+using NodesLeft = std::shared_ptr<const std::vector<ModelNode>>;
+
 // A part of a model that a front end took, listed in reports for as long as it lives. A model of
 // which nothing was taken keeps one without nodes, so that the reasons can be read.
 class Partition {
  public:
   Partition(std::string runtime, std::shared_ptr<Backend> backend, std::vector<ModelNode> taken,
-            std::vector<ModelNode> left);
+            NodesLeft left);
   ~Partition();
   Partition(const Partition&) = delete;
   Partition& operator=(const Partition&) = delete;
@@ -44,7 +47,7 @@ class Partition {
   std::string runtime_;
   std::shared_ptr<Backend> backend_;
   std::vector<ModelNode> taken_;
-  std::vector<ModelNode> left_;
+  NodesLeft left_;
   std::shared_ptr<Plan> plan_;
 };
 

@@ -90,24 +90,34 @@ void Plan::bind(const std::vector<Task>& tasks, std::vector<Selection>& selectio
 
   const cl::Queue queue(backend_->context());
   cl::Event last;
-  const auto launched = [&](const KernelCall& call) {
-    Step step = Step::bind(*backend_, *memory_, call);
-    last = queue.enqueue_with_event(step.launch);
-    return step;
-  };
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    Selection& selection = selections[i];
+  std::set<std::string> refused;
+  const auto launch = [&](size_t i, bool waits) {
+    const auto attempt = [&] {
+      Step step = Step::bind(*backend_, *memory_, selections[i].call);
+      cl::Event event = queue.enqueue_with_event(step.launch);
+      if (waits) queue.wait(event);
+      last = std::move(event);
+      steps_.push_back(std::move(step));
+    };
     try {
-      steps_.push_back(launched(selection.call));
+      if (refused.count(selections[i].call.source) == 0) return attempt();
     } catch (const Error& error) {
-      const Choice portable = portable_choice(tasks[i], backend_->target());
-      backend_->log()(LogLevel::kWarning, "replacing the kernel \"", selection.choice.name(),
+      refused.insert(selections[i].call.source);
+      backend_->log()(LogLevel::kWarning, "replacing the kernel \"", selections[i].choice.name(),
                       "\" with the portable one, because ", error.what());
-      selection = {portable, false, portable.write(tasks[i], backend_->target())};
-      steps_.push_back(launched(selection.call));
     }
+    const Choice portable = portable_choice(tasks[i], backend_->target());
+    selections[i] = {portable, false, portable.write(tasks[i], backend_->target())};
+    attempt();
+  };
+  for (size_t i = 0; i < tasks.size(); ++i) launch(i, false);
+  try {
+    if (last) queue.wait(last);
+  } catch (const Error&) {
+    // Some drivers refuse a launch only as it runs. Waiting for each one tells which.
+    steps_.clear();
+    for (size_t i = 0; i < tasks.size(); ++i) launch(i, true);
   }
-  if (last) queue.wait(last);
 }
 
 void Plan::run(const void* const* inputs, void* const* outputs) {

@@ -1,8 +1,9 @@
-#include <algorithm>
+#include <cstdio>
 #include <map>
 #include <mutex>
 #include <set>
 
+#include "base/caught.h"
 #include "base/error.h"
 #include "tflite/builtin_names.h"
 #include "tflite/params.h"
@@ -18,8 +19,8 @@ abi::Status guarded(abi::Context* context, const Action& action) noexcept {
   try {
     action();
     return abi::Status::kOk;
-  } catch (const std::exception& error) {
-    context->report_error(context, "clpace: %s", error.what());
+  } catch (...) {
+    context->report_error(context, "clpace: %s", caught_message());
     return abi::Status::kError;
   }
 }
@@ -79,9 +80,9 @@ class Delegate {
     unclaimed_.clear();
     std::vector<int> taken;
     for (std::unique_ptr<Kernel>& kernel : selection.kernels) {
-      std::vector<int> indices = model->runtime_indices(kernel->subset().nodes);
+      const std::vector<int> indices = model->runtime_indices(kernel->subset().nodes);
       taken.insert(taken.end(), indices.begin(), indices.end());
-      unclaimed_.emplace_back(std::move(indices), std::move(kernel));
+      unclaimed_[{indices.begin(), indices.end()}] = std::move(kernel);
     }
     if (taken.empty()) return;
     check(context.replace_nodes(&context, registration(), make_int_array(taken).get(), &handle_),
@@ -102,12 +103,11 @@ class Delegate {
   }
 
   std::unique_ptr<Kernel> claim_kernel(const abi::IntArray& nodes) noexcept {
-    for (auto& [indices, kernel] : unclaimed_) {
-      if (std::is_permutation(indices.begin(), indices.end(), nodes.begin(), nodes.end())) {
-        return std::move(kernel);
-      }
+    try {
+      return std::move(unclaimed_.at({nodes.begin(), nodes.end()}));
+    } catch (...) {
+      return nullptr;  // `init` cannot fail, so `prepare` does.
     }
-    return nullptr;
   }
 
   abi::Delegate handle_{};
@@ -117,7 +117,7 @@ class Delegate {
   std::set<const abi::Context*> bodies_;
   std::map<const abi::Context*, std::unique_ptr<Partition>> empty_reports_;
   // Planned kernels with the runtime's numbers for their nodes, until the runtime asks for them.
-  std::vector<std::pair<std::vector<int>, std::unique_ptr<Kernel>>> unclaimed_;
+  std::map<std::set<int>, std::unique_ptr<Kernel>> unclaimed_;
 };
 
 }  // namespace
@@ -127,14 +127,16 @@ extern "C" __attribute__((visibility("default"))) abi::Delegate* tflite_plugin_c
     void (*report_error)(const char*)) {
   try {
     Options::Entries entries;
-    for (size_t i = 0; i < count; ++i) entries.emplace_back(keys[i], values[i]);
+    for (size_t i = 0; i < count; ++i) {
+      if (keys[i] == nullptr || values[i] == nullptr) fail("option ", i, " is a null pointer");
+      entries.emplace_back(keys[i], values[i]);
+    }
     return std::make_unique<Delegate>(Options::parse(entries)).release()->handle();
-  } catch (const std::exception& error) {
+  } catch (...) {
     if (report_error != nullptr) {
-      report_error(error.what());
+      report_error(caught_message());
     } else {
-      const Log log(LogLevel::kError);
-      log(LogLevel::kError, error.what());
+      std::fprintf(stderr, "clpace error: %s\n", caught_message());
     }
     return nullptr;
   }

@@ -1,6 +1,7 @@
 #include "tflite/kernel.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "tflite/tensors.h"
@@ -47,7 +48,7 @@ bool Kernel::reads_open_size() const {
 void Kernel::prepare(abi::Context& context) {
   if (partition_ == nullptr) return;
   try {
-    if (!is_current()) plan(Translator(*model_).translate(subset_));
+    if (!is_current()) plan(Translator(*model_, Forecast()).translate(subset_));
   } catch (const Unsupported& reason) {
     translation_.reset();
     refusal_ = cat("cannot run the model with these input shapes: ", reason.what());
@@ -56,10 +57,9 @@ void Kernel::prepare(abi::Context& context) {
   }
   if (!translation_) return;
   // Inner tensors too, since a SHAPE node elsewhere may read them.
+  const std::set<int> outputs(subset_.outputs.begin(), subset_.outputs.end());
   for (const auto& [tensor, shape] : translation_->inferred) {
-    const bool is_output =
-        std::find(subset_.outputs.begin(), subset_.outputs.end(), tensor) != subset_.outputs.end();
-    if (!is_output && has_shape(context.tensors[tensor], shape)) continue;
+    if (outputs.count(tensor) == 0 && has_shape(context.tensors[tensor], shape)) continue;
     OwnedIntArray dims = make_int_array({shape.begin(), shape.end()});
     check(context.resize_tensor(&context, &context.tensors[tensor], dims.release()),
           "resize a result");

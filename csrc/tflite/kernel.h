@@ -15,7 +15,7 @@ class Kernel {
 
   const Subset& subset() const { return subset_; }
 
-  // Throws Unsupported if the device cannot run it.
+  // Throws Unsupported if the device cannot run it, and Error if the driver fails.
   void plan(Translation translation);
   // Plans again if a shape has changed, and tells the runtime the shapes of the results.
   void prepare(abi::Context& context);

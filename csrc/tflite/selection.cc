@@ -4,7 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "base/caught.h"
 #include "base/error.h"
+#include "runtime/probe.h"
 #include "tflite/survey.h"
 
 namespace clpace::tflite {
@@ -67,10 +69,10 @@ class Selector {
     left_more_ = true;
   }
 
-  void hand_back(const Subset& subset, const Unsupported& reason) {
+  void hand_back(const Subset& subset, const char* reason) {
     backend_->log()(LogLevel::kWarning, "leaving ", subset.nodes.size(),
-                    " nodes to the CPU: ", reason.what());
-    for (const int position : subset.nodes) survey_.reasons[position] = reason.what();
+                    " nodes to the CPU: ", reason);
+    for (const int position : subset.nodes) survey_.reasons[position] = reason;
     left_more_ = true;
   }
 
@@ -100,7 +102,7 @@ class Selector {
         }
         candidates.push_back(std::move(candidate));
       } catch (const Unsupported& reason) {
-        hand_back(subset, reason);
+        hand_back(subset, reason.what());
       }
     }
     return candidates;
@@ -121,21 +123,27 @@ class Selector {
     }
   }
 
-  std::unique_ptr<Partition> report(const std::vector<int>& positions) const {
-    const auto describe = [&](size_t i) {
-      const Operation& node = model_->nodes[i];
-      return ModelNode{model_->name_of(node), node.op, survey_.reasons[i]};
-    };
-    std::vector<ModelNode> taken(positions.size());
-    std::transform(positions.begin(), positions.end(), taken.begin(), describe);
+  ModelNode describe(size_t position) const {
+    const Operation& node = model_->nodes[position];
+    return {model_->name_of(node), node.op, survey_.reasons[position]};
+  }
+
+  NodesLeft nodes_left() const {
     std::vector<ModelNode> left;
     for (size_t i = 0; i < survey_.reasons.size(); ++i) {
       if (!survey_.reasons[i].empty()) left.push_back(describe(i));
     }
-    return std::make_unique<Partition>(kRuntime, backend_, std::move(taken), std::move(left));
+    return std::make_shared<std::vector<ModelNode>>(std::move(left));
   }
 
   Selection plan(std::vector<Candidate> candidates) {
+    const NodesLeft left = nodes_left();
+    const auto report = [&](const std::vector<int>& positions) {
+      std::vector<ModelNode> taken;
+      taken.reserve(positions.size());
+      for (const int position : positions) taken.push_back(describe(position));
+      return std::make_unique<Partition>(kRuntime, backend_, std::move(taken), left);
+    };
     Selection selection;
     // The runtime makes a subset of the folded nodes that precede a node on the CPU. They are
     // reported with the next partition.
@@ -152,10 +160,13 @@ class Selector {
       reported = true;
       try {
         // With sizes still open, the first plan waits for the real ones.
-        if (!survey_.forecast.open_size) kernel->plan(std::move(candidate.translation));
-      } catch (const Unsupported& reason) {
-        hand_back(subset, reason);
-        break;
+        if (survey_.forecast.open_size) {
+          probe_driver(backend_);
+        } else {
+          kernel->plan(std::move(candidate.translation));
+        }
+      } catch (...) {
+        hand_back(subset, caught_message());
       }
       selection.kernels.push_back(std::move(kernel));
     }

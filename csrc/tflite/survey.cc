@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "graph/limits.h"
 #include "tflite/tensors.h"
 
 namespace clpace::tflite {
@@ -11,6 +11,9 @@ namespace {
 // A model with an open height, width or length is saved with 1 there, which its own nodes often
 // reject. This one survives the usual halvings.
 constexpr int64_t kTypicalSize = 256;
+
+// A partition computes the folded nodes that it reads by recursion, on the caller's stack.
+constexpr int kMaxFoldDepth = 128;
 
 // A result can also be known by an accident of today's shapes, by being empty. That is not folded.
 bool folds(Translator& translator, const Operation& node) {
@@ -30,11 +33,15 @@ bool folds(Translator& translator, const Operation& node) {
 Survey try_nodes(Model& model, std::optional<int64_t> open_size) {
   Survey result{{}, {open_size}};
   Translator translator(model, result.forecast);
+  std::map<int, int> fold_depths;
   for (Operation& node : model.nodes) {
     node.is_folded = false;
     try {
       translator.add(node);
-      node.is_folded = folds(translator, node);
+      int depth = 0;
+      for (const int input : node.inputs) depth = std::max(depth, fold_depths[input]);
+      node.is_folded = depth < kMaxFoldDepth && folds(translator, node);
+      for (const int output : node.outputs) fold_depths[output] = node.is_folded ? depth + 1 : 0;
       result.reasons.emplace_back();
     } catch (const Unsupported& reason) {
       result.reasons.emplace_back(reason.what());
@@ -61,6 +68,11 @@ int64_t supported_count(const Survey& survey) {
 }  // namespace
 
 Survey survey(Model& model) {
+  try {
+    require_node_count(model.nodes.size());
+  } catch (const Unsupported& reason) {
+    return {std::vector<std::string>(model.nodes.size(), reason.what())};
+  }
   if (has_open_input(model)) {
     const int64_t as_saved = supported_count(try_nodes(model, std::nullopt));
     Survey typical = try_nodes(model, kTypicalSize);

@@ -29,8 +29,8 @@ struct Forecast {
 // Turns nodes into a graph. Shapes are inferred here, since the runtime's go stale in a resize.
 class Translator {
  public:
-  explicit Translator(const Model& model, Forecast forecast = {})
-      : model_(model), forecast_(std::move(forecast)) {}
+  // The forecast must outlive this.
+  Translator(const Model& model, const Forecast& forecast) : model_(model), forecast_(forecast) {}
 
   // Throws Unsupported, and then leaves the node's results undefined.
   void add(const Operation& node);
@@ -64,7 +64,7 @@ class Translator {
   Value as_result(Value result, int tensor, bool is_exact);
 
   const Model& model_;
-  Forecast forecast_;
+  const Forecast& forecast_;
   Builder builder_;
   std::map<int, Forms> tensors_;
   Translation translation_;

@@ -68,8 +68,10 @@ class TuningStore:
         try:
             path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-                json.dump({**header, "entries": entries}, draft, indent=1)
-            Path(draft.name).replace(path)
+            with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+                draft = Path(drafts, path.name)
+                draft.touch(mode=0o600)
+                draft.write_text(json.dumps({**header, "entries": entries}, indent=1))
+                draft.replace(path)
         except OSError as error:
             raise BadInput(f"cannot write {path}: {one_line(error)}") from error

@@ -1,0 +1,24 @@
+// Limits on the work that a model can cause while it is planned. Those on tensors are in tensor.h.
+#pragma once
+
+#include "base/error.h"
+
+namespace clpace {
+
+inline constexpr size_t kMaxModelNodes = 100'000;
+// A few bytes of a model can describe a range, a table or a broadcast of any size.
+inline constexpr int64_t kMaxMadeElements = int64_t{1} << 26;
+
+inline void require_node_count(size_t nodes) {
+  require(nodes <= kMaxModelNodes, "the graph has ", nodes, " nodes, above the limit of ",
+          kMaxModelNodes);
+}
+
+// The size of an array that planning is about to fill, from `given` elements that it has already.
+inline size_t host_elements(int64_t count, int64_t given = 0) {
+  require(count >= 0 && count - given <= kMaxMadeElements, "planning it would make a constant of ",
+          count, " elements, above the limit of ", kMaxMadeElements);
+  return static_cast<size_t>(count);
+}
+
+}  // namespace clpace
