@@ -5,6 +5,8 @@ add_library(deferring_driver MODULE deferring_driver.cc)
 target_include_directories(deferring_driver SYSTEM PRIVATE ${OPENCL_HEADERS})
 target_link_libraries(deferring_driver PRIVATE Threads::Threads)
 
-add_library(failing_driver MODULE failing_driver.cc)
+add_library(failing_driver MODULE failing_driver.cc weak_device.cc)
 target_include_directories(failing_driver PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
 target_link_libraries(failing_driver PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(failing_disk MODULE failing_disk.cc)

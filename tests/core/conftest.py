@@ -1,0 +1,42 @@
+import ctypes.util
+import os
+import subprocess
+
+import pytest
+
+from core.child import ROOT, Child
+
+
+@pytest.fixture(scope="session")
+def build_library(tmp_path_factory):
+    def build(*names):
+        library = tmp_path_factory.mktemp("driver") / f"{names[0]}.so"
+        sources = [ROOT / "tests" / "driver" / f"{name}.cc" for name in names]
+        flags = ["-std=c++17", "-shared", "-fPIC", f"-I{ROOT / 'csrc'}"]
+        compiler = os.environ.get("CXX", "c++")
+        subprocess.run([compiler, *flags, *sources, "-o", library, "-ldl"], check=True)
+        return str(library)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def start_on_test_driver(build_library):
+    if not ctypes.util.find_library("OpenCL"):
+        unavailable = pytest.fail if os.environ.get("CLPACE_TEST_REQUIRE_ALL") else pytest.skip
+        unavailable("the test driver needs the system's ICD loader")
+    driver = build_library("failing_driver", "weak_device")
+
+    def start(function, *arguments, weaknesses=(), **environment):
+        environment |= {
+            "CLPACE_OPENCL_LIBRARY": driver,
+            "CLPACE_TEST_WEAKNESSES": ",".join(weaknesses),
+        }
+        return Child(function, arguments, environment)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def on_test_driver(start_on_test_driver):
+    return lambda *arguments, **settings: start_on_test_driver(*arguments, **settings).result()

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+extern "C" {
+// What the weak device has seen. Tests reach this through ctypes.
+struct WeakCounts {
+  std::atomic<int64_t> refusals, source_programs, binary_programs;
+};
+__attribute__((visibility("default"))) extern WeakCounts weak_counts;
+}
+
+// The OpenCL function of this name, as the weak device has it. Null if it has none.
+void* weak_function(const char* name);
