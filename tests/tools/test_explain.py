@@ -30,7 +30,8 @@ def planted_entry(side, depth, columns):
 
 @pytest.fixture
 def document():
-    shapes = product((7, 14, 28), (16, 32, 64, 256, 512), (32, 64))
+    # The widths are far apart, so that operations per byte cannot stand in for the depth.
+    shapes = product((7, 14, 28), (16, 32, 64, 256, 512), (8, 64))
     return {
         "format": "clpace-measurements",
         "version": 1,
@@ -67,7 +68,7 @@ def test_the_planted_law_is_found(command, document, save):
 
 
 def test_a_shape_is_one_group_whatever_its_precision_and_activation(document, save):
-    signature, entry = planted_entry(7, 16, 32)
+    signature, entry = planted_entry(7, 16, 64)
     twin = signature.replace("fp32", "fp16").replace("float32", "float16") + " max"
     document["entries"][twin] = entry
     layers = read_dataset(save(document)).layers
