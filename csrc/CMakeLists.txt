@@ -21,6 +21,7 @@ target_compile_definitions(clpace PRIVATE CLPACE_VERSION="${PROJECT_VERSION}")
 # nodelete: runtimes unload the library while kernels that it made are still alive.
 target_link_options(clpace PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+set_target_properties(clpace PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 
 if(CLPACE_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
