@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+pytest_plugins = ["forced_variant"]
+
 # The cases are few and the same on every run, because each may compile a kernel.
 settings.register_profile(
     "clpace",

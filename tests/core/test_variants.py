@@ -5,9 +5,8 @@ import pytest
 
 import clpace
 from clpace_models.tflite_writer import options
+from forced_variant import HALF_TOLERANCE
 from tflite.harness import RELU6, SAME, VALID, Net, check
-
-HALF_TOLERANCE = 4e-3
 
 # Input shape, output channels, window, stride, dilation, padding.
 CONVOLUTIONS = [

@@ -10,6 +10,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import clpace
+import forced_variant
 
 NO_FALLBACK = "session.disable_cpu_ep_fallback"
 
@@ -74,10 +75,13 @@ class Net:
 
     def check(self, *outputs, tolerance=1e-5, **options):
         """Runs the whole model on OpenCL, compares it with the CPU, and returns the report."""
+        tolerance, options = forced_variant.adjusted(tolerance, options)
         model = self.model(*outputs)
         session = opencl_session(model, **options)
         assert_same(session, cpu_session(model), self.feeds, tolerance)
-        return clpace.reports()[-1]
+        report = clpace.reports()[-1]
+        forced_variant.note(report)
+        return report
 
 
 def session_options(*, optimize=True, cpu_fallback=True):

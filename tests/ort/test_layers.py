@@ -15,6 +15,7 @@ COORDINATE_MODES = [
 ]
 
 
+@pytest.mark.product
 @pytest.mark.parametrize(
     ("image", "filters", "attributes"),
     [
@@ -35,6 +36,7 @@ def test_conv(image, filters, attributes, fed):
     check_node("Conv", floats(*image), weights(*filters), floats(filters[0]), fed=fed, **attributes)
 
 
+@pytest.mark.product
 @pytest.mark.parametrize(
     ("image", "filters", "attributes"),
     [
@@ -86,6 +88,7 @@ def test_max_pool_of_bytes():
     check_node("MaxPool", image, kernel_shape=[2, 2], pads=[1, 1, 1, 1])
 
 
+@pytest.mark.product
 @pytest.mark.parametrize(
     ("left", "right"),
     [
@@ -108,6 +111,7 @@ def test_softmax_follows_its_opset(op, opset):
     check_node(op, floats(2, 5, 3), axis=1, opset=opset)
 
 
+@pytest.mark.product
 @pytest.mark.parametrize(
     ("equation", "shapes"),
     [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import clpace
+import forced_variant
 from clpace_models.tflite_writer import ABSENT, CUSTOM_PREFIX, Quantization, TfliteWriter
 
 try:
@@ -185,6 +186,7 @@ def check(net, outputs=None, *, resolver=REFERENCE, steps=1, tolerance=FLOAT_TOL
 
     The outputs default to the results that no node reads. Quantized ones may be `steps` off.
     """
+    tolerance, options = forced_variant.adjusted(tolerance, options)
     outputs = outputs or net.outputs()
     model = net.serialize(outputs)
     expected = Session(model, resolver)(net.feeds)
@@ -196,6 +198,7 @@ def check(net, outputs=None, *, resolver=REFERENCE, steps=1, tolerance=FLOAT_TOL
             assert_close(ours, theirs, tolerance, steps if output.quantization else 0)
         except AssertionError as mismatch:
             raise AssertionError(f"{net.describe(output)} differs: {mismatch}") from None
+    forced_variant.note(session.reports()[0])
     return session
 
 

@@ -46,6 +46,7 @@ def filters(net, shape):
     return net.values(shape) / np.float32(4 * np.sqrt(np.prod(shape[1:])))
 
 
+@pytest.mark.product
 @in_one_model()
 @given(sliding_windows(), some.channels)
 def test_conv_2d(net, window, outputs):
@@ -54,6 +55,7 @@ def test_conv_2d(net, window, outputs):
     net.op("CONV_2D", operands, options("Conv2D", **attributes))
 
 
+@pytest.mark.product
 @in_one_model()
 @some.few
 @given(some.images(), some.channels, st.sampled_from([1, 3]), st.integers(1, 2), some.paddings)
@@ -71,6 +73,17 @@ def test_common_conv_2d_with_a_residual(net, shape, outputs, size, stride, paddi
     net.op("RELU", [net.op("ADD", branches, options("Add"))])
 
 
+@pytest.mark.product
+@in_one_model()
+@some.few
+@given(some.images((3, 3), st.sampled_from([16, 24, 64])), some.channels, some.paddings)
+def test_3x3_conv_2d_that_suits_winograd(net, shape, outputs, padding):
+    operands = [net.input(shape), filters(net, (16 + outputs, 3, 3, shape[3]))]
+    attributes = options("Conv2D", padding=padding, strideH=1, strideW=1)
+    net.op("CONV_2D", [*operands, net.values(16 + outputs)], attributes)
+
+
+@pytest.mark.product
 @in_one_model()
 @given(sliding_windows(st.sampled_from([2, 1, 3, 4, 8])), st.integers(2, 4), st.integers(1, 5))
 def test_grouped_conv_2d(net, window, groups, outputs_per_group):
@@ -91,6 +104,7 @@ def test_depthwise_conv_2d(net, window, multiplier):
     net.op("DEPTHWISE_CONV_2D", operands, attributes)
 
 
+@pytest.mark.product
 def test_filters_and_biases_may_be_inputs():
     net = Net()
     x = net.input((2, 6, 7, 5))
@@ -102,6 +116,7 @@ def test_filters_and_biases_may_be_inputs():
     check(net)
 
 
+@pytest.mark.product
 @in_one_model()
 @given(some.images(), some.channels, some.pairs(1, 4), some.pairs(1, 3), st.data())
 def test_transpose_conv(net, shape, outputs, size, stride, data):
@@ -128,6 +143,7 @@ def test_transpose_conv(net, shape, outputs, size, stride, data):
     net.op("TRANSPOSE_CONV", operands, attributes, like=2)
 
 
+@pytest.mark.product
 def test_transpose_conv_whose_filter_tiles_the_output():
     net = Net()
     operands = [[2, 10, 12, 3], net.values((3, 2, 3, 6)), net.input((2, 5, 4, 6)), net.values(3)]
@@ -135,6 +151,7 @@ def test_transpose_conv_whose_filter_tiles_the_output():
     check(net)
 
 
+@pytest.mark.product
 @pytest.mark.parametrize(
     ("padding", "size", "target"),
     [(SAME, (2, 3), (8, 18)), (SAME, (4, 5), (8, 18)), (VALID, (3, 4), (9, 19))],
@@ -155,6 +172,7 @@ def test_mediapipe_transpose_conv_with_bias(padding, size, target):
     assert_all_close(session([x]), Session(builtin.serialize())([x]))
 
 
+@pytest.mark.product
 @in_one_model()
 @given(
     some.shapes(1, 4), some.channels, some.channels, some.activations, st.booleans(), st.booleans()
@@ -168,6 +186,7 @@ def test_fully_connected(net, shape, depth, outputs, activation, keep_rank, bias
     net.op("FULLY_CONNECTED", operands, attributes)
 
 
+@pytest.mark.product
 @in_one_model(resolver=BUILTIN)  # tflite-runtime's reference kernel skips some batches
 @given(
     some.broadcast_shapes(max_rank=3),
@@ -208,6 +227,7 @@ def test_global_pools(net, shape):
         net.op(name, [x], pool_options(shape[1:3], (1, 1), padding=VALID))
 
 
+@pytest.mark.product
 @pytest.mark.parametrize("fill", [0, -1.5])
 def test_padding_before_a_window_keeps_its_value(fill):
     net = Net()

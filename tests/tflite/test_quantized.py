@@ -43,6 +43,7 @@ def weights_and_bias(net, x, shape, axis, per_channel=True):
     return net.constant(weights, quantization), net.constant(bias, bias_levels)
 
 
+@pytest.mark.product
 @in_one_model()
 @some.few
 @given(some.images(), some.channels, some.pairs(1, 3), some.quantized_types(), some.activations)
@@ -58,6 +59,7 @@ def test_convolutions(net, shape, outputs, size, element, activation):
     net.op("DEPTHWISE_CONV_2D", operands, attributes, quantization=result)
 
 
+@pytest.mark.product
 @both_types
 def test_transpose_conv(dtype):
     net = Net()
@@ -69,6 +71,7 @@ def test_transpose_conv(dtype):
     check(net)
 
 
+@pytest.mark.product
 @pytest.mark.parametrize(
     ("dtype", "per_channel"), [(np.int8, True), (np.int8, False), (np.uint8, False)]
 )
@@ -81,6 +84,7 @@ def test_fully_connected(dtype, per_channel):
     check(net)
 
 
+@pytest.mark.product
 def test_batch_matmul():
     net = Net()
     operands = [
