@@ -136,7 +136,8 @@ Results fake_quant(Call& call) {
   const Value clipped = compose::clip(b, call.input(0), low, (highest - zero) * scale);
   const Value steps = with_scalar(b, Fn::kMul, with_scalar(b, Fn::kSub, clipped, low), 1 / scale);
   const Value level = b.apply(Fn::kRoundHalfAway, {steps});
-  return with_scalar(b, Fn::kAdd, with_scalar(b, Fn::kMul, level, scale), low);
+  // Not level * scale + low: fused into one rounding, that misses zero.
+  return with_scalar(b, Fn::kMul, with_scalar(b, Fn::kSub, level, zero), scale);
 }
 
 }  // namespace
