@@ -139,6 +139,8 @@ def main(
     out: Annotated[Path | None, typer.Option(help="A JSON file for every detail.")] = None,
 ) -> None:
     end = time.monotonic() + seconds
+    # A layer may only count unless it starts with costs.
+    os.environ.setdefault("DEFERRED_COSTS_US", "0,0,0")
     layer = Layer(os.environ["OPENCL_LAYERS"]) if os.environ.get("OPENCL_LAYERS") else None
     settings = costs if layer else ["unmodified"]
     cells: list[Cell] = []

@@ -59,6 +59,9 @@ std::optional<bool> saw_deferral(const std::vector<RunTrace>& traces) {
   for (const RunTrace& trace : traces) {
     const KernelStamps& first = trace.stamps.front();
     const KernelStamps& last = trace.stamps[trace.batches.front().end - 1];
+    // NVIDIA stamps a kernel that waits for an event as queued only once it is released.
+    constexpr double kSlackUs = 5;
+    if (last.queued - first.queued > trace.batches.front().enqueue_us + kSlackUs) return {};
     if (first.start < last.queued) return false;
     quickest_start_us =
         std::min(quickest_start_us, first.start - flushed_at(trace, trace.batches.front()));

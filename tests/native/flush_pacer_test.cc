@@ -91,6 +91,18 @@ TEST_CASE("flush: the period policy picks one period, and a good one") {
   }
 }
 
+TEST_CASE("flush: a driver that stamps kernels as queued when they start is still seen to defer") {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    VirtualDriver driver{deferring(4, 12, 0), random_kernels(38, 7, seed)};
+    driver.stamps = Stamps::kQueuedLate;
+    driver.noise = 0.15;
+    driver.random.seed(seed);
+    Pacer pacer(parse_flush_policy("adaptive"), driver.kernels());
+    driver.drive(pacer, 20);
+    CHECK(pacer.costs_report()["defers"].boolean());
+  }
+}
+
 TEST_CASE("flush: useless timestamps are replaced by the host's clock") {
   for (const Stamps stamps :
        {Stamps::kMissing, Stamps::kZero, Stamps::kCounter, Stamps::kPerBatch, Stamps::kWrongUnit}) {

@@ -20,7 +20,7 @@ inline std::vector<double> random_kernels(int count, double median_us, unsigned 
 // A driver and a device on a virtual clock. It steps through a run kernel by kernel, and shares no
 // arithmetic with the model that it tests.
 struct VirtualDriver {
-  enum class Stamps { kTrue, kMissing, kZero, kCounter, kPerBatch, kWrongUnit };
+  enum class Stamps { kTrue, kMissing, kZero, kCounter, kPerBatch, kWrongUnit, kQueuedLate };
 
   Costs costs;
   std::vector<double> kernel_us;
@@ -120,6 +120,7 @@ struct VirtualDriver {
         KernelStamps& one = truth[begin];
         if (stamps == Stamps::kZero) one = {};
         if (stamps == Stamps::kCounter) one = {0, 0.002, 0.003};
+        if (stamps == Stamps::kQueuedLate) one.queued = one.start - 1;
         if (stamps == Stamps::kPerBatch) one = whole;
         if (stamps == Stamps::kWrongUnit) one = {one.queued / 52, one.start / 52, one.end / 52};
       }
