@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from clpace_models.tflite_writer import TfliteWriter, options
+from clpace_models.tflite_writer import Quantization, TfliteWriter, options
 from clpace_tools import runner
+from clpace_tools.agreement import compare
+from tflite.harness import Net
 
 
 def test_devices(command):
@@ -56,6 +58,22 @@ def test_a_wrong_answer_fails(command, built_in, monkeypatch):
     monkeypatch.setattr(runner, "_open_on_clpace", open_with_negated_input)
     for arguments in (["run"], ["bench", "--runs", 1]):
         assert "differs from the CPU runtime" in command(*arguments, built_in).complaint(1)
+
+
+def test_each_output_of_a_quantized_model_has_its_own_tolerance():
+    expected = [np.float32([100, 50]), np.float32([100, 50])]
+    outputs = [np.float32([100, 80]), np.float32([100, 53])]
+    assert compare(outputs, expected, half=False, slack=[0.5, 0.04]).holds
+    assert not compare(outputs, expected, half=False, slack=[0.5, 0.02]).holds
+
+
+def test_a_quantized_model_gets_slack(command, tmp_path):
+    net = Net()
+    x = net.input((4, 64), np.int8, Quantization(0.03, -9))
+    net.op("LOGISTIC", [x], quantization=Quantization(1 / 256, -128))
+    path = tmp_path / "quantized.tflite"
+    path.write_bytes(net.serialize())
+    assert command("run", path, "--json").json()["check"]["tolerance"] == 0.02
 
 
 def test_taking_nothing_fails_and_says_why(command, tmp_path):

@@ -36,17 +36,25 @@ class Agreement:
         return f"{verdict} {self.error:.1e} {self.measure} (limit {self.tolerance:.0e})"
 
 
-def compare(outputs: Sequence[Array], expected: Sequence[Array], *, half: bool) -> Agreement:
-    """Judges fp32 by its worst element, and fp16, which has outliers by nature, as a whole."""
-    if [np.shape(array) for array in outputs] != [np.shape(array) for array in expected]:
-        error = math.inf
+def compare(
+    outputs: Sequence[Array], expected: Sequence[Array], *, half: bool, slack: Sequence[float] = ()
+) -> Agreement:
+    """Judges fp32 by its worst element, and fp16, which has outliers by nature, as a whole.
+
+    A quantized model has no single right answer: `slack` gives each of its outputs a tolerance.
+    """
+    if not slack and (half or any(np.asarray(x).dtype == np.float16 for x in expected)):
+        order, usual, measure = 2.0, _HALF_TOLERANCE, "relative L2"
     else:
-        order = 2 if half else math.inf
-        pairs = zip(outputs, expected, strict=True)
-        error = max((_relative_error(*pair, order) for pair in pairs), default=0.0)
-    if half:
-        return Agreement(error, _HALF_TOLERANCE, "relative L2")
-    return Agreement(error, _FULL_TOLERANCE, "of the largest output")
+        order, usual, measure = math.inf, _FULL_TOLERANCE, "of the largest output"
+    if [np.shape(array) for array in outputs] != [np.shape(array) for array in expected]:
+        return Agreement(math.inf, usual, measure)
+    tolerances = slack or [usual] * len(expected)
+    each = [
+        Agreement(_relative_error(output, wanted, order), tolerance, measure)
+        for output, wanted, tolerance in zip(outputs, expected, tolerances, strict=True)
+    ]
+    return max(each, key=lambda x: x.error / x.tolerance, default=Agreement(0, usual, measure))
 
 
 def _relative_error(output: Array, expected: Array, order: float) -> float:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from clpace_tools import timing
-from clpace_tools.agreement import Agreement, compare
+from clpace_tools.agreement import Agreement
 from clpace_tools.flags import MODEL_HELP, JsonFlag, ModelFlags, Options
 from clpace_tools.output import duration, print_facts, print_json, print_table
 from clpace_tools.peers.process import PeerProcess
@@ -99,13 +99,13 @@ def _measure(
 
     # Outputs are checked last, so that they come from the path that was timed.
     partitions = runner.reports()
-    agreement = compare(runner.infer(), workload.expected, half=options.is_half)
+    agreement = workload.check(runner.infer(), half=options.is_half)
     ours = _Entry("clpace", partitions[0]["device"], Timing.of(samples["clpace"]), agreement)
     entries, failures = [], {}
     for peer in peers:
         outputs = peer.outputs()
         if peer.failure is None:
-            agreement = compare(outputs, workload.expected, half=peer.is_half)
+            agreement = workload.check(outputs, half=peer.is_half)
             entries.append(_Entry(peer.name, peer.device, Timing.of(samples[peer.name]), agreement))
         else:
             failures[peer.name] = peer.failure

@@ -10,7 +10,6 @@ import typer
 from clpace_models import catalog
 from clpace_models.weights import DownloadError
 from clpace_tools import timing
-from clpace_tools.agreement import compare
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.flags import JsonFlag, ModelFlags, Options
 from clpace_tools.model import Array, Model, find_model
@@ -55,7 +54,7 @@ def demo(
     timing.warm_up(runner.infer, runner.is_settled)
     latency = timing.Timing.of(timing.sample(runner.infer, _RUNS))
     outputs = runner.infer()
-    agreement = compare(outputs, workload.expected, half=options.is_half)
+    agreement = workload.check(outputs, half=options.is_half)
     best = _best_labels(outputs[0], _label_names(is_trained))
 
     if as_json:

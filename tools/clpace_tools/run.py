@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from clpace_tools.agreement import compare
 from clpace_tools.flags import JsonFlag, ModelArgument, ModelFlags, Options
 from clpace_tools.output import dimensions, print_facts, print_json, print_table
 from clpace_tools.runner import ClpaceRunner, require_partition
@@ -18,7 +17,7 @@ def run(
     """Run a model once, check it against the CPU runtime, and say what ran where."""
     workload = load_workload(model, model_flags)
     runner = ClpaceRunner(workload.model, workload.inputs, options)
-    agreement = compare(runner.first_outputs, workload.expected, half=options.is_half)
+    agreement = workload.check(runner.first_outputs, half=options.is_half)
     reports = runner.reports()
     shapes = [output.shape for output in runner.first_outputs]
     if as_json:

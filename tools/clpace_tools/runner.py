@@ -35,7 +35,7 @@ class InputSpec:
 
 
 class TfliteRuntime:
-    def __init__(self, model: Model, delegates: Sequence[Any] = ()) -> None:
+    def __init__(self, model: Model, delegates: Sequence[Any] = (), xnnpack: bool = True) -> None:
         is_legacy = not util.find_spec("ai_edge_litert") and util.find_spec("tflite_runtime")
         module = import_module(f"{'tflite_runtime' if is_legacy else 'ai_edge_litert'}.interpreter")
         source = model.source()
@@ -43,6 +43,17 @@ class TfliteRuntime:
             **{"model_path" if isinstance(source, str) else "model_content": source},
             experimental_delegates=list(delegates),
             num_threads=usable_cores(),
+            experimental_op_resolver_type=module.OpResolverType[
+                "AUTO" if xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+            ],
+        )
+
+    def is_quantized(self) -> bool:
+        tensors = self._interpreter.get_tensor_details()
+        return any(
+            tensor["quantization_parameters"]["scales"].size
+            and np.dtype(tensor["dtype"]).kind != "f"
+            for tensor in tensors
         )
 
     def input_specs(self) -> list[InputSpec]:

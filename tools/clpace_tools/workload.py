@@ -1,5 +1,6 @@
 """A model with the inputs to run it on, and the answer that its CPU runtime gives."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,11 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from clpace_tools.agreement import Agreement, compare
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.flags import ModelFlags
 from clpace_tools.model import Array, Model, find_model
 from clpace_tools.output import dimensions
-from clpace_tools.runner import InputSpec, open_on_cpu
+from clpace_tools.runner import InputSpec, OnnxRuntime, TfliteRuntime, open_on_cpu
+
+_LEAST_SLACK = 0.02
+_ONNX_SLACK = 0.1
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,10 @@ class Workload:
     model: Model
     inputs: list[Array]
     expected: list[Array]
+    slack: Sequence[float] = ()  # for a quantized model: the tolerance of each output
+
+    def check(self, outputs: Sequence[Array], *, half: bool) -> Agreement:
+        return compare(outputs, self.expected, half=half, slack=self.slack)
 
     def describe(self) -> dict[str, object]:
         shapes = [list(array.shape) for array in self.inputs]
@@ -35,7 +44,32 @@ def load_workload(argument: str, flags: ModelFlags) -> Workload:
     with blaming_model(model):
         runtime = open_on_cpu(model)
         inputs = _make_inputs(runtime.input_specs(), flags)
-        return Workload(model, inputs, runtime.bind(inputs)())
+        expected = runtime.bind(inputs)()
+        slack = _slack(model, inputs, expected) if _is_quantized(model, runtime) else ()
+        return Workload(model, inputs, expected, slack)
+
+
+def _is_quantized(model: Model, runtime: TfliteRuntime | OnnxRuntime) -> bool:
+    if isinstance(runtime, TfliteRuntime):
+        return runtime.is_quantized()
+    if model.network is not None:
+        return False
+    import onnx
+
+    nodes = onnx.load(model.name, format="protobuf", load_external_data=False).graph.node
+    return any(node.op_type.endswith("QuantizeLinear") for node in nodes)
+
+
+def _slack(model: Model, inputs: Sequence[Array], expected: Sequence[Array]) -> list[float]:
+    """A rounding that falls the other way grows from layer to layer, on the CPU too."""
+    if model.format == "onnx":
+        return [_ONNX_SLACK] * len(expected)
+    try:
+        builtin = TfliteRuntime(model, xnnpack=False).bind(inputs)()
+    except RuntimeError:  # some operators exist only in XNNPACK
+        builtin = list(expected)
+    gaps = (compare([a], [b], half=False).error for a, b in zip(builtin, expected, strict=True))
+    return [max(_LEAST_SLACK, 1.5 * gap if math.isfinite(gap) else 0) for gap in gaps]
 
 
 @contextmanager
