@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,10 @@ class Model:
 
     def source(self) -> str | bytes:
         """Returns what a runtime loads: a path, or a file's content."""
+        return self._source
+
+    @cached_property
+    def _source(self) -> str | bytes:
         return self.name if self.network is None else catalog.serialize(self.network, self.format)
 
     def in_format(self, file_format: Format) -> "Model":

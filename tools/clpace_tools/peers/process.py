@@ -3,6 +3,7 @@
 The peer times itself, so the messages between the processes are no part of any figure.
 """
 
+import dataclasses
 import multiprocessing
 import os
 import tempfile
@@ -47,9 +48,8 @@ class PeerProcess:
         if self.failure is not None:  # a failed GPU context is not to be trusted again
             self._process, self._connection = self._spawn()
             self.failure = None
-        self.device, self.is_half = self._call(
-            ("", False), "load", workload.model, workload.inputs, options
-        )
+        model = dataclasses.replace(workload.model)  # without its serialized form
+        self.device, self.is_half = self._call(("", False), "load", model, workload.inputs, options)
 
     def sample(self, runs: int) -> list[float]:
         samples: list[float] = self._call([], "sample", runs)
