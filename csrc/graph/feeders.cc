@@ -36,6 +36,13 @@ std::optional<Task> with_feeder(const Lowered& lowered, size_t first) {
   return joined;
 }
 
+std::array<Task, 2> parts_of(const Task& joined) {
+  Task pointwise = joined;
+  pointwise.feeder.clear();
+  pointwise.operations -= joined.feeder[0].operations;
+  return {joined.feeder[0], std::move(pointwise)};
+}
+
 void attach_feeders(Lowered& lowered, const std::function<bool(const Task&)>& pays) {
   std::vector<Task> tasks;
   for (size_t i = 0; i < lowered.tasks.size(); ++i) {

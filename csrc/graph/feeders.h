@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "graph/task.h"
@@ -9,6 +10,9 @@ namespace clpace {
 // Tasks `first` and `first + 1` as one, if they are a depthwise convolution and the pointwise one
 // that alone reads it. That saves a launch and a trip through memory, but repeats arithmetic.
 std::optional<Task> with_feeder(const Lowered& lowered, size_t first);
+
+// The two tasks that `with_feeder` joined.
+std::array<Task, 2> parts_of(const Task& joined);
 
 // Joins each such pair that `pays` approves.
 void attach_feeders(Lowered& lowered, const std::function<bool(const Task&)>& pays);

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -45,6 +46,36 @@ Upload Upload::from(const Constant& source, const std::string& format,
   const size_t size = size_of(source.type);
   const std::string span = digest_of(source.storage, first * size, (last - first + 1) * size);
   return {cat(span, name_of(source.type), view.shape, view.strides, format), std::move(content)};
+}
+
+int64_t Bundle::add(Upload upload, int64_t bytes) {
+  constexpr int64_t kAlignment = 128;
+  const int64_t start = close_with(std::move(upload));
+  end_ = round_up(start + bytes, kAlignment);
+  return start;
+}
+
+int64_t Bundle::close_with(Upload upload) {
+  if (!end_) fail("a constant was declared after the packed weights");
+  const int64_t start = *end_;
+  parts_.emplace_back(start, std::move(upload));
+  end_.reset();
+  return start;
+}
+
+Upload Bundle::upload() && {
+  if (parts_.size() == 1) return std::move(parts_[0].second);
+  std::string key;
+  for (const auto& [start, part] : parts_) key += part.key + ';';
+  return {key, [parts = std::move(parts_)] {
+            std::vector<std::byte> all;
+            for (const auto& [start, part] : parts) {
+              const std::vector<std::byte> bytes = part.content();
+              all.resize(start);
+              all.insert(all.end(), bytes.begin(), bytes.end());
+            }
+            return all;
+          }};
 }
 
 std::vector<std::byte> float_bytes(const std::vector<float>& values, bool half) {

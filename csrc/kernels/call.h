@@ -21,16 +21,36 @@ struct Upload {
                      std::function<std::vector<std::byte>()> content);
 };
 
+// Several uploads in one buffer, so that they take one argument.
+class Bundle {
+ public:
+  // Both return where the upload starts, in bytes. Only the last one's size may be unknown.
+  int64_t add(Upload upload, int64_t bytes);
+  int64_t close_with(Upload upload);
+
+  bool empty() const { return parts_.empty(); }
+  Upload upload() &&;
+
+ private:
+  std::vector<std::pair<int64_t, Upload>> parts_;
+  std::optional<int64_t> end_ = 0;
+};
+
 // The values as they lie in device memory.
 std::vector<std::byte> float_bytes(const std::vector<float>& values, bool half);
 
 // Everything needed to launch a task, short of a device.
 struct KernelCall {
+  // Drivers charge for each argument of each launch, so there are few.
+  static constexpr size_t kWordsPerArgument = 16;
+
   std::string source;
   // The leading arguments: the buffer that holds a storage, or an upload.
   std::vector<std::variant<int, Upload>> buffers;
-  // The remaining arguments, passed four at a time.
+  // The remaining arguments, passed as vectors.
   std::vector<int32_t> words;
+  // Whether two more arguments follow: a buffer to prefetch, and how many of its bytes.
+  bool prefetches = false;
   size_t group_size = 1;
   std::array<size_t, 3> groups = {1, 1, 1};
 };

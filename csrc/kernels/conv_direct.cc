@@ -23,24 +23,14 @@ double cpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFa
   return (item * tiling.items() * (tiling.items() > 1 ? 4 : 1) + 100) * down * across * batches;
 }
 
-// In cycles, roughly: the slowest of arithmetic, cache traffic and one item's chain of loads.
 double gpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFacts& device) {
-  const auto [down, across, batches] = product.groups(tiling);
-  const double groups_per_unit = ceil_div(down * across * batches, device.compute_units);
-  const double items = groups_per_unit * tiling.items();
-  const double steps = product.depth < 4
-                           ? ceil_div(product.taps, tiling.split)
-                           : product.taps * ceil_div(product.depth, 4L * tiling.split);
-  const double tile = tiling.tile_rows * tiling.tile_columns;
-  const double loads = tiling.tile_rows * product.fetch_cost() + tiling.tile_columns;
-  const double lanes = device.items_to_fill_unit / 4.0;
-  const double issue = steps * (4 * tile + 10 * loads) * items / lanes;
-  const double edge =
-      tiling.tile_rows * tiling.row_items + tiling.tile_columns * tiling.column_items;
-  const double traffic = groups_per_unit * edge * product.taps * product.depth * 12 / lanes;
-  const double waves = std::max(1.0, items * (tile + 40) / (device.items_to_fill_unit * 100));
-  const double latency = waves * (steps * (150 + 4 * tile) + 20 * tile + 500);
-  return std::hypot(issue, traffic, latency) + (tiling.split > 1 ? tile * items * 8 / lanes : 0);
+  Effort effort = product.effort(tiling);
+  effort.steps = product.depth < 4 ? ceil_div(product.taps, tiling.split)
+                                   : product.taps * ceil_div(product.depth, 4L * tiling.split);
+  effort.multiplies = 4 * effort.sums;
+  effort.loads = tiling.tile_rows * product.fetch_cost() + tiling.tile_columns;
+  effort.registers = 24 + effort.sums + 8 * (tiling.tile_rows + tiling.tile_columns);
+  return effort.nanoseconds_on(device);
 }
 
 bool is_open(Path path, const Product& product, const Target& target) {
@@ -97,7 +87,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const Product product = Product::of(task).value_or(Product{});
   const bool packed = product.weights.constant.has_value();
   KernelWriter writer;
-  product.write(writer, tiling);
+  product.write(writer, tiling, target);
   writer.define("SHALLOW", product.depth < 4);
   writer.define("LAST_LANES", product.depth % 4);
   writer.define("PACKED", packed);

@@ -23,23 +23,19 @@ bool has_wide_loads(const Product& product) {
          std::all_of(strides.begin(), strides.end(), [](int64_t step) { return step % 8 == 0; });
 }
 
-// In cycles, roughly, and comparable with the direct kernel's.
 double cost(const Product& product, const Tiling& tiling, int ahead,
             const cl::DeviceFacts& device) {
-  const auto [down, across, batches] = product.groups(tiling);
-  const double groups_per_unit = ceil_div(down * across * batches, device.compute_units);
-  const double warps = groups_per_unit * tiling.items();
-  const double rounds = ceil_div(padded_depth(product), kStepDepth * tiling.split * ahead);
-  const double tile = tiling.tile_rows * tiling.tile_columns / 32.0;
-  const double row_work =
-      (has_wide_loads(product) ? 2 : 8) * (product.window ? 2 : product.fetch_cost() / 2 + 0.5);
-  const double work = ahead * (2 * tile + row_work * tiling.tile_rows + 2 * tiling.tile_columns);
-  const double edge = tiling.group_rows() + tiling.group_columns();
-  const double traffic = groups_per_unit * edge * padded_depth(product) * 6 / 128;
-  const double waves = std::max(1.0, warps * (tile + 30 + ahead * edge / 2) / 1600);
-  const double latency = waves * (rounds * (350 + work) + 20 * tile + 500);
-  return std::hypot(rounds * work * warps / 4, traffic, latency) +
-         (tiling.split > 1 ? tile * warps * 2 : 0);
+  const double row_loads = has_wide_loads(product) ? 1 : 2 * product.fetch_cost();
+  Effort effort = product.effort(tiling);
+  effort.group_items *= kWarp;
+  effort.sums /= kWarp;
+  effort.group_reads /= 2;
+  effort.steps = ceil_div(padded_depth(product), kStepDepth * tiling.split * ahead);
+  // A step's mma instructions take as long as two multiplies for each sum.
+  effort.multiplies = 2 * effort.sums * ahead;
+  effort.loads = ahead * (tiling.tile_rows * row_loads + tiling.tile_columns) / 8;
+  effort.registers = 32 + effort.sums + ahead * (tiling.tile_rows + tiling.tile_columns) / 2.0;
+  return effort.nanoseconds_on(device);
 }
 
 void offer(const Variant& variant, const Task& task, const Target& target,
@@ -98,11 +94,11 @@ std::vector<std::byte> fragments(const Product& product, const Tiling& tiling) {
   return float_bytes(packed, true);
 }
 
-KernelCall write(const Task& task, const Target&, const Parameters& parameters) {
+KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
   KernelWriter writer;
-  product.write(writer, tiling);
+  product.write(writer, tiling, target);
   writer.packed("weights", "uint4",
                 Upload::from(product.weights.constant.value_or(Constant{}),
                              cat("fragments ", tiling.tile_columns, ' ', tiling.column_items),

@@ -7,27 +7,18 @@
 namespace clpace {
 namespace {
 
-// In cycles, roughly, and comparable with the direct kernel's.
 double cost(const Product& product, const Tiling& tiling, int stage,
             const cl::DeviceFacts& device) {
-  const auto [down, across, batches] = product.groups(tiling);
-  const double groups_per_unit = ceil_div(down * across * batches, device.compute_units);
-  const double items = groups_per_unit * tiling.items();
-  const double stages = ceil_div(product.taps * ceil_div(product.depth, 4), stage);
-  const double tile = tiling.tile_rows * tiling.tile_columns;
-  const double edge = tiling.group_rows() + tiling.group_columns();
-  const double fetches =
-      (edge + (product.fetch_cost() - 1) * tiling.group_rows() / 2) * stage / tiling.items();
-  const double work =
-      (4 * tile + 6.0 * (tiling.tile_rows + tiling.tile_columns)) * stage / tiling.split +
-      25 * fetches;
-  const double lanes = device.items_to_fill_unit / 4.0;
-  const double traffic = groups_per_unit * edge * stages * stage * 48 / lanes;
-  const double waves = std::max(1.0, items * (tile + 60) / (device.items_to_fill_unit * 100));
-  const double latency = waves * (stages * std::max(400.0, work + 100) + 20 * tile + 900);
-  const double total = std::hypot(stages * work * items / lanes, traffic, latency) +
-                       (tiling.split > 1 ? tile * items * 8 / lanes : 0);
-  return device.fast_local_memory ? total : total * 1e6;
+  const double pixel_loads = ceil_div(tiling.group_rows() * stage, tiling.items());
+  const double weight_loads = ceil_div(tiling.group_columns() * stage, tiling.items());
+  const int own_quads = stage / tiling.split;
+  Effort effort = product.effort(tiling);
+  effort.steps = ceil_div(product.taps * ceil_div(product.depth, 4), stage);
+  effort.multiplies = 4 * effort.sums * own_quads;
+  effort.loads = pixel_loads * product.fetch_cost() + weight_loads;
+  effort.local_loads = (tiling.tile_rows + tiling.tile_columns) * own_quads;
+  effort.registers = 48 + effort.sums + 4 * (pixel_loads + weight_loads + tiling.tile_rows);
+  return effort.nanoseconds_on(device) * local_memory_handicap(device);
 }
 
 void offer(const Variant& variant, const Task& task, const Target& target,
@@ -65,7 +56,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
   KernelWriter writer;
-  product.write(writer, tiling);
+  product.write(writer, tiling, target);
   product.write_weight_panels(writer, {4, target.half}, tiling.group_columns(), 4);
   writer.define("STAGE", parameters[5]);
   writer.divisor("TAP_QUADS", ceil_div(product.depth, 4));

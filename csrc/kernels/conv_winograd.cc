@@ -30,23 +30,18 @@ std::array<int64_t, 3> groups_of(const Product& product, const Tiling& tiling) {
   return groups;
 }
 
-// In cycles, roughly, and comparable with the direct kernel's.
 double cost(const Product& product, const Tiling& tiling, int stage,
             const cl::DeviceFacts& device) {
   const auto [down, across, batches] = groups_of(product, tiling);
-  const double groups_per_unit = ceil_div(down * across * batches, device.compute_units);
-  const double items = groups_per_unit * tiling.items();
-  const double stages = product.depth / (4.0 * stage);
-  const double tile = tiling.tile_rows * tiling.tile_columns;
-  const double work =
-      (4 * tile + 6.0 * tiling.tile_rows + 10.0 * tiling.tile_columns) * stage + 200;
-  const double lanes = device.items_to_fill_unit / 4.0;
-  const double edge = tiling.group_rows() + tiling.group_columns();
-  const double traffic = groups_per_unit * edge * kProducts * product.depth * 12 / lanes;
-  const double waves = std::max(1.0, items * (tile + 90) / (device.items_to_fill_unit * 100));
-  const double latency = waves * (stages * (work + 400) + 20 * tile + 1200);
-  const double total = std::hypot((stages * work + 16 * tile) * items / lanes, traffic, latency);
-  return device.fast_local_memory ? total : total * 1e6;
+  Effort effort = product.effort(tiling);
+  effort.groups = down * across * batches;
+  effort.group_reads *= kProducts / 9.0;
+  effort.steps = product.depth / (4.0 * stage);
+  effort.multiplies = 4 * effort.sums * stage;
+  effort.loads = 8 + tiling.tile_columns * stage;
+  effort.local_loads = tiling.tile_rows * stage;
+  effort.registers = 96 + effort.sums;
+  return effort.nanoseconds_on(device) * local_memory_handicap(device);
 }
 
 void offer(const Variant& variant, const Task& task, const Target& target,
@@ -95,7 +90,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const Product product = Product::of(task).value_or(Product{});
   const int64_t width = tiling.group_columns();
   KernelWriter writer;
-  product.write(writer, tiling);
+  product.write(writer, tiling, target);
   product.write_weights(writer, {4, target.half}, cat("winograd ", width),
                         [product, width] { return transformed_weights(product, width); });
   writer.define("STAGE", parameters[5]);

@@ -92,9 +92,21 @@ std::optional<Product> Product::of(const Task& task) {
 }
 
 double Product::fetch_cost() const {
-  if (task.feeder.empty()) return 1;
+  if (task.feeder.empty()) return KernelWriter::is_vectorizable(pixels.view) ? 1 : 3;
   const Shape& filter = task.feeder[0].inputs[1].shape();
   return 2.0 * filter[0] * filter[1];
+}
+
+Effort Product::effort(const Tiling& tiling) const {
+  const auto [down, across, layers] = groups(tiling);
+  Effort effort;
+  effort.groups = down * across * layers;
+  effort.group_items = tiling.items();
+  effort.sums = tiling.tile_rows * tiling.tile_columns;
+  effort.split = tiling.split;
+  const int64_t pixel_lines = tiling.group_rows() * (task.feeder.empty() ? 1 : 3);
+  effort.group_reads = static_cast<double>(pixel_lines + tiling.group_columns()) * taps * depth;
+  return effort;
 }
 
 std::array<int64_t, 3> Product::groups(const Tiling& tiling) const {
@@ -107,7 +119,9 @@ bool Product::suits(const Tiling& tiling) const {
          tiling.group_columns() < 2 * std::max<int64_t>(columns, 16);
 }
 
-void Product::write(KernelWriter& writer, const Tiling& tiling) const {
+void Product::write(KernelWriter& writer, const Tiling& tiling, const Target& target) const {
+  writer.define("PREFETCHES", target.device.prefetch_bytes > 0);
+  if (target.device.prefetch_bytes > 0) writer.upcoming_weights();
   writer.define("TILE_ROWS", tiling.tile_rows);
   writer.define("TILE_COLUMNS", tiling.tile_columns);
   writer.define("ROW_ITEMS", tiling.row_items);

@@ -1,9 +1,21 @@
 // What the kernels for convolution and matrix multiplication share.
-//
+
+// While it computes, a kernel can bring a later one's weights into the L2 cache.
+#if PREFETCHES
+#define PREFETCH_UPCOMING                                                                    \
+  for (int line = get_group_id(1) * get_global_size(0) + get_global_id(0);                   \
+       line < upcoming_bytes / 128; line += get_global_size(0) * get_num_groups(1)) {        \
+    __asm__ __volatile__("prefetch.global.L2 [%0];" : : "l"((ulong)upcoming + line * 128));  \
+  }
+#else
+#define PREFETCH_UPCOMING
+#endif
+
 // A group computes GROUP_ROWS by GROUP_COLUMNS results. It is SPLIT planes of items, which share out
 // the depth: that keeps a GPU busy on layers with few pixels.
 #define PLANE (GROUP / SPLIT)
 #define TAKE_TILE                                          \
+  PREFETCH_UPCOMING                                        \
   const int id = get_local_id(0);                          \
   const int item = (uint)id % PLANE;                       \
   const int part = (uint)id / PLANE;                       \

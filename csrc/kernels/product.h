@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/effort.h"
 #include "kernels/variant.h"
 #include "kernels/writer.h"
 
@@ -57,11 +58,13 @@ struct Product {
   // How many times dearer a quad of pixels is than a plain load.
   double fetch_cost() const;
   std::array<int64_t, 3> groups(const Tiling& tiling) const;
+  // All but the loop's part.
+  Effort effort(const Tiling& tiling) const;
   // Whether each group needs one range of taps, and no tile is mostly outside the product.
   bool suits(const Tiling& tiling) const;
 
   // Declares the tiling, the output, and what product.cl needs.
-  void write(KernelWriter& writer, const Tiling& tiling) const;
+  void write(KernelWriter& writer, const Tiling& tiling, const Target& target) const;
 
   // The weights as [batches, panels, taps, depth, panel_width], with the depth rounded up to a
   // multiple of `depth_step`, and zeros in the gaps.

@@ -32,13 +32,13 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
   return choices;
 }
 
-Choice portable_choice(const Task& task, const Target& target) {
+std::pair<Choice, KernelCall> portable_kernel(const Task& task, const Target& target) {
   cl::DeviceFacts weak = target.device;
   weak.max_group_size = std::min(weak.max_group_size, 8);
-  weak.local_memory_bytes = 0;
-  weak.max_image_texels = 0;
+  weak.local_memory_bytes = weak.max_image_texels = weak.prefetch_bytes = 0;
   weak.half_arithmetic = weak.tensor_cores = false;
-  return choices_for(task, {weak, target.half}).front();
+  const Choice choice = choices_for(task, {weak, target.half}).front();
+  return {choice, choice.write(task, {weak, target.half})};
 }
 
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name) {
@@ -53,6 +53,12 @@ void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>&
     if (size <= target.device.max_group_size) choices.push_back(choice);
     choice.cost *= 1.05;
   }
+}
+
+// On a GPU whose local memory is only cached global memory, tuning may still find a gain.
+double local_memory_handicap(const cl::DeviceFacts& device) {
+  if (device.type == cl::DeviceFacts::Type::kCpu) return 1e6;
+  return device.fast_local_memory ? 1 : 2;
 }
 
 double underfill(const cl::DeviceFacts& device, int64_t items) {

@@ -40,8 +40,8 @@ struct Choice {
 // Every way to run the task, the most promising first. Never empty.
 std::vector<Choice> choices_for(const Task& task, const Target& target);
 
-// The choice that asks least of the device: tiny groups, no local memory, no extension.
-Choice portable_choice(const Task& task, const Target& target);
+// The kernel that asks least of the device: tiny groups, no local memory, no extension.
+std::pair<Choice, KernelCall> portable_kernel(const Task& task, const Target& target);
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name);
 
 // Offers a kernel whose first parameter is its group size, and whose items do not cooperate.
@@ -53,6 +53,9 @@ void offer_for(const Variant& variant, const Task& task, const Target& target,
                std::vector<Choice>& choices) {
   if (task.as<Op>()) offer_group_sizes({&variant, {}, 1}, target, choices);
 }
+
+// The factor on the cost of a kernel that stages its data in local memory.
+double local_memory_handicap(const cl::DeviceFacts& device);
 
 // How many times more items it would take to fill the device; at least 1.
 double underfill(const cl::DeviceFacts& device, int64_t items);

@@ -1,6 +1,7 @@
 // Kernels in which each channel of a pixel comes from the same channel of a few input pixels.
 #include "kernels/window.h"
 
+#include "kernels/effort.h"
 #include "kernels/variant.h"
 
 namespace clpace {
@@ -47,9 +48,19 @@ void offer_depthwise(const Variant& variant, const Task& task, const Target& tar
     if (columns > 1 && (slide.dilation > 1 || slide.stride >= slide.size || !unrolls(window)))
       break;
     const int64_t items = out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4);
-    const int64_t loads = 2 * slide.size + (columns - 1) * slide.stride + columns;
-    offer_group_sizes({&variant, {0, columns}, items * loads * underfill(target.device, items)},
-                      target, choices);
+    const int64_t loads = window[0].size * (2 * slide.size + (columns - 1) * slide.stride);
+    double cost = static_cast<double>(items) * (loads + window[0].size * columns);
+    if (target.device.type != cl::DeviceFacts::Type::kCpu) {
+      Effort effort;
+      effort.group_items = 128;
+      effort.groups = ceil_div(items, effort.group_items);
+      effort.sums = 4 * columns;
+      effort.multiplies = effort.sums * window[0].size * slide.size;
+      effort.loads = loads;
+      effort.registers = 40 + 16 * columns;
+      cost = effort.nanoseconds_on(target.device);
+    }
+    offer_group_sizes({&variant, {0, columns}, cost}, target, choices);
   }
 }
 

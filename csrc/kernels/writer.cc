@@ -10,6 +10,10 @@
 namespace clpace {
 namespace {
 
+constexpr size_t kWords = KernelCall::kWordsPerArgument;
+// Larger constants keep a buffer of their own, which every kernel that reads them shares.
+constexpr int64_t kMostBundledBytes = int64_t{128} << 10U;
+
 int64_t lane_stride(const View& view) { return view.strides.empty() ? 0 : view.strides.back(); }
 
 int32_t bits_of(float value) {
@@ -59,7 +63,7 @@ std::string KernelWriter::word(int64_t value) {
   require(value >= INT32_MIN && value <= INT32_MAX, "an index would overflow 32 bits");
   const size_t index = call_.words.size();
   call_.words.push_back(static_cast<int32_t>(value));
-  return cat("words", index / 4, ".s", index % 4);
+  return cat("words", index / kWords, ".s", "0123456789abcdef"[index % kWords]);
 }
 
 void KernelWriter::macro(const std::string& head, const std::string& body) {
@@ -99,14 +103,20 @@ void KernelWriter::indexer(const std::string& name, const View& view) {
 }
 
 std::string KernelWriter::pointer(const std::string& name, const Operand& operand, bool written) {
-  parameter(cat("global ", written ? "" : "const ", stored_type(operand.type), "* restrict"),
-            name + "_data");
+  const std::string type = cat("global ", written ? "" : "const ", stored_type(operand.type), '*');
   if (const auto& constant = operand.constant) {
-    call_.buffers.emplace_back(
-        Upload::from(*constant, "dense", [constant] { return constant->bytes(); }));
+    Upload upload = Upload::from(*constant, "dense", [constant] { return constant->bytes(); });
+    const auto element = static_cast<int64_t>(size_of(constant->type));
+    const int64_t bytes = element_count(constant->view.shape) * element;
+    if (bytes <= kMostBundledBytes) {
+      const int64_t start = bundle_.add(std::move(upload), bytes) / element;
+      return cat("((", type, ")bundle + ", word(start + operand.view.offset), ')');
+    }
+    call_.buffers.emplace_back(std::move(upload));
   } else {
     call_.buffers.emplace_back(operand.storage);
   }
+  parameter(type + " restrict", name + "_data");
   return cat('(', name, "_data + ", word(operand.view.offset), ')');
 }
 
@@ -141,10 +151,13 @@ void KernelWriter::input_rows(const std::string& name, const Operand& operand) {
 }
 
 void KernelWriter::packed(const std::string& name, const std::string& element, Upload upload) {
-  parameter(
-      upload.texel ? "read_only image1d_buffer_t" : cat("global const ", element, "* restrict"),
-      name);
-  call_.buffers.emplace_back(std::move(upload));
+  if (upload.texel) {
+    parameter("read_only image1d_buffer_t", name);
+    call_.buffers.emplace_back(std::move(upload));
+  } else {
+    const std::string start = word(bundle_.close_with(std::move(upload)));
+    macro(name, cat("((global const ", element, "*)(bundle + ", start, "))"));
+  }
 }
 
 void KernelWriter::flag(const std::string& name, const Operand& operand) {
@@ -210,8 +223,18 @@ void KernelWriter::output(const Task& task) {
 
 KernelCall KernelWriter::finish(std::initializer_list<std::string_view> files, int64_t group_size,
                                 const std::array<int64_t, 3>& groups) && {
-  call_.words.resize(round_up(call_.words.size(), 4));
-  for (size_t i = 0; i < call_.words.size() / 4; ++i) parameter("int4", cat("words", i));
+  if (!bundle_.empty()) {
+    parameter("global const char* restrict", "bundle");
+    call_.buffers.emplace_back(std::move(bundle_).upload());
+  }
+  call_.words.resize(round_up(call_.words.size(), kWords));
+  for (size_t i = 0; i < call_.words.size() / kWords; ++i) {
+    parameter(cat("int", kWords), cat("words", i));
+  }
+  if (call_.prefetches) {
+    parameter("global const char*", "upcoming");
+    parameter("int", "upcoming_bytes");
+  }
   define("GROUP", group_size);
   std::string parameters = join(parameters_, ", ");
   macro("KERNEL", cat("kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void KERNEL_NAME(",

@@ -30,8 +30,11 @@ class KernelWriter {
   void input(const std::string& name, const Operand& operand);
   // The same, with name_row(row) for the offset of a row.
   void input_rows(const std::string& name, const Operand& operand);
-  // A pointer or an image called `name`, for data that the variant has packed itself.
+  // A pointer or an image called `name`, for data that the variant has packed itself. Comes after
+  // every other input and the output.
   void packed(const std::string& name, const std::string& element, Upload upload);
+  // Declares `upcoming` and `upcoming_bytes`: what a later kernel will read.
+  void upcoming_weights() { call_.prefetches = true; }
   // Defines name_set() for a kI32 flag.
   void flag(const std::string& name, const Operand& operand);
   // Statements that set `finished` to the tail of the macro parameters `result`, `row` and
@@ -57,6 +60,7 @@ class KernelWriter {
   std::string store(const Operand& output, const std::string& quad);
 
   KernelCall call_;
+  Bundle bundle_;
   std::string macros_;
   std::vector<std::string> parameters_;
   std::vector<std::string> arguments_;

@@ -80,14 +80,14 @@ class Search {
   // Returns what to tell the user if the library adds nothing.
   std::string add_library(const std::string& name) {
     try {
-      for (const PlatformEntry& platform : open_library(name)) add_platform(platform);
+      for (const PlatformEntry& platform : open_library(name)) add_platform(name, platform);
     } catch (const Error& error) {
       return error.what();
     }
     return name + " lists none";
   }
 
-  void add_platform(const PlatformEntry& platform) {
+  void add_platform(const std::string& library, const PlatformEntry& platform) {
     const auto list = platform.api->clGetDeviceIDs;
     uint32_t count = 0;
     if (list(platform.id, kDeviceTypeAll, 0, nullptr, &count) != 0) return;
@@ -95,6 +95,7 @@ class Search {
     if (list(platform.id, kDeviceTypeAll, count, ids.data(), nullptr) != 0) return;
     for (cl_device_id id : ids) {
       DeviceFacts device = DeviceFacts::query(*platform.api, platform.id, id);
+      device.library = library;
       device.index = static_cast<int>(found_.size());
       if (device.usable) found_.push_back(std::move(device));
     }

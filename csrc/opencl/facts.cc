@@ -70,8 +70,12 @@ DeviceFacts DeviceFacts::query(const Api& api, cl_platform_id platform, cl_devic
   facts.half_arithmetic = has("cl_khr_fp16");
   facts.long_integers = text(kDeviceProfile) == "FULL_PROFILE" || has("cles_khr_int64");
   facts.exact_division = (number(kDeviceSingleFpConfig, uint64_t{0}) & kExactDivideAndSqrt) != 0;
-  facts.tensor_cores = contains(facts.platform, "NVIDIA") && has("cl_nv_device_attribute_query") &&
-                       number(kDeviceComputeCapabilityMajor, 0U) >= 8;
+  const bool ptx = contains(facts.platform, "NVIDIA") && has("cl_nv_device_attribute_query");
+  const uint32_t capability = ptx ? number(kDeviceComputeCapabilityMajor, 0U) : 0;
+  facts.build_threads = ptx ? 4 : 1;
+  facts.tensor_cores = capability >= 8;
+  // OpenCL does not tell the size of the L2 cache. This much stays in an H100's.
+  facts.prefetch_bytes = capability == 9 ? int64_t{20} << 20U : 0;
   return facts;
 }
 
@@ -87,6 +91,7 @@ Json DeviceFacts::describe() const {
                        {"platform", platform},
                        {"driver", driver},
                        {"version", version},
+                       {"library", library},
                        {"type", kTypes[static_cast<size_t>(type)]},
                        {"compute_units", compute_units},
                        {"memory_bytes", memory_bytes},

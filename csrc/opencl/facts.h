@@ -18,6 +18,8 @@ struct DeviceFacts {
   int index = 0;
   bool usable = false;
 
+  // The loader or driver through which it was found.
+  std::string library;
   std::string name;
   std::string vendor;
   uint32_t vendor_id = 0;
@@ -35,6 +37,8 @@ struct DeviceFacts {
   int float_vector_width = 1;
   // Work items that one compute unit needs before it hides memory latency.
   int items_to_fill_unit = 1;
+  // How many programs to build at once. More than one only where that was seen to work and gain.
+  int build_threads = 1;
   bool shares_host_memory = false;
   bool fast_local_memory = false;
   bool half_arithmetic = false;
@@ -43,6 +47,8 @@ struct DeviceFacts {
   bool command_buffers = false;
   // Inline PTX with mma.sync.m16n8k16.
   bool tensor_cores = false;
+  // How much a kernel may bring into the cache for a later one, through inline PTX.
+  int64_t prefetch_bytes = 0;
 
   static DeviceFacts query(const Api& api, cl_platform_id platform, cl_device_id device);
 

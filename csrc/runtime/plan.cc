@@ -20,9 +20,14 @@ Graph optimize(const Graph& graph) {
 }
 
 Json describe(const Task& task, const Target& target) {
-  return Json::object({{"signature", signature_of(task, target)},
-                       {"operations", task.operations},
-                       {"bytes", traffic_bytes(task, target)}});
+  Json entry = Json::object({{"signature", signature_of(task, target)},
+                             {"operations", task.operations},
+                             {"bytes", traffic_bytes(task, target)}});
+  if (!task.feeder.empty()) {
+    const auto [first, second] = parts_of(task);
+    entry.set("parts", std::vector{signature_of(first, target), signature_of(second, target)});
+  }
+  return entry;
 }
 
 }  // namespace
@@ -36,7 +41,7 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
   Lowered lowered = lower(optimize(graph), target.half ? DType::kF16 : DType::kF32);
   attach_feeders(lowered, [&](const Task& joined) { return selector.joins(joined); });
   for (const Task& task : lowered.tasks) tasks_.push_back(without_weights(task));
-  list_fusions(lowered);
+  list_alternatives(lowered);
   peak_live_bytes_ = peak_live_bytes(lowered.storages);
   memory_ = std::make_unique<Memory>(backend_->context(), lowered, graph.inputs.size(),
                                      graph.outputs.size());
@@ -66,14 +71,17 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
   dispatcher_ = std::make_unique<Dispatcher>(*backend_, std::move(launches), digest(key));
 }
 
-void Plan::list_fusions(const Lowered& lowered) {
+void Plan::list_alternatives(const Lowered& lowered) {
+  const auto add = [&](Task task) {
+    tasks_.push_back(without_weights(std::move(task)));
+    alternatives_.push(describe(tasks_.back(), backend_->target()));
+  };
   for (size_t i = 0; i < lowered.tasks.size(); ++i) {
-    std::optional<Task> joined = with_feeder(lowered, i);
-    if (!joined) continue;
-    tasks_.push_back(without_weights(std::move(*joined)));
-    Json entry = describe(tasks_.back(), backend_->target());
-    entry.set("first_launch", i);
-    fusions_.push(std::move(entry));
+    if (!lowered.tasks[i].feeder.empty()) {
+      for (Task& part : parts_of(lowered.tasks[i])) add(std::move(part));
+    } else if (std::optional<Task> joined = with_feeder(lowered, i)) {
+      add(std::move(*joined));
+    }
   }
 }
 
@@ -106,8 +114,8 @@ void Plan::bind(const std::vector<Task>& tasks, std::vector<Selection>& selectio
       backend_->log()(LogLevel::kWarning, "replacing the kernel \"", selections[i].choice.name(),
                       "\" with the portable one, because ", error.what());
     }
-    const Choice portable = portable_choice(tasks[i], backend_->target());
-    selections[i] = {portable, false, portable.write(tasks[i], backend_->target())};
+    auto [portable, call] = portable_kernel(tasks[i], backend_->target());
+    selections[i] = {portable, false, std::move(call)};
     attempt();
   };
   for (size_t i = 0; i < tasks.size(); ++i) launch(i, false);
@@ -118,6 +126,7 @@ void Plan::bind(const std::vector<Task>& tasks, std::vector<Selection>& selectio
     steps_.clear();
     for (size_t i = 0; i < tasks.size(); ++i) launch(i, true);
   }
+  link_prefetches(backend_->context(), steps_);
 }
 
 void Plan::run(const void* const* inputs, void* const* outputs) {
@@ -141,7 +150,7 @@ void Plan::report(Json& report) const {
   }
   report.set("launches", steps_.size());
   report.set("kernels", kernels_);
-  report.set("possible_fusions", fusions_);
+  report.set("alternatives", alternatives_);
   report.set("activation_bytes", memory_->scratch_bytes());
   report.set("peak_live_bytes", peak_live_bytes_);
   report.set("weight_bytes", weight_bytes);

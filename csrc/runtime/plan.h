@@ -27,12 +27,13 @@ class Plan {
   // For the profiler: see Dispatcher::log_traces.
   Json log_traces(std::optional<TraceLog> next);
 
-  // For the tuner: each launch's task and then each possible fusion, without their weights.
+  // For the tuner: each launch's task, without its weights, and then the alternatives: the parts
+  // of each depthwise fusion that was made, and each fusion that was not.
   const std::vector<Task>& tasks() const { return tasks_; }
   Backend& backend() const { return *backend_; }
 
  private:
-  void list_fusions(const Lowered& lowered);
+  void list_alternatives(const Lowered& lowered);
   void bind(const std::vector<Task>& tasks, std::vector<Selection>& selections);
 
   std::shared_ptr<Backend> backend_;
@@ -41,7 +42,7 @@ class Plan {
   std::vector<Step> steps_;
   std::unique_ptr<Dispatcher> dispatcher_;
   Json kernels_ = Json::array();
-  Json fusions_ = Json::array();
+  Json alternatives_ = Json::array();
   int64_t peak_live_bytes_ = 0;
   double compile_us_ = 0;
   mutable std::mutex mutex_;

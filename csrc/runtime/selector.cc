@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/feeders.h"
 #include "kernels/signature.h"
 
 namespace clpace {
@@ -9,7 +10,7 @@ namespace {
 
 // The estimates are no finer than this, and each further kernel takes a good part of a second to
 // compile. So a kernel that the plan already has wins if it is estimated to be this close.
-constexpr double kReuseMargin = 1.15;
+constexpr double kReuseMargin = 1.08;
 
 // Tasks that differ only in their sizes compile to the same kernel.
 std::string without_sizes(std::string signature) {
@@ -49,8 +50,16 @@ Selection Selector::select(const Task& task) {
 
 bool Selector::joins(const Task& joined) const {
   if (std::find(forced_.begin(), forced_.end(), "feeders") != forced_.end()) return true;
-  return tuning_.has(signature_of(joined, target_)) &&
-         tuning_.find(joined, target_, choices_for(joined, target_)) != nullptr;
+  const auto is_tuned = [&](const Task& task) {
+    return tuning_.has(signature_of(task, target_)) &&
+           tuning_.find(task, target_, choices_for(task, target_)) != nullptr;
+  };
+  if (is_tuned(joined)) return true;
+  // The tuner lists a fusion only if it beat its parts. On a CPU, launches cost too little.
+  const auto [depthwise, pointwise] = parts_of(joined);
+  if (is_tuned(pointwise) || target_.device.type == cl::DeviceFacts::Type::kCpu) return false;
+  const auto cost = [&](const Task& task) { return choices_for(task, target_).front().cost; };
+  return cost(joined) < cost(depthwise) + cost(pointwise);
 }
 
 }  // namespace clpace

@@ -117,14 +117,15 @@ std::vector<float> Trial::result_of(const Step& step) {
   return result.floats();
 }
 
-// The steps take turns, so each finds caches as cold as it would in a network.
-std::vector<double> Trial::median_times(const std::vector<Step>& steps, int rounds) const {
+// The steps take turns, so each finds caches as cold as it would in a network. A time is the
+// first quartile of its rounds, since a disturbance only ever adds to it.
+std::vector<double> Trial::typical_times(const std::vector<Step>& steps, int rounds) const {
   std::vector<cl::Event> events;
   for (int round = 0; round < rounds; ++round) {
     for (const Step& step : steps) events.push_back(queue_.enqueue_with_event(step.launch));
   }
   if (!events.empty()) queue_.wait(events.back());
-  std::vector<double> medians;
+  std::vector<double> typical;
   for (size_t i = 0; i < steps.size(); ++i) {
     std::vector<double> times;
     for (size_t at = i; at < events.size(); at += steps.size()) {
@@ -141,22 +142,20 @@ std::vector<double> Trial::median_times(const std::vector<Step>& steps, int roun
       }
     }
     std::sort(times.begin(), times.end());
-    medians.push_back(times[times.size() / 2]);
+    typical.push_back(times[times.size() / 4]);
   }
-  return medians;
+  return typical;
 }
 
-std::vector<std::string> Trial::sources(std::vector<Choice> choices) const {
-  choices.push_back(portable_choice(task_, backend_.target()));
-  std::vector<std::string> all;
-  all.reserve(choices.size());
+std::vector<std::string> Trial::sources(const std::vector<Choice>& choices) const {
+  std::vector<std::string> all = {portable_kernel(task_, backend_.target()).second.source};
   for (const Choice& choice : choices) all.push_back(choice.write(task_, backend_.target()).source);
   return all;
 }
 
 Json Trial::measure(const std::vector<Choice>& choices, int rounds) {
   const Target target = backend_.target();
-  const KernelCall portable = portable_choice(task_, target).write(task_, target);
+  const KernelCall portable = portable_kernel(task_, target).second;
   const std::vector<float> expected = result_of(Step::bind(backend_, *memory_, portable));
   const double tolerance = target.half || rounds_values(task_) ? 3e-3 : 2e-5;
 
@@ -174,7 +173,8 @@ Json Trial::measure(const std::vector<Choice>& choices, int rounds) {
       entries.back().set("error", error.what());
     }
   }
-  const std::vector<double> times = median_times(steps, std::max(rounds, 1));
+  link_prefetches(backend_.context(), steps);
+  const std::vector<double> times = typical_times(steps, std::max(rounds, 1));
   auto time = times.begin();
   for (Json& entry : entries) {
     if (entry.find("error") == nullptr) entry.set("us", *time++);

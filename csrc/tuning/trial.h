@@ -14,7 +14,7 @@ class Trial {
   Trial(Backend& backend, Task task);
 
   // What `measure` would have to build.
-  std::vector<std::string> sources(std::vector<Choice> choices) const;
+  std::vector<std::string> sources(const std::vector<Choice>& choices) const;
 
   // For each choice {"choice", "source"}, with "us", or with "error" if it does not run or its
   // result differs from the portable kernel's.
@@ -22,7 +22,7 @@ class Trial {
 
  private:
   std::vector<float> result_of(const Step& step);
-  std::vector<double> median_times(const std::vector<Step>& steps, int rounds) const;
+  std::vector<double> typical_times(const std::vector<Step>& steps, int rounds) const;
 
   Backend& backend_;
   Task task_;

@@ -1,10 +1,13 @@
 """`clpace tune`."""
 
+import contextlib
 import dataclasses
+import shutil
 import tempfile
 import time
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,7 +27,8 @@ from clpace_tools.tuning.store import Entries, TuningStore
 from clpace_tools.workload import Workload, load_workload
 
 _SAVE_EVERY_SECONDS = 5
-_COMPARISON_RUNS = 60
+_COMPARISON_SECONDS = 0.15
+_LEAST_RUNS, _MOST_RUNS = 60, 300
 # The rest of the budget goes to the run-offs and to timing the models.
 _SEARCH_SHARE = 0.8
 
@@ -66,6 +70,9 @@ def tune(
     # Candidates are built in a scratch folder, so that they do not crowd the user's cache.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scratch = dataclasses.replace(options, cache_dir=folder)
+        current = [_open(workload, options) for workload in workloads]
+        with contextlib.suppress(OSError):  # they can be compiled again
+            shutil.copytree(store.path.parents[1] / "programs", Path(folder, "programs"))
         subjects = [_open(workload, scratch) for workload in workloads]
         layers = layers_of(report for runner in subjects for report in runner.reports())
         store.resume(layers)
@@ -78,7 +85,7 @@ def tune(
         for workload in workloads:
             proposal |= _replays_that_pay(workload, scratch)
         TuningStore(scratch.given()).write_entries(proposal)
-        outcomes = [_compare(workload, options, scratch) for workload in workloads]
+        outcomes = [_compare(*each, scratch) for each in zip(workloads, current, strict=True)]
 
     # Layers can be shared, and a model that did not gain keeps every kernel that it had.
     vetoed = set().union(*(outcome.signatures for outcome in outcomes if not outcome.improved))
@@ -152,14 +159,14 @@ def _replays_that_pay(workload: Workload, scratch: Options) -> Entries:
     return entries if identical and after.p90_us < before.median_us else {}
 
 
-def _compare(workload: Workload, current: Options, proposed: Options) -> _Outcome:
-    old, new = _open(workload, current), _open(workload, proposed)
+def _compare(workload: Workload, old: ClpaceRunner, proposed: Options) -> _Outcome:
+    new = _open(workload, proposed)
     before, after = _time_both(old, new)
-    agreement = compare(new.infer(), old.infer(), half=current.is_half)
+    agreement = compare(new.infer(), old.infer(), half=proposed.is_half, slack=workload.slack)
     kernels = [kernel for report in new.reports() for kernel in report["kernels"]]
     signatures = set()
     for report in old.reports() + new.reports():
-        signatures |= {k["signature"] for k in report["kernels"] + report["possible_fusions"]}
+        signatures |= {k["signature"] for k in report["kernels"] + report["alternatives"]}
         signatures.add(report.get("replay_signature"))
     return _Outcome(workload, kernels, signatures, before, after, agreement.holds)
 
@@ -168,7 +175,8 @@ def _time_both(*runners: ClpaceRunner) -> list[timing.Timing]:
     for runner in runners:
         timing.warm_up(runner.infer, runner.is_settled)
     samplers = {runner: partial(timing.sample, runner.infer) for runner in runners}
-    samples = timing.interleave(samplers, _COMPARISON_RUNS)
+    runs = _COMPARISON_SECONDS * 1e6 / min(samplers[runners[0]](3))
+    samples = timing.interleave(samplers, int(np.clip(runs, _LEAST_RUNS, _MOST_RUNS)))
     return [timing.Timing.of(samples[runner]) for runner in runners]
 
 
@@ -187,7 +195,7 @@ def _print(summary: dict[str, Any], ceilings: Ceilings | None, outcomes: list[_O
     print_facts(
         {
             "Device": summary["device"],
-            "Ceilings": ceilings or "not measured: pyopencl is missing or does not list the device",
+            "Ceilings": ceilings or "not measured",
             "Search": "{choices_measured} kernels timed for {layers} layers; "
             "{choices_rejected} failed or gave a wrong result".format_map(summary),
             "Kept": "{layers_kept} layers, in {file}".format_map(summary),

@@ -12,7 +12,7 @@ from clpace_tools.runner import Report
 
 _FINALISTS = 4
 # Choices estimated this many times slower than the best are not worth compiling.
-_HOPELESS = 10
+_HOPELESS = 4
 
 
 @dataclass
@@ -84,14 +84,13 @@ class Layer:
 def layers_of(reports: Iterable[Report]) -> list[Layer]:
     layers: dict[str, Layer] = {}
     for report in reports:
-        kernels = report["kernels"]
-        for launch, kernel in enumerate(kernels + report["possible_fusions"]):
+        kernels = report["kernels"] + report["alternatives"]
+        for launch, kernel in enumerate(kernels):
             if kernel["signature"] not in layers:
                 layers[kernel["signature"]] = _layer(report["id"], launch, kernel)
-            layer = layers[kernel["signature"]]
-            layer.uses += 1
-            if (first := kernel.get("first_launch")) is not None:
-                layer.replaces = tuple(layers[k["signature"]] for k in kernels[first : first + 2])
+            layers[kernel["signature"]].uses += 1
+        for kernel in kernels:
+            layers[kernel["signature"]].replaces = tuple(layers[s] for s in kernel.get("parts", ()))
     return list(layers.values())
 
 

@@ -1,12 +1,19 @@
 """Measures the device itself, through pyopencl, so that no kernel of clpace's is involved."""
 
+import os
+import tempfile
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from clpace_tools.errors import one_line
+from clpace_tools.output import remarks
 
 _SOURCE = """
 kernel void nothing(global float4* data) {}
@@ -24,6 +31,7 @@ kernel void multiply_add(global float16* data, int rounds) {
   if ((a + b + c + d).s0 < 0) data[0] = a + b + c + d;
 }
 """
+_VENDORS = "OCL_ICD_VENDORS"
 _LAUNCHES = 100
 _ROUNDS = 2048
 _OPERATIONS_PER_ROUND = 2 * 4 * 16
@@ -54,20 +62,44 @@ class Ceilings:
 
 
 def probe(device: Mapping[str, Any]) -> Ceilings | None:
-    """Returns None if pyopencl is missing, or its own loader does not show the device."""
+    """Returns None, after saying why, if pyopencl cannot measure the device."""
     try:
         import pyopencl as cl
-    except ImportError:
-        return None
-    try:
-        found = [d for platform in cl.get_platforms() for d in platform.get_devices()]
+
+        with _listing(device["library"]):
+            found = [d for platform in cl.get_platforms() for d in platform.get_devices()]
         same = [d for d in found if d.name.strip() == device["name"]]
         same.sort(key=lambda d: d.driver_version.strip() != device["driver"])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the compiler's remarks
-            return _measure(cl, same[0]) if same else None
-    except cl.Error:
-        return None
+        if same:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # the compiler's remarks
+                return _measure(cl, same[0])
+        reason = f"pyopencl lists only {', '.join(d.name for d in found)}"
+    except Exception as error:  # the ceilings are an extra, and pyopencl may not even import
+        reason = one_line(error)
+    remarks.print(f"The device's ceilings were not measured: {reason}")
+    return None
+
+
+@contextmanager
+def _listing(library: str) -> Iterator[None]:
+    """Shows pyopencl's own loader the drivers that clpace found without an ICD file."""
+    through_loader = Path(library).name.startswith("libOpenCL")
+    drivers = os.environ.get("OCL_ICD_FILENAMES", "") if through_loader else library
+    if not drivers:
+        yield
+        return
+    earlier = os.environ.get(_VENDORS)
+    with tempfile.TemporaryDirectory() as folder:
+        for index, driver in enumerate(drivers.split(":")):
+            Path(folder, f"{index}.icd").write_text(driver + "\n")
+        os.environ[_VENDORS] = folder
+        try:
+            yield
+        finally:
+            del os.environ[_VENDORS]
+            if earlier is not None:
+                os.environ[_VENDORS] = earlier
 
 
 def _measure(cl: Any, device: Any) -> Ceilings:

@@ -1,0 +1,47 @@
+#include "kernels/effort.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/tensor.h"
+
+namespace clpace {
+namespace {
+
+// In nanoseconds: a non-negative least-squares fit to the tuner's measurements on an H100. Other
+// GPUs are scaled by their width alone, and left to the tuner beyond that.
+constexpr double kLaunch = 4000;
+// A compute unit's time for one warp.
+constexpr double kMultiply = 0.125;
+constexpr double kLoad = 1.3;
+constexpr double kLocalLoad = 0.8;
+constexpr double kWarpStart = 7;
+constexpr double kMergedSum = 1.3;
+// Its time for one element.
+constexpr double kRead = 0.005;
+constexpr double kWrite = 0.095;
+// Waits that no other warp hides.
+constexpr double kWaveWait = 320;
+constexpr double kStepWait = 90;
+constexpr double kLoadWait = 21;
+
+}  // namespace
+
+double Effort::nanoseconds_on(const cl::DeviceFacts& device) const {
+  constexpr int64_t kWarpsToFillUnit = 16;
+  const int64_t warp_items = std::max<int64_t>(1, device.items_to_fill_unit / kWarpsToFillUnit);
+  const double unit_groups = ceil_div(groups, device.compute_units);
+  const double warps = unit_groups * ceil_div(group_items, warp_items);
+  // A unit holds its filling at 128 registers an item, and at most four times that.
+  const double resident_items = device.items_to_fill_unit * 128 / std::max(registers, 32.0);
+  const double resident_groups = std::max(1.0, std::floor(resident_items / group_items));
+  const double waves = std::ceil(unit_groups / resident_groups);
+
+  const double step = kMultiply * multiplies + kLoad * loads + kLocalLoad * local_loads;
+  const double warp = kWarpStart + steps * step + (split > 1 ? kMergedSum * sums : 0);
+  const double group = kRead * group_reads + kWrite * sums * group_items / split;
+  const double wave = kWaveWait + steps * (kStepWait + kLoadWait * loads);
+  return kLaunch + warps * warp + unit_groups * group + waves * wave;
+}
+
+}  // namespace clpace
