@@ -1,12 +1,8 @@
 """Small ONNX models, and their comparison with ONNX Runtime's CPU provider."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import onnx
 import onnxruntime
-import pytest
 from onnx import helper, numpy_helper
 
 import clpace
@@ -134,10 +130,3 @@ def check_node(op, *operands, opset=19, fed=1, tolerance=1e-5, **attributes):
     net = Net(opset)
     net.add(op, *(net.input(x) for x in operands[:fed]), *operands[fed:], **attributes)
     return net.check(optimize=False, tolerance=tolerance)
-
-
-def real_model(name):
-    path = Path(os.environ.get("CLPACE_TEST_MODELS", "")) / name
-    if not path.is_file():
-        pytest.skip(f"CLPACE_TEST_MODELS has no {name}")
-    return path

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import clpace
-from ort.harness import assert_same, cpu_session, floats, integers, opencl_session, real_model
+from ort.harness import assert_same, cpu_session, floats, integers, opencl_session
 
 
-def check_whole(name, feeds_in_turn, tolerance=1e-4):
-    path = real_model(name)
+def check_whole(path, feeds_in_turn, tolerance=1e-4):
     earlier = {report["id"] for report in clpace.reports()}
     session = opencl_session(path)
     reference = cpu_session(path)
@@ -26,16 +25,16 @@ def check_whole(name, feeds_in_turn, tolerance=1e-4):
         ("mobilenet_v2_1.0_224_f32.onnx", [(1, 224, 224, 3)], 57),
         ("squeezenet1.1_f32_dynbatch.onnx", [(n, 3, 224, 224) for n in (1, 5, 1)], 33),
         ("yolox_nano_f32.onnx", [(1, 3, 416, 416)], 150),
-        ("generated/resnet18.onnx", [(1, 3, 224, 224)], 26),
-        ("generated/resnet50.onnx", [(1, 3, 224, 224)], 60),
+        ("resnet18.onnx", [(1, 3, 224, 224)], 26),
+        ("resnet50.onnx", [(1, 3, 224, 224)], 60),
     ],
 )
-def test_float_model(name, shapes, most_launches):
-    report = check_whole(name, [[floats(*shape, low=0, high=1)] for shape in shapes])
+def test_float_model(real_model, name, shapes, most_launches):
+    report = check_whole(real_model(name), [[floats(*shape, low=0, high=1)] for shape in shapes])
     assert report["launches"] <= most_launches
 
 
-def test_symbolic_height_and_width():
+def test_symbolic_height_and_width(real_model):
     path = real_model("yunet_n_f32_dynshape.onnx")
     session, reference = opencl_session(path), cpu_session(path)
     for shape in [(1, 3, 96, 128), (2, 3, 64, 32)]:
@@ -49,12 +48,12 @@ def test_symbolic_height_and_width():
     assert clpace.reports()[-1]["launches"] <= 80
 
 
-def test_half_model():
+def test_half_model(real_model):
     image = floats(1, 3, 224, 224).astype(np.float16)
-    check_whole("squeezenet_fp16.onnx", [[image]], tolerance=1e-2)
+    check_whole(real_model("squeezenet_fp16.onnx"), [[image]], tolerance=1e-2)
 
 
-def test_quantized_model():
+def test_quantized_model(real_model):
     path = real_model("mobilenet_v2_1.0_224_int8_qdq.onnx")
     feeds = {"input": integers(1, 224, 224, 3, low=0, high=255, dtype=np.uint8)}
     session = opencl_session(path)
@@ -63,12 +62,12 @@ def test_quantized_model():
     assert clpace.reports()[-1]["launches"] <= 58
 
 
-def test_transformer_at_changing_lengths():
+def test_transformer_at_changing_lengths(real_model):
     def sentences(count, length):
         mask = np.ones((count, length), np.int64)
         mask[-1, length // 2 + 1 :] = 0
         return [integers(count, length, low=0, high=30000), mask, np.zeros_like(mask)]
 
     sizes = [(1, 7), (2, 33), (1, 1), (1, 7)]
-    report = check_whole("generated/all-MiniLM-L6-v2.onnx", [sentences(*size) for size in sizes])
+    report = check_whole(real_model("all-MiniLM-L6-v2.onnx"), [sentences(*size) for size in sizes])
     assert report["launches"] <= 71
