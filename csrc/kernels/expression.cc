@@ -78,8 +78,9 @@ std::string expression(Fn fn, DType from, DType to, const std::vector<std::strin
     case Fn::kOr:
       return as_bool(cat(a, " || ", b));
     case Fn::kSelect:
-      return cat("select(", b, ", ", arguments[1], ", convert_",
-                 from == DType::kI64 ? "long" : "int", "4(", a, " != 0))");
+      // Widened before it is compared: Mesa 22.3 selects wrongly by a widened comparison.
+      return cat("select(", b, ", ", arguments[1], ", ",
+                 from == DType::kI64 ? cat("convert_long4(", a, ")") : a, " != 0)");
     case Fn::kCast:
       return cast(from, to, a);
     default:
