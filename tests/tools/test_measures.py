@@ -58,3 +58,11 @@ def test_warm_up_waits_for_the_flush_model_within_a_limit(monkeypatch, settles_a
     calls = []
     timing.warm_up(lambda: calls.append(None), lambda: len(calls) >= settles_after)
     assert len(calls) == runs
+
+
+@pytest.mark.parametrize(("settles_after", "expected"), [(0, 3), (17, 17), (10**9, 200)])
+def test_warming_up_waits_for_the_flush_model_within_a_limit(monkeypatch, settles_after, expected):
+    monkeypatch.setattr(timing, "_WARM_UP_SECONDS", 0)
+    runs = []
+    timing.warm_up(lambda: runs.append(None), lambda: len(runs) >= settles_after)
+    assert len(runs) == expected
