@@ -1,4 +1,4 @@
-"""Each convolution variant, forced in turn, on awkward shapes."""
+"""Each variant, forced in turn, on awkward shapes."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,8 @@ import clpace
 from clpace_models.tflite_writer import options
 from forced_variant import HALF_TOLERANCE
 from tflite.harness import RELU6, SAME, VALID, Net, check
+
+INT32 = 2  # in the schema's TensorType
 
 # Input shape, output channels, window, stride, dilation, padding.
 CONVOLUTIONS = [
@@ -99,3 +101,45 @@ def test_fused_launches(monkeypatch, forced, precision):
     session = check_forced(monkeypatch, net, f"feeders,{forced}", precision)
     assert session.reports()[0]["launches"] == 2
     require_offered(session, forced)
+
+
+def assert_all_launches_use(session, choice):
+    assert {kernel["variant"] for kernel in session.reports()[0]["kernels"]} == {choice}
+
+
+# A CPU driver never picks the choices below by itself, while a GPU mostly does.
+
+
+@pytest.mark.parametrize("choice", ["reduce group=32 lanes=8", "reduce group=32 lanes=32"])
+def test_items_share_a_reduction(monkeypatch, choice):
+    net = Net()
+    x = net.input((3, 37, 35))
+    for axis in (1, 2):
+        net.op("MEAN", [x, [axis]], options("Reducer"))
+        net.op("ARG_MAX", [x, axis], options("ArgMax", outputType=INT32), dtype=np.int32)
+    net.op("REDUCE_MAX", [net.input((1, 7, 7, 24)), [1, 2]], options("Reducer"))
+    session = check_forced(monkeypatch, net, choice, "fp32")
+    assert_all_launches_use(session, choice)
+
+
+def test_items_share_a_normalization(monkeypatch):
+    net = Net()
+    for channels in (5, 1001):
+        x = net.input((3, channels))
+        net.op("SOFTMAX", [x], options("Softmax", beta=1))
+        net.op("L2_NORMALIZATION", [x], options("L2Norm"))
+    choice = "normalize group=32"
+    assert_all_launches_use(check_forced(monkeypatch, net, choice, "fp32"), choice)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 4])
+def test_depthwise_columns(monkeypatch, columns):
+    net = Net()
+    for shape, stride in [((2, 5, 7, 6), 1), ((1, 6, 11, 16), 2)]:
+        attributes = options(
+            "DepthwiseConv2D", padding=SAME, strideH=stride, strideW=stride, depthMultiplier=1
+        )
+        operands = [net.input(shape), net.values((1, 3, 3, shape[3])), net.values(shape[3])]
+        net.op("DEPTHWISE_CONV_2D", operands, attributes)
+    choice = f"depthwise group=32 columns={columns}"
+    assert_all_launches_use(check_forced(monkeypatch, net, choice, "fp32"), choice)
