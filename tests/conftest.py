@@ -1,10 +1,13 @@
 """Settings for every test.
 
-CLPACE_TEST_MODELS    a folder of real models; the tests that need them skip without it
-CLPACE_TEST_EXAMPLES  how many random cases each Hypothesis test tries, for a deeper search
+CLPACE_TEST_MODELS       a folder of real models; the tests that need them skip without it
+CLPACE_TEST_EXAMPLES     how many random cases each Hypothesis test tries, for a deeper search
+CLPACE_TEST_REQUIRE_ALL  fail, in place of skipping, where a system package is missing
 """
 
 import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -31,6 +34,22 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="clpace-test-cache-")
         config.add_cleanup(folder.cleanup)
         os.environ["CLPACE_CACHE_DIR"] = folder.name
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """Ends a test that needs something this machine lacks."""
+    return pytest.fail if os.environ.get("CLPACE_TEST_REQUIRE_ALL") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def system_driver(unavailable):
+    """The test drivers sit on the system's ICD loader, which does not list pip's driver."""
+    code = "import clpace; clpace.devices()"
+    environment = os.environ | {"CLPACE_OPENCL_LIBRARY": "libOpenCL.so.1"}
+    listing = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    if listing.returncode != 0:
+        unavailable("the test drivers need a system OpenCL driver, such as pocl-opencl-icd")
 
 
 @pytest.fixture(scope="session")

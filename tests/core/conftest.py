@@ -1,4 +1,3 @@
-import ctypes.util
 import os
 import subprocess
 
@@ -21,10 +20,7 @@ def build_library(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def start_on_test_driver(build_library):
-    if not ctypes.util.find_library("OpenCL"):
-        unavailable = pytest.fail if os.environ.get("CLPACE_TEST_REQUIRE_ALL") else pytest.skip
-        unavailable("the test driver needs the system's ICD loader")
+def start_on_test_driver(build_library, system_driver):
     driver = build_library("failing_driver", "weak_device")
 
     def start(function, *arguments, weaknesses=(), **environment):

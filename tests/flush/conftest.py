@@ -15,12 +15,8 @@ from flush.subject import SubjectProcess
 DRIVER_SOURCE = Path(__file__).parent.parent / "driver" / "deferring_driver.cc"
 
 
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CLPACE_TEST_REQUIRE_ALL") else pytest.skip)(reason)
-
-
 @pytest.fixture(scope="session")
-def driver(tmp_path_factory):
+def driver(tmp_path_factory, system_driver, unavailable):
     library = tmp_path_factory.mktemp("driver") / "deferring_driver.so"
     flags = ["-std=c++17", "-shared", "-fPIC", "-pthread"]
     compiler = os.environ.get("CXX", "c++")
