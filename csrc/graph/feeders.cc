@@ -1,17 +1,28 @@
 #include "graph/feeders.h"
 
 namespace clpace {
+namespace {
+
+bool can_feed(const Task& task) {
+  constexpr int64_t kMaxTaps = 25;
+  const auto* pool = task.as<op::Pool>();
+  const bool per_channel =
+      is_depthwise(task) || (pool != nullptr && pool->kind == op::Pool::Kind::kMax);
+  return per_channel && task.output.shape()[3] % 4 == 0 && window_taps(task) <= kMaxTaps;
+}
+
+}  // namespace
 
 std::optional<Task> with_feeder(const Lowered& lowered, size_t first) {
   if (first + 1 >= lowered.tasks.size()) return std::nullopt;
-  const Task& depthwise = lowered.tasks[first];
+  const Task& feeder = lowered.tasks[first];
   const Task& next = lowered.tasks[first + 1];
   const auto* conv = next.as<op::Conv>();
-  if (!is_depthwise(depthwise) || conv == nullptr || conv->groups != 1 || !reads_one_pixel(*conv) ||
+  if (!can_feed(feeder) || conv == nullptr || conv->groups != 1 || !reads_one_pixel(*conv) ||
       conv->window[0].stride * conv->window[1].stride != 1 || !next.inputs[1].constant) {
     return std::nullopt;
   }
-  const Operand& written = depthwise.output;
+  const Operand& written = feeder.output;
   const Operand& read = next.inputs[0];
   const Storage& between = lowered.storages[written.storage];
   int readers = 0;
@@ -24,15 +35,11 @@ std::optional<Task> with_feeder(const Lowered& lowered, size_t first) {
   const bool same_view = read.storage == written.storage && read.shape() == written.shape() &&
                          read.view.is_dense() && written.view.is_dense() &&
                          read.view.offset == written.view.offset;
-  const Shape& filter = depthwise.inputs[1].shape();
-  constexpr int64_t kMaxTaps = 25;
-  if (!private_to_pair || !same_view || filter[3] % 4 != 0 || filter[0] * filter[1] > kMaxTaps) {
-    return std::nullopt;
-  }
+  if (!private_to_pair || !same_view) return std::nullopt;
   Task joined = next;
-  joined.feeder = {depthwise};
-  joined.operations += depthwise.operations;
-  joined.origins.insert(joined.origins.begin(), depthwise.origins.begin(), depthwise.origins.end());
+  joined.feeder = {feeder};
+  joined.operations += feeder.operations;
+  joined.origins.insert(joined.origins.begin(), feeder.origins.begin(), feeder.origins.end());
   return joined;
 }
 

@@ -8,6 +8,12 @@ bool is_depthwise(const Task& task) {
          conv->groups == task.output.shape()[3] && conv->spread[0] == 1 && conv->spread[1] == 1;
 }
 
+int64_t window_taps(const Task& task) {
+  const auto* pool = task.as<op::Pool>();
+  const op::Window& window = pool != nullptr ? pool->window : task.as<op::Conv>()->window;
+  return int64_t{window[0].size} * window[1].size;
+}
+
 bool reads_one_pixel(const op::Conv& conv) {
   const auto plain = [&](size_t axis) {
     const op::Slide& slide = conv.window[axis];

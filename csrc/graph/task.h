@@ -63,6 +63,8 @@ void for_each_read(MaybeConstTask& task, const Visit& visit) {
 }
 
 bool is_depthwise(const Task& task);
+// The pixels in the window of a convolution or a pooling.
+int64_t window_taps(const Task& task);
 // Whether the window is a single tap that never leaves the image.
 bool reads_one_pixel(const op::Conv& conv);
 

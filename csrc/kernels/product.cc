@@ -49,6 +49,21 @@ View matrix_view(const View& view) {
   return result;
 }
 
+void write_feeder(KernelWriter& writer, const Task& feeder) {
+  if (const auto* pool = feeder.as<op::Pool>()) {
+    write_window(writer, feeder.inputs[0], pool->window, feeder.output.shape(), true);
+    writer.macro("PAD_VALUE", "-INFINITY");
+    writer.macro("FEED_START", "-INFINITY");
+    writer.macro("FEED(sum, value, tap)", "max_or_nan(sum, value)");
+  } else {
+    write_depthwise_window(writer, feeder, true);
+    writer.macro("FEED_START", "0");
+    writer.macro("FEED(sum, value, tap)", "sum + value * filter_quad(filter_row(tap), channel)");
+  }
+  writer.macro("FEEDER_TAIL(result, row, channel)",
+               writer.tail("feeder", feeder.tail) + "return finished");
+}
+
 }  // namespace
 
 std::optional<Product> Product::of(const Task& task) {
@@ -93,8 +108,7 @@ std::optional<Product> Product::of(const Task& task) {
 
 double Product::fetch_cost() const {
   if (task.feeder.empty()) return KernelWriter::is_vectorizable(pixels.view) ? 1 : 3;
-  const Shape& filter = task.feeder[0].inputs[1].shape();
-  return 2.0 * filter[0] * filter[1];
+  return task.feeder[0].inputs.size() * window_taps(task.feeder[0]);
 }
 
 Effort Product::effort(const Tiling& tiling) const {
@@ -149,9 +163,7 @@ void Product::write(KernelWriter& writer, const Tiling& tiling, const Target& ta
       writer.divisor("X_SPREAD", window->spread[1]);
     }
   } else if (!task.feeder.empty()) {
-    write_depthwise_window(writer, task.feeder[0], true);
-    writer.macro("FEEDER_TAIL(result, row, channel)",
-                 writer.tail("feeder", task.feeder[0].tail) + "return finished");
+    write_feeder(writer, task.feeder[0]);
   } else {
     writer.input("in", pixels);
     writer.indexer("in_row", rows_of(rest(pixels.view, kBatchAxes)));

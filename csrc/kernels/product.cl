@@ -89,16 +89,18 @@
 #endif
 
 #if FED
-// The pixels are a depthwise convolution, computed on the spot. Their rows stand in for offsets.
+// The pixels are a depthwise convolution or a max pooling, computed on the spot. Their rows stand in
+// for offsets.
 static inline float4 JOIN(KERNEL_NAME, _feed)(PARAMETERS, int row, int channel) {
   TAKE_PIXEL(row, image, y, x);
-  float4 sum = 0;
+  float4 sum = FEED_START;
   UNROLL for (int tap = 0; tap < WINDOW_HEIGHT * WINDOW_WIDTH; ++tap) {
     const int iy = y * Y_STEP + tap / WINDOW_WIDTH * Y_DILATION - TOP;
     const int ix = x * X_STEP + tap % WINDOW_WIDTH * X_DILATION - LEFT;
     const int at = image * IMAGE_STRIDE + iy * Y_STRIDE + ix * X_STRIDE;
     const bool inside = INSIDE(iy, IN_HEIGHT) & INSIDE(ix, IN_WIDTH);
-    sum += (inside ? in_quad(at, channel) : (float4)PAD_VALUE) * filter_quad(filter_row(tap), channel);
+    const float4 value = inside ? in_quad(at, channel) : (float4)PAD_VALUE;
+    sum = FEED(sum, value, tap);
   }
   FEEDER_TAIL(sum, row, channel);
 }

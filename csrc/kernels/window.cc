@@ -38,28 +38,40 @@ KernelCall write_resample(const Task& task, const Target&, const Parameters& par
 
 bool unrolls(const op::Window& window) { return window[0].size * window[1].size <= 49; }
 
+// The cost of making `columns` neighbouring quads of the output from so many loads.
+double strip_cost(const Task& task, int columns, int64_t loads, const cl::DeviceFacts& device) {
+  const Shape& out = task.output.shape();
+  const int64_t items = out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4);
+  if (device.type == cl::DeviceFacts::Type::kCpu) {
+    return static_cast<double>(items) * (loads + 2 * columns);
+  }
+  Effort effort;
+  effort.group_items = 128;
+  effort.groups = ceil_div(items, effort.group_items);
+  effort.sums = 4 * columns;
+  effort.multiplies = effort.sums * window_taps(task);
+  effort.loads = loads;
+  effort.registers = 40 + 16 * columns;
+  return effort.nanoseconds_on(device);
+}
+
+void offer_pool(const Variant& variant, const Task& task, const Target& target,
+                std::vector<Choice>& choices) {
+  if (!task.as<op::Pool>()) return;
+  const double cost = strip_cost(task, 1, window_taps(task), target.device);
+  offer_group_sizes({&variant, {}, cost}, target, choices);
+}
+
 void offer_depthwise(const Variant& variant, const Task& task, const Target& target,
                      std::vector<Choice>& choices) {
   if (!is_depthwise(task)) return;
   const op::Window& window = task.as<op::Conv>()->window;
   const op::Slide& slide = window[1];
-  const Shape& out = task.output.shape();
   for (const int columns : {1, 2, 4}) {
     if (columns > 1 && (slide.dilation > 1 || slide.stride >= slide.size || !unrolls(window)))
       break;
-    const int64_t items = out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4);
     const int64_t loads = window[0].size * (2 * slide.size + (columns - 1) * slide.stride);
-    double cost = static_cast<double>(items) * (loads + window[0].size * columns);
-    if (target.device.type != cl::DeviceFacts::Type::kCpu) {
-      Effort effort;
-      effort.group_items = 128;
-      effort.groups = ceil_div(items, effort.group_items);
-      effort.sums = 4 * columns;
-      effort.multiplies = effort.sums * window[0].size * slide.size;
-      effort.loads = loads;
-      effort.registers = 40 + 16 * columns;
-      cost = effort.nanoseconds_on(target.device);
-    }
+    const double cost = strip_cost(task, columns, loads, target.device);
     offer_group_sizes({&variant, {0, columns}, cost}, target, choices);
   }
 }
@@ -113,7 +125,7 @@ void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_c
   writer.real("PAD_VALUE", conv.pad_value);
 }
 
-Variant pool_variant() { return {"pool", {"group"}, offer_for<op::Pool>, write_pool}; }
+Variant pool_variant() { return {"pool", {"group"}, offer_pool, write_pool}; }
 Variant resample_variant() {
   return {"resample", {"group"}, offer_for<op::Resample>, write_resample};
 }

@@ -28,7 +28,7 @@ class Plan {
   Json log_traces(std::optional<TraceLog> next);
 
   // For the tuner: each launch's task, without its weights, and then the alternatives: the parts
-  // of each depthwise fusion that was made, and each fusion that was not.
+  // of each task with a feeder, and each such task that could have been made.
   const std::vector<Task>& tasks() const { return tasks_; }
   Backend& backend() const { return *backend_; }
 

@@ -56,10 +56,10 @@ bool Selector::joins(const Task& joined) const {
   };
   if (is_tuned(joined)) return true;
   // The tuner lists a fusion only if it beat its parts. On a CPU, launches cost too little.
-  const auto [depthwise, pointwise] = parts_of(joined);
+  const auto [feeder, pointwise] = parts_of(joined);
   if (is_tuned(pointwise) || target_.device.type == cl::DeviceFacts::Type::kCpu) return false;
   const auto cost = [&](const Task& task) { return choices_for(task, target_).front().cost; };
-  return cost(joined) < cost(depthwise) + cost(pointwise);
+  return cost(joined) < cost(feeder) + cost(pointwise);
 }
 
 }  // namespace clpace

@@ -97,9 +97,12 @@ def test_fused_launches(monkeypatch, forced, precision):
     operands = [net.input((2, 9, 7, 24)), net.values((1, 3, 3, 24)), net.values(24)]
     squeezed = convolve(net, net.op("DEPTHWISE_CONV_2D", operands, attributes), 24, 16)
     siblings = [convolve(net, squeezed, 16, 32), convolve(net, squeezed, 16, 20, 3)]
-    net.op("CONCATENATION", siblings, options("Concatenation", axis=3))
+    joined = net.op("CONCATENATION", siblings, options("Concatenation", axis=3))
+    negative = net.op("SUB", [joined, np.float32(7)], options("Sub"))  # so that padding would win
+    window = options("Pool2D", padding=SAME, strideH=2, strideW=2, filterHeight=3, filterWidth=2)
+    convolve(net, net.op("MAX_POOL_2D", [negative], window), 52, 12)
     session = check_forced(monkeypatch, net, f"feeders,{forced}", precision)
-    assert session.reports()[0]["launches"] == 2
+    assert session.reports()[0]["launches"] == 3
     require_offered(session, forced)
 
 
