@@ -22,13 +22,18 @@ std::string digest_of(const std::shared_ptr<const std::byte>& storage, size_t st
     std::string digest;
   };
   static std::mutex mutex;
-  static std::map<std::pair<const std::byte*, size_t>, Known> known;
+  static auto& known =
+      *new std::map<std::pair<const std::byte*, size_t>, Known>();  // outlives exit
   const std::lock_guard lock(mutex);
-  for (auto entry = known.begin(); entry != known.end();) {
-    entry = entry->second.storage.expired() ? known.erase(entry) : std::next(entry);
+  static size_t next_sweep = 0;
+  if (known.size() >= next_sweep) {
+    for (auto entry = known.begin(); entry != known.end();) {
+      entry = entry->second.storage.expired() ? known.erase(entry) : std::next(entry);
+    }
+    next_sweep = 2 * known.size() + 64;
   }
   Known& entry = known[{first, bytes}];
-  if (entry.digest.empty()) entry = {storage, digest(first, bytes)};
+  if (entry.storage.expired()) entry = {storage, digest(first, bytes)};
   return entry.digest;
 }
 

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from typing import Any
 
-from clpace.library import Error, checked_options, get_library_path, reports
+from clpace.library import Error, call, checked_options, get_library_path
 
 # Sessions are made one at a time, so that each can tell its own reports from the others.
 _creation_lock = threading.Lock()
@@ -39,14 +39,17 @@ def create_session(
 
     with _creation_lock:
         sess_options.add_provider_for_devices([_default_device(runtime)], provider_options)
-        earlier = {report["id"] for report in reports()}
+        earlier = set(call("partition_ids"))
         session = runtime.InferenceSession(model, sess_options, enable_fallback=False)
-        own = [report for report in reports() if report["id"] not in earlier]
-    if any(report["nodes_taken"] for report in own):
-        return session
+        own = sorted(set(call("partition_ids")) - earlier)
+    nodes_left = []
+    # One report at a time, since each lists all the nodes left.
+    for report in (report for number in own for report in call("report", id=number)):
+        if report["nodes_taken"]:
+            return session
+        nodes_left += report["nodes_left"]
     del session  # The traceback would keep it, and its report, alive.
-    reasons = _summarize([node for report in own for node in report["nodes_left"]])
-    raise Error(f"clpace took no node of the model: {reasons}")
+    raise Error(f"clpace took no node of the model: {_summarize(nodes_left)}")
 
 
 def _import_runtime() -> Any:

@@ -122,7 +122,8 @@ def _resnet(
 
 
 resnet18 = partial(_resnet, _basic, (2, 2, 2, 2))
-resnet50 = partial(_resnet, _bottleneck, (3, 4, 6, 3))
+bottleneck_resnet = partial(_resnet, _bottleneck)
+resnet50 = partial(bottleneck_resnet, (3, 4, 6, 3))
 
 
 def resnet50_v2(net: Builder, x: Tensor) -> list[Tensor]:
