@@ -1,6 +1,7 @@
 import json
 import sys
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import onnx
@@ -12,6 +13,8 @@ from clpace_models.builder import Builder
 from clpace_models.layers import Network, Tensor
 from clpace_models.weights import SeededWeights
 from clpace_tools.__main__ import main
+from clpace_tools.profiling.conditions import read_machine
+from clpace_tools.profiling.record import PHASES, Kernel, Measurement, Run
 
 
 @dataclass
@@ -101,3 +104,36 @@ def sysfs(tmp_path, monkeypatch):
         for name, value in files.items():
             (tmp_path / "sys" / folder / name).write_text(f"{value}\n")
     return tmp_path / "sys"
+
+
+@pytest.fixture
+def saved_run(tmp_path, sysfs):
+    """Makes up runs, with seeded noise."""
+    seeds = count()
+
+    def save(launch_us=5, kernel_us=(100, 200, 300), variants="aaa"):
+        seed = next(seeds)
+        random = np.random.default_rng(seed)
+
+        def rounds(us):
+            disturbed = random.random(12) < 0.1
+            return us * random.lognormal(0, 0.05, 12) * np.where(disturbed, 1.5, 1)
+
+        kernels = [
+            Kernel([f"conv{i}"], "Conv", variant, False, "", 1, 1, rounds(us).tolist())
+            for i, (us, variant) in enumerate(zip(kernel_us, variants, strict=True))
+        ]
+        phases = {phase: rounds(10) for phase in PHASES}
+        phases["enqueue"] = rounds(3 * launch_us)
+        phases["kernels"] = np.sum([kernel.rounds_us for kernel in kernels], axis=0)
+        latency = sum(phases.values()).tolist()
+        launch = (phases["enqueue"] / 3).tolist()
+        phases = {phase: times.tolist() for phase, times in phases.items()}
+        measurement = Measurement(120, latency, latency, phases, launch, "device", kernels, [])
+        machine = read_machine(sysfs)
+        run = Run("model", {"driver": "1"}, machine, machine, 0, 2, 1, measurement, None, [], [])
+        path = tmp_path / f"run{seed}.json"
+        path.write_text(json.dumps(run.to_document(), indent=1))
+        return path
+
+    return save

@@ -1,45 +1,8 @@
 """The runs here are made up, with seeded noise, so that no test depends on this machine's speed."""
 
 import json
-from itertools import count
 
-import numpy as np
 import pytest
-
-from clpace_tools.profiling.conditions import read_machine
-from clpace_tools.profiling.record import PHASES, Kernel, Measurement, Run
-
-
-@pytest.fixture
-def saved(tmp_path, sysfs):
-    seeds = count()
-
-    def save(launch_us=5, kernel_us=(100, 200, 300), variants="aaa"):
-        seed = next(seeds)
-        random = np.random.default_rng(seed)
-
-        def rounds(us):
-            disturbed = random.random(12) < 0.1
-            return us * random.lognormal(0, 0.05, 12) * np.where(disturbed, 1.5, 1)
-
-        kernels = [
-            Kernel([f"conv{i}"], "Conv", variant, False, "", 1, 1, rounds(us).tolist())
-            for i, (us, variant) in enumerate(zip(kernel_us, variants, strict=True))
-        ]
-        phases = {phase: rounds(10) for phase in PHASES}
-        phases["enqueue"] = rounds(3 * launch_us)
-        phases["kernels"] = np.sum([kernel.rounds_us for kernel in kernels], axis=0)
-        latency = sum(phases.values()).tolist()
-        launch = (phases["enqueue"] / 3).tolist()
-        phases = {phase: times.tolist() for phase, times in phases.items()}
-        measurement = Measurement(120, latency, latency, phases, launch, "device", kernels, [])
-        machine = read_machine(sysfs)
-        run = Run("model", {"driver": "1"}, machine, machine, 0, 2, 1, measurement, None, [], [])
-        path = tmp_path / f"run{seed}.json"
-        path.write_text(json.dumps(run.to_document(), indent=1))
-        return path
-
-    return save
 
 
 def regression(command, a, b):
@@ -48,47 +11,49 @@ def regression(command, a, b):
     return json.loads(outcome.out)
 
 
-def test_a_raised_launch_cost_is_named(command, saved):
-    result = regression(command, saved(), saved(launch_us=60))
+def test_a_raised_launch_cost_is_named(command, saved_run):
+    result = regression(command, saved_run(), saved_run(launch_us=60))
     assert [cause["kind"] for cause in result["causes"]] == ["launch"]
     assert result["latency"]["low_us"] < 3 * 55 < result["latency"]["high_us"]
 
 
-def test_a_slower_variant_is_named(command, saved):
-    result = regression(command, saved(), saved(kernel_us=(100, 400, 300), variants="aba"))
+def test_a_slower_variant_is_named(command, saved_run):
+    result = regression(command, saved_run(), saved_run(kernel_us=(100, 400, 300), variants="aba"))
     (cause,) = result["causes"]
     assert cause["text"] == 'conv1 runs as "b" in B, and as "a" in A.'
     assert cause["us"] == pytest.approx(200, rel=0.1)
 
 
-def test_a_lower_clock_is_named_before_its_symptom(command, saved, sysfs):
-    baseline = saved()
+def test_a_lower_clock_is_named_before_its_symptom(command, saved_run, sysfs):
+    baseline = saved_run()
     (sysfs / "class/devfreq/fb000000.gpu/cur_freq").write_text("500000000")
-    result = regression(command, baseline, saved(kernel_us=(200, 400, 600)))
+    result = regression(command, baseline, saved_run(kernel_us=(200, 400, 600)))
     assert [cause["kind"] for cause in result["causes"]] == ["clock", "kernels"]
     assert "fb000000.gpu is lower in B: 500 MHz, against 1,000" in result["causes"][0]["text"]
     assert list(result["conditions"]) == ["clock of fb000000.gpu"]
 
-    harmless = command("compare", baseline, saved())
+    harmless = command("compare", baseline, saved_run())
     assert harmless.status == 0
     assert "lower in B" in harmless.out
     assert "no effect was measured" in harmless.out
 
 
-def test_an_added_kernel_is_named(command, saved):
-    result = regression(command, saved(), saved(kernel_us=(100, 200, 300, 150), variants="aaaa"))
+def test_an_added_kernel_is_named(command, saved_run):
+    result = regression(
+        command, saved_run(), saved_run(kernel_us=(100, 200, 300, 150), variants="aaaa")
+    )
     assert [cause["kind"] for cause in result["causes"]] == ["graph"]
     assert result["kernels"][0]["a_variant"] is None
 
 
-def test_a_gain_passes(command, saved):
-    outcome = command("compare", saved(launch_us=60), saved())
+def test_a_gain_passes(command, saved_run):
+    outcome = command("compare", saved_run(launch_us=60), saved_run())
     assert outcome.status == 0
     assert "B is faster" in outcome.out
 
 
-def test_unchanged_runs_raise_no_alarm(command, saved):
-    results = [command("compare", saved(), saved(), "--json").json() for _ in range(20)]
+def test_unchanged_runs_raise_no_alarm(command, saved_run):
+    results = [command("compare", saved_run(), saved_run(), "--json").json() for _ in range(20)]
     assert [(result["verdict"], result["causes"]) for result in results] == [("same", [])] * 20
 
 
@@ -100,8 +65,8 @@ def test_a_real_run_reads_back(command, built_in, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_by_an_editor_reads_the_same(command, saved, tmp_path, encoding):
-    a, b = saved(), saved()
+def test_a_file_saved_by_an_editor_reads_the_same(command, saved_run, tmp_path, encoding):
+    a, b = saved_run(), saved_run()
     text = json.dumps(json.loads(b.read_text()), indent=4, sort_keys=True).replace("\n", "\r\n")
     edited = tmp_path / "edited.json"
     edited.write_bytes(text.encode(encoding))
@@ -123,8 +88,8 @@ def test_a_file_saved_by_an_editor_reads_the_same(command, saved, tmp_path, enco
         (lambda text: text.replace('"tuned": false', '"tuned": []'), "kernels.0.tuned"),
     ],
 )
-def test_a_bad_file_gets_one_line(command, saved, tmp_path, spoil, cause):
-    good, bad = saved(), tmp_path / "bad.json"
+def test_a_bad_file_gets_one_line(command, saved_run, tmp_path, spoil, cause):
+    good, bad = saved_run(), tmp_path / "bad.json"
     if spoil:
         bad.write_text(spoil(good.read_text()))
     line = command("compare", good, bad).complaint()

@@ -7,13 +7,32 @@ from typing import Any
 
 from clpace_tools.errors import BadInput
 
+# No time, count or rate lies outside these, and sums and ratios within them stay finite.
+_LARGEST = 1e18
+_SMALLEST = 1e-12
+
+
+def _real(text: str) -> float:
+    if not abs(number := float(text)) <= _LARGEST:
+        raise OverflowError(text[:20])
+    return number if abs(number) >= _SMALLEST else 0.0
+
+
+def _whole(text: str) -> int:
+    _real(text)
+    return int(text)
+
 
 def read_document(path: Path, file_format: str, version: int) -> dict[str, Any]:
     """Reads a JSON file of clpace's, in whichever Unicode encoding an editor left it."""
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(
+            path.read_bytes(), parse_float=_real, parse_constant=_real, parse_int=_whole
+        )
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    except OverflowError as error:
+        raise BadInput(f"{path} is damaged: the number {error} is out of range") from error
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is cut short, or is not JSON: {error}") from error
     if not isinstance(document, dict) or document.get("format") != file_format:

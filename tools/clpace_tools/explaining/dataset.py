@@ -12,6 +12,8 @@ from clpace_tools.tuning.store import VERSION
 _SHAPE = re.compile(r"\[([\d, ]*)\]")
 _WINDOW = re.compile(r"(\d+)x(\d+) stride (\d+)x(\d+)")
 _WARP = 32
+_MAX_PARAMETER = 1 << 16
+_MAX_ELEMENTS = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -105,12 +107,15 @@ def _layer(
     if not all(0 <= number < math.inf for number in (operations, traffic, *times.values())):
         raise ValueError(f"a number of {signature!r} is out of range")
     for choice in times:
-        parameters_of(choice)
+        if not all(0 <= value <= _MAX_PARAMETER for value in parameters_of(choice).values()):
+            raise ValueError(f"a parameter of {choice!r} is out of range")
     own, _, feeder = signature.partition(" after ")
     head, _, result = own.partition(" ->")
     sizes = [max(1, int(size)) for size in re.findall(r"\d+", _SHAPE.findall(result)[0])] or [1]
     window = _WINDOW.search(head)
     height, width, stride, _ = map(int, window.groups()) if window else (1, 1, 1, 1)
+    if max(math.prod(sizes), height, width, stride) > _MAX_ELEMENTS:
+        raise ValueError(f"a size of {signature!r} is out of range")
     features = {
         "operations": operations,
         "bytes": traffic,

@@ -7,12 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from clpace.library import call
+from clpace_tools.documents import read_document
 from clpace_tools.errors import BadInput, one_line
 from clpace_tools.tuning.layer import Layer
 
 VERSION = 1
 
 Entries = dict[str, dict[str, Any]]
+
+
+def _is_choice(entry: object) -> bool:
+    return isinstance(entry, dict) and all(type(entry.get(k)) is str for k in ("choice", "source"))
+
+
+def _is_measurement(entry: object) -> bool:
+    times = entry.get("us") if isinstance(entry, dict) else None
+    return isinstance(times, dict) and all(
+        type(us) in (int, float) and us >= 0 for us in times.values()
+    )
+
+
+_IS_VALID = {"tuning": _is_choice, "measurements": _is_measurement}
 
 
 class TuningStore:
@@ -50,17 +65,20 @@ class TuningStore:
         self._write(self.measurements_path, "measurements", entries)
 
     def _read(self, path: Path, kind: str) -> Entries:
+        if not path.exists():
+            return {}
         try:
-            document = json.loads(path.read_bytes())
-            if (document["format"], document["version"]) != (f"clpace-{kind}", VERSION):
-                raise ValueError(f"it is not a {kind} file of version {VERSION}")
+            document = read_document(path, f"clpace-{kind}", VERSION)
+            if not {*self._identity, "entries"} <= document.keys():
+                raise BadInput(f"{path} lacks its device, driver or entries")
             if any(document[key] != value for key, value in self._identity.items()):
                 return {}
-            return {signature: dict(entry) for signature, entry in document["entries"].items()}
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise BadInput(f"cannot read {path}: {one_line(error)}. Mend or remove it") from error
+            entries = document["entries"]
+            if not isinstance(entries, dict) or not all(map(_IS_VALID[kind], entries.values())):
+                raise BadInput(f"{path} has a damaged entry")
+        except BadInput as error:
+            raise BadInput(f"{error}. Mend or remove it") from error
+        return entries
 
     def _write(self, path: Path, kind: str, entries: Entries) -> None:
         header = {"format": f"clpace-{kind}", "version": VERSION, **self._identity}
