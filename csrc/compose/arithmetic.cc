@@ -1,5 +1,7 @@
 #include "compose/arithmetic.h"
 
+#include <cmath>
+
 namespace clpace::compose {
 namespace {
 
@@ -15,6 +17,8 @@ Value rounded_up(Builder& b, Value remainder, Value divisor) {
 
 Value scalar_like(Builder& b, Value x, double value) {
   if (is_float(b.type(x))) return b.cast(b.scalar(static_cast<float>(value)), b.type(x));
+  // An attribute may hold any float, and this cast saturates.
+  if (!(std::abs(value) < 0x1p62)) return b.cast(b.scalar(static_cast<float>(value)), b.type(x));
   return b.scalar(static_cast<int64_t>(value), b.type(x));
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "graph/limits.h"
 
 namespace clpace::compose {
 namespace {
@@ -25,6 +26,9 @@ Value crop(Builder& b, Value x, const Shape& before, const Shape& after) {
   require(before.size() == shape.size() && after.size() == shape.size(),
           "the padding does not match the shape ", shape);
   for (int axis = 0; axis < b.rank(x); ++axis) {
+    require(std::min(before[axis], after[axis]) >= -kMaxElements &&
+                std::max(before[axis], after[axis]) <= kMaxElements,
+            "the padding is too large");
     const int64_t start = std::max<int64_t>(-before[axis], 0);
     const int64_t size = shape[axis] - start + std::min<int64_t>(after[axis], 0);
     if (size != shape[axis]) x = slice_axis(b, x, axis, start, size);
@@ -58,8 +62,10 @@ Value reverse(Builder& b, Value x, int axis) {
 
 std::vector<Value> split(Builder& b, Value x, int axis, const Shape& sizes) {
   const int64_t whole = b.shape(x)[b.axis_of(x, axis)];
-  require(std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) == whole, "the sizes ", sizes,
-          " do not add up to ", whole);
+  const auto fits = [&](int64_t size) { return size >= 0 && size <= whole; };
+  require(std::all_of(sizes.begin(), sizes.end(), fits) &&
+              std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) == whole,
+          "the sizes ", sizes, " do not add up to ", whole);
   std::vector<Value> parts;
   int64_t start = 0;
   for (const int64_t size : sizes) {
@@ -159,7 +165,7 @@ Value pad_border(Builder& b, Value x, const Shape& before, const Shape& after, B
     require(size > 0, "an empty axis has no border to repeat");
     const int64_t lead = std::max<int64_t>(before[axis], 0);
     const Shape padded = {lead + size + std::max<int64_t>(after[axis], 0)};
-    std::vector<int64_t> indices(element_count(padded));
+    std::vector<int64_t> indices(host_elements(padded[0]));
     for (int64_t i = 0; i < padded[0]; ++i) indices[i] = source_index(i - lead, size, border);
     x = b.gather(x, b.constant(Constant::of(padded, indices, DType::kI32)), axis);
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "graph/limits.h"
 
 namespace clpace::compose {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 Value divided(Builder& b, Value x, Value scale) {
   // Multiplying is cheaper, but the reciprocal of a subnormal scale overflows.
   if (const auto known = b.known(scale)) {
-    const std::vector<float> scales = known->floats();
+    const std::vector<float> scales = expandable(*known).floats();
     if (std::all_of(scales.begin(), scales.end(), [](float s) { return std::isnormal(s); })) {
       return b.apply(Fn::kMul, {x, b.apply(Fn::kDiv, {b.scalar(1.0F), scale})});
     }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/fold.h"
+#include "graph/limits.h"
 
 namespace clpace {
 namespace {
@@ -137,7 +138,7 @@ Value Builder::gather(Value data, Value indices, int axis) {
   const int64_t limit = std::exchange(flat[axis], element_count(index_shape));
 
   if (const auto fixed = known(indices)) {
-    std::vector<int64_t> positions = fixed->integers();
+    std::vector<int64_t> positions = expandable(*fixed).integers();
     for (int64_t& position : positions) {
       require(position >= -limit && position < limit, "index ", position, " is out of range");
       if (position < 0) position += limit;

@@ -9,6 +9,8 @@ namespace clpace {
 namespace {
 
 constexpr int64_t kMaxWindowParameter = 1U << 15U;
+// Kernels visit the padding too, so a larger window would stall the device even on a tiny image.
+constexpr int64_t kMaxPoolTaps = 1 << 20;
 
 int64_t window_positions(int64_t size, const op::Slide& slide, bool round_up) {
   const auto [least, most] = std::minmax({slide.size, slide.stride, slide.dilation});
@@ -107,6 +109,8 @@ Value Builder::pool(Value image, const op::Pool& pool, bool round_up) {
     global &=
         slide.size == size && slide.span() == size && slide.pad_before == 0 && result[i + 1] == 1;
   }
+  require(global || pool.window[0].size * pool.window[1].size <= kMaxPoolTaps,
+          "the window is too large");
   if (!global) return add(pool, {image}, DType::kF32, result);
   const bool is_max = pool.kind == op::Pool::Kind::kMax;
   return reduce(image, is_max ? op::Reduce::Kind::kMax : op::Reduce::Kind::kMean, {1, 2}, true);

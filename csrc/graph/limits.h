@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "graph/tensor.h"
 
 namespace clpace {
 
@@ -19,6 +20,21 @@ inline size_t host_elements(int64_t count, int64_t given = 0) {
   require(count >= 0 && count - given <= kMaxMadeElements, "planning it would make a constant of ",
           count, " elements, above the limit of ", kMaxMadeElements);
   return static_cast<size_t>(count);
+}
+
+// How many elements the constant has before it is broadcast.
+inline int64_t stored_elements(const Constant& constant) {
+  int64_t count = 1;
+  for (size_t i = 0; i < constant.view.shape.size(); ++i) {
+    if (constant.view.strides[i] != 0) count *= constant.view.shape[i];
+  }
+  return count;
+}
+
+// The constant, if all its elements may be listed.
+inline Constant expandable(Constant constant) {
+  host_elements(element_count(constant.view.shape), stored_elements(constant));
+  return constant;
 }
 
 }  // namespace clpace

@@ -4,6 +4,9 @@
 
 namespace clpace {
 
+// All of the passes below, in order.
+Graph optimize(const Graph& graph);
+
 // Finds layer and RMS normalizations that a model spells out. As one primitive they take one
 // launch, and their squares stay in fp32. The nodes replaced are left dead.
 Graph recognize_norms(Graph graph);

@@ -5,6 +5,7 @@
 
 #include "compose/arithmetic.h"
 #include "compose/movement.h"
+#include "graph/limits.h"
 
 namespace clpace::ort {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 Constant planned(const Call& call, size_t index) {
   std::optional<Constant> constant = call.b.known(call[index]);
   if (!constant) decline("input ", index, " is not known when the plan is made");
-  return std::move(*constant);
+  return expandable(std::move(*constant));
 }
 
 Axes channels_last_order(const Builder& b, Value x) {
@@ -40,6 +41,12 @@ DType Call::output_type() const { return node.outputs[0]->known_type(); }
 
 std::vector<int64_t> Call::integers(size_t index) const {
   return has(index) ? planned(*this, index).integers() : std::vector<int64_t>();
+}
+
+int64_t Call::integer(size_t index) const {
+  const std::vector<int64_t> values = planned(*this, index).integers();
+  require(values.size() == 1, "input ", index, " is not a single number");
+  return values[0];
 }
 
 std::vector<float> Call::reals(size_t index) const {
@@ -99,7 +106,7 @@ Value as_height(Builder& b, Value x, int axis, const std::function<Value(Value)>
 
 Value positions_along(Builder& b, Value x, int axis, DType type) {
   const int64_t size = b.shape(x)[b.axis_of(x, axis)];
-  std::vector<int64_t> positions(size);
+  std::vector<int64_t> positions(host_elements(size));
   std::iota(positions.begin(), positions.end(), 0);
   return compose::along_axis(b, b.constant(Constant::of({size}, positions, type)), x, axis);
 }

@@ -24,6 +24,7 @@ struct Call {
 
   // The value of one of the operator's planned inputs. An absent one gives an empty list.
   std::vector<int64_t> integers(size_t index) const;
+  int64_t integer(size_t index) const;
   std::vector<float> reals(size_t index) const;
   // A list that is an attribute in older opsets, and an input in newer ones.
   std::vector<int64_t> integers(const std::string& attribute, size_t index) const;

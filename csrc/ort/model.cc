@@ -25,7 +25,8 @@ const Attribute* Node::find(const std::string& key) const {
 
 int64_t Node::integer(const std::string& key, int64_t otherwise) const {
   const Attribute* attribute = find(key);
-  return attribute ? attribute->integers.at(0) : otherwise;
+  require(!attribute || !attribute->integers.empty(), key, " is not an integer");
+  return attribute ? attribute->integers[0] : otherwise;
 }
 
 bool Node::flag(const std::string& key, bool otherwise) const {
@@ -34,7 +35,8 @@ bool Node::flag(const std::string& key, bool otherwise) const {
 
 float Node::real(const std::string& key, float otherwise) const {
   const Attribute* attribute = find(key);
-  return attribute ? attribute->reals.at(0) : otherwise;
+  require(!attribute || !attribute->reals.empty(), key, " is not a float");
+  return attribute ? attribute->reals[0] : otherwise;
 }
 
 std::string Node::text(const std::string& key, const std::string& otherwise) const {

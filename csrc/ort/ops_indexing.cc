@@ -3,6 +3,7 @@
 
 #include "compose/arithmetic.h"
 #include "compose/movement.h"
+#include "graph/limits.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -103,6 +104,7 @@ Value gather_at(Call& c, const std::vector<Value>& coordinates) {
   const View leading = View::dense({sizes.begin(), rest});
   Value offset = c.b.scalar(0, DType::kI32);
   for (size_t axis = 0; axis < coordinates.size(); ++axis) {
+    host_elements(sizes[axis]);
     const View line{{sizes[axis]}, {leading.strides[axis]}};
     const Value table = c.b.constant(Constant::of(line.shape, line.offsets(), DType::kI32));
     offset = c.apply(Fn::kAdd, offset, c.b.gather(table, coordinates[axis], 0));
@@ -142,7 +144,8 @@ Value one_hot(Call& c) {
   Builder& b = c.b;
   const Shape depth = c.integers(1);
   require(depth.size() == 1 && depth[0] > 0, "the depth must be one positive number");
-  const auto axis = static_cast<int>(c.node.integer("axis", -1));
+  const auto axis = static_cast<int>(
+      std::clamp<int64_t>(c.node.integer("axis", -1), -kMaxElements, kMaxElements));
   Value index = compose::insert_axis(b, b.cast(c[0], DType::kI64), axis);
   const Value from_end = c.apply(Fn::kAdd, index, b.scalar(depth[0], DType::kI64));
   index = c.select(c.with(Fn::kLess, index, 0), from_end, index);
@@ -156,7 +159,7 @@ Value one_hot(Call& c) {
 Value trilu(Call& c) {
   const Value column = positions_along(c.b, c[0], -1, DType::kI32);
   const Value diagonal = c.apply(Fn::kSub, column, positions_along(c.b, c[0], -2, DType::kI32));
-  const int64_t offset = c.has(1) ? c.integers(1).at(0) : 0;
+  const int64_t offset = c.has(1) ? c.integer(1) : 0;
   const Value limit = c.b.scalar(std::clamp(offset, -kMaxElements, kMaxElements), DType::kI32);
   const Value kept = c.node.flag("upper", true) ? c.apply(Fn::kLessEqual, limit, diagonal)
                                                 : c.apply(Fn::kLessEqual, diagonal, limit);

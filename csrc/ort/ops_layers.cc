@@ -32,6 +32,7 @@ bool pads_to_same(const Node& node) { return contains(auto_pad(node), "SAME"); }
 // The window that the attributes describe, before any SAME padding.
 Slides explicit_slides(const Node& node, const Shape& taps, size_t rank) {
   require(taps.size() == rank, "the window ", taps, " does not match the input's rank");
+  element_count(taps);
   const Shape strides = attribute_list(node, "strides", rank, 1);
   const Shape dilations = attribute_list(node, "dilations", rank, 1);
   const Shape pads =
@@ -78,6 +79,7 @@ std::vector<compose::Scatter> scatters(const Node& node, const Shape& taps, cons
   Shape wanted = node.integers("output_shape");
   if (wanted.size() == sizes.size() + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
   require(wanted.empty() || wanted.size() == sizes.size(), "output_shape has the wrong length");
+  element_count(wanted);
 
   std::vector<compose::Scatter> axes;
   for (size_t i = 0; i < sizes.size(); ++i) {

@@ -110,6 +110,7 @@ Value lp_norm(Call& c) {
 
 Value local_response_norm(Call& c) {
   const int64_t size = c.node.integer("size", 0);
+  require(size > 0, "the size must be positive");
   const op::Slide channels{size, 1, 1, (size - 1) / 2, size / 2};
   const Value mean = as_height(c.b, c.apply(Fn::kMul, c[0], c[0]), c.axis(1), [&](Value image) {
     return c.b.pool(image, {op::Pool::Kind::kAverageWithPadding, {channels, op::Slide()}});

@@ -1,6 +1,7 @@
 // Quantized operators compute in floating point, and round at each quantized tensor.
 #include "compose/movement.h"
 #include "compose/quantization.h"
+#include "graph/limits.h"
 #include "ort/layers.h"
 #include "ort/operators.h"
 
@@ -15,7 +16,7 @@ Value spread(Call& c, Value parameter, Value x, int64_t axis) {
   if (element_count(b.shape(parameter)) == 1) return b.reshape(parameter, {});
   const int along = b.axis_of(x, axis);
   if (const int64_t block = c.node.integer("block_size", 0); block > 0) {
-    std::vector<int64_t> blocks(b.shape(x)[along]);
+    std::vector<int64_t> blocks(host_elements(b.shape(x)[along]));
     const auto size = static_cast<int64_t>(blocks.size());
     for (int64_t i = 0; i < size; ++i) blocks[i] = i / block;
     return b.gather(parameter, b.constant(Constant::of({size}, blocks)), along);

@@ -103,7 +103,7 @@ Operator::Translate index_of(Kind extreme) {
 // Each step adds the sums so far, moved twice as far along as in the step before.
 Value cumulative_sum(Call& c) {
   Builder& b = c.b;
-  const int axis = b.axis_of(c[0], c.integers(1).at(0));
+  const int axis = b.axis_of(c[0], c.integer(1));
   const bool backwards = c.node.flag("reverse");
   const auto moved = [&](Value x, int64_t distance) {
     Shape before(b.rank(x), 0);

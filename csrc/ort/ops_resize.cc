@@ -5,6 +5,7 @@
 
 #include "compose/arithmetic.h"
 #include "compose/movement.h"
+#include "graph/limits.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -53,7 +54,7 @@ float source_of(const std::string& mode, const Stretch& axis, float x) {
 
 std::vector<float> sources(const Node& node, const Stretch& axis) {
   const std::string mode = coordinate_mode(node);
-  std::vector<float> result(axis.to);
+  std::vector<float> result(host_elements(axis.to));
   for (int64_t x = 0; x < axis.to; ++x) result[x] = source_of(mode, axis, static_cast<float>(x));
   return result;
 }
@@ -92,7 +93,9 @@ Taps interpolating_taps(const Node& node, const Stretch& axis) {
   const bool exclude_outside = node.flag("exclude_outside");
   // Antialiasing widens the filter by as much as the image shrinks.
   const double narrowing = node.flag("antialias") ? std::min(axis.scale, 1.0F) : 1;
-  const auto reach = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) / narrowing));
+  const auto reach =
+      std::llround(std::min<double>(std::ceil((is_cubic ? 2 : 1) / narrowing), kMaxElements));
+  host_elements(2 * reach * axis.to);
   Taps taps{2 * reach};
   for (const float source : sources(node, axis)) {
     double total = 0;
@@ -114,6 +117,7 @@ Taps interpolating_taps(const Node& node, const Stretch& axis) {
 }
 
 Taps taps_for(const Node& node, const Stretch& axis) {
+  host_elements(axis.to);
   if (!axis.changes()) {
     return {1, View::dense({axis.to}).offsets(), std::vector<float>(axis.to, 1)};
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compose/movement.h"
+#include "graph/limits.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -36,9 +37,11 @@ Constant progression(const std::vector<Number>& starts, const std::vector<Number
           "it needs three scalars, and a step that is not zero");
   const double steps = std::ceil((static_cast<double>(limits[0]) - starts[0]) / deltas[0]);
   require(steps <= kMaxElements, "the range is too long");
-  std::vector<Number> values(static_cast<size_t>(std::max(steps, 0.0)));
+  std::vector<Number> values(host_elements(std::llround(std::max(steps, 0.0))));
   for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = starts[0] + static_cast<Number>(i) * deltas[0];
+    // Integers wrap in the product, and come back into range in the sum.
+    using Wide = std::conditional_t<std::is_integral_v<Number>, uint64_t, Number>;
+    values[i] = static_cast<Wide>(starts[0]) + static_cast<Wide>(i) * static_cast<Wide>(deltas[0]);
   }
   return Constant::of({static_cast<int64_t>(values.size())}, values);
 }

@@ -131,7 +131,7 @@ void keep_largest(const Model& model, size_t count, Placement& placement) {
 
 Placement place(const Model& model, const Backend& backend, bool take_every_island,
                 size_t max_partitions) {
-  Placement placement{{}, find_obstacles(model, backend)};
+  Placement placement{{}, find_obstacles(model, backend.device())};
   std::vector<bool> supported;
   supported.reserve(placement.reasons.size());
   for (const std::string& reason : placement.reasons) supported.push_back(reason.empty());

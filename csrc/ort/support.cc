@@ -75,7 +75,7 @@ class KnownValues {
 
 }  // namespace
 
-std::vector<std::string> find_obstacles(const Model& model, const Backend& backend) {
+std::vector<std::string> find_obstacles(const Model& model, const cl::DeviceFacts& device) {
   std::vector<std::string> obstacles(model.nodes.size());
   try {
     require_node_count(model.nodes.size());
@@ -93,7 +93,7 @@ std::vector<std::string> find_obstacles(const Model& model, const Backend& backe
       known.check_planned_inputs(node, op);
       const Subgraph alone = Subgraph::of(model, {index});
       if (const auto arguments = fixed_arguments(alone)) {
-        backend.check_fits(translate(alone, *arguments));
+        check_fits(translate(alone, *arguments), device);
       }
       known.take(node, op);
     } catch (const Unsupported& reason) {

@@ -27,7 +27,9 @@ class Translator {
     }
     define(node.outputs.at(0), op.translate(call));
     for (size_t i = 1; i < node.outputs.size(); ++i) {
-      if (node.outputs[i]) define(node.outputs[i], call.further_outputs.at(i));
+      if (!node.outputs[i]) continue;
+      require(call.further_outputs.count(i) > 0, "output ", i, " is not implemented");
+      define(node.outputs[i], call.further_outputs.at(i));
     }
   }
 

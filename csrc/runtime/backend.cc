@@ -29,16 +29,15 @@ Backend::Backend(Options options, const cl::DeviceFacts& device)
       programs_(*context_, cache_, std::string(kernel_files().at("prelude.cl"))),
       tuning_(cache_, device, log_) {}
 
-void Backend::check_fits(const Graph& graph) const {
+void check_fits(const Graph& graph, const cl::DeviceFacts& device) {
   const auto users = graph.users();
   for (Value value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
     if (users[value].empty()) continue;
     const auto bytes = static_cast<int64_t>(element_count(node.shape) * size_of(node.type));
-    require(bytes <= device().max_allocation_bytes, "a tensor of shape ", node.shape, " needs ",
-            bytes, " bytes, and ", device().name, " allocates at most ",
-            device().max_allocation_bytes);
-    require(node.type != DType::kI64 || device().long_integers, device().name,
+    require(bytes <= device.max_allocation_bytes, "a tensor of shape ", node.shape, " needs ",
+            bytes, " bytes, and ", device.name, " allocates at most ", device.max_allocation_bytes);
+    require(node.type != DType::kI64 || device.long_integers, device.name,
             " has no 64-bit integers");
   }
 }

@@ -25,9 +25,6 @@ class Backend {
   cl::Context& context() { return *context_; }
   cl::Programs& programs() { return programs_; }
 
-  // Throws Unsupported if a tensor of the graph is too large for the device.
-  void check_fits(const Graph& graph) const;
-
  private:
   Options options_;
   Log log_;
@@ -36,5 +33,8 @@ class Backend {
   cl::Programs programs_;
   TuningTable tuning_;
 };
+
+// Throws Unsupported if a tensor of the graph is too large for the device.
+void check_fits(const Graph& graph, const cl::DeviceFacts& device);
 
 }  // namespace clpace

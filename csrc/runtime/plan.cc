@@ -13,12 +13,6 @@
 namespace clpace {
 namespace {
 
-Graph optimize(const Graph& graph) {
-  Graph optimized = sink_reindexing(recognize_norms(graph));
-  fold_padding(optimized);
-  return merge_siblings(optimized);
-}
-
 Json describe(const Task& task, const Target& target) {
   Json entry = Json::object({{"signature", signature_of(task, target)},
                              {"operations", task.operations},
@@ -35,7 +29,7 @@ Json describe(const Task& task, const Target& target) {
 Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            const std::vector<std::string>& origin_names)
     : backend_(std::move(backend)) {
-  backend_->check_fits(graph);
+  check_fits(graph, backend_->device());
   const Target target = backend_->target();
   Selector selector(target, backend_->tuning());
   Lowered lowered = lower(optimize(graph), target.half ? DType::kF16 : DType::kF32);
@@ -87,11 +81,10 @@ void Plan::list_alternatives(const Lowered& lowered) {
 
 // Each kernel is launched once, since that is when drivers refuse a work group.
 void Plan::bind(const std::vector<Task>& tasks, std::vector<Selection>& selections) {
-  std::vector<std::string> sources;
-  sources.reserve(selections.size());
-  for (const Selection& selection : selections) sources.push_back(selection.call.source);
+  std::set<std::string> sources;
+  for (const Selection& selection : selections) sources.insert(selection.call.source);
   try {
-    backend_->programs().prepare(sources);
+    backend_->programs().prepare({sources.begin(), sources.end()});
   } catch (const Error& error) {
     backend_->log()(LogLevel::kInfo, "building the kernels one by one, because ", error.what());
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compose/activations.h"
+#include "graph/limits.h"
 #include "tflite/quantized.h"
 #include "tflite/translator.h"
 
@@ -74,13 +75,16 @@ void Call::require_same_levels(int i) const {
 Constant Call::known_input(int i, std::string_view role) {
   const std::optional<Constant> known = b.known(input(i));
   if (!known) decline("its ", role, " is known only at run time");
-  return *known;
+  return expandable(*known);
 }
 
 std::vector<int64_t> Call::integers(int i, std::string_view role) {
   const Constant known = known_input(i, role);
   require(!is_float(known.type), "its ", role, " is not of an integer type");
-  return known.integers();
+  std::vector<int64_t> values = known.integers();
+  // No size, axis or position changes its meaning beyond this, and products of two now fit.
+  for (int64_t& value : values) value = std::clamp<int64_t>(value, -INT32_MAX, INT32_MAX);
+  return values;
 }
 
 int64_t Call::integer(int i, std::string_view role) {

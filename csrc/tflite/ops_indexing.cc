@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "compose/movement.h"
+#include "graph/limits.h"
 #include "tflite/operators.h"
 
 // Operators that pick elements by position.
@@ -82,7 +83,7 @@ int64_t product(const Shape& shape, int begin, int end) {
 }
 
 Value counting(Builder& b, int64_t count, DType type) {
-  std::vector<int64_t> numbers(element_count({count}));
+  std::vector<int64_t> numbers(host_elements(count));
   std::iota(numbers.begin(), numbers.end(), 0);
   return b.constant(Constant::of({count}, numbers, type));
 }

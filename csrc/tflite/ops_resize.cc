@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/limits.h"
 #include "tflite/operators.h"
 #include "tflite/quantized.h"
 
@@ -51,6 +52,7 @@ Value resize(Call& call, Value image, TapRule rule) {
   const Shape to = call.integers(1, "size");
   require(from.size() == 4 && to.size() == 2 && element_count(from) > 0 && element_count(to) > 0,
           "it cannot resize ", from, " to ", to);
+  host_elements(2 * std::max(to[0], to[1]));
   return call.b.resample(image, rule(mode, from[1], to[0]), rule(mode, from[2], to[1]));
 }
 

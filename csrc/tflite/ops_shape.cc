@@ -3,6 +3,7 @@
 
 #include "compose/arithmetic.h"
 #include "compose/movement.h"
+#include "graph/limits.h"
 #include "tflite/operators.h"
 
 // Operators that read shapes, change only the shape, or make a tensor from one.
@@ -27,8 +28,8 @@ Results rank(Call& call) {
 }
 
 Results broadcast_args(Call& call) {
-  return integer_vector(
-      call, broadcast_shapes(call.integers(0, "first shape"), call.integers(1, "second shape")));
+  return integer_vector(call, broadcast_shapes(call.known_input(0, "first shape").integers(),
+                                               call.known_input(1, "second shape").integers()));
 }
 
 // Old models keep the shape in an attribute, where [0] means a scalar.
@@ -80,7 +81,7 @@ Constant progression(const std::vector<Number>& bounds, DType type) {
                            ? (static_cast<double>(bounds[1]) - bounds[0]) / delta
                            : static_cast<float>(bounds[1] - bounds[0]) / delta;
   require(steps >= 0 && steps <= kMaxElements, "it does not reach its limit");
-  std::vector<Number> values(static_cast<size_t>(std::ceil(steps)), bounds[0]);
+  std::vector<Number> values(host_elements(std::llround(std::ceil(steps))), bounds[0]);
   for (size_t i = 1; i < values.size(); ++i) values[i] = values[i - 1] + delta;
   return Constant::of({static_cast<int64_t>(values.size())}, values, type);
 }

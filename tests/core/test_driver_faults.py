@@ -53,9 +53,10 @@ def fail_each_call(runtime, kind, cold, throws):
             outcome = live_through(subject, {"cache_dir": folder} if cold else {})
         assert faults.live_objects == 0, f"call {position} leaked {faults.live_objects} objects"
         if faults.countdown > 0:
-            assert outcome == "recovered"
-            return outcomes
+            break
         outcomes[outcome] += 1
+    assert outcome == "recovered"
+    return outcomes
 
 
 @pytest.mark.parametrize("runtime", SUBJECTS)
@@ -97,7 +98,8 @@ def fail_each_discovery_call():
         status = os.waitstatus_to_exitcode(os.wait()[1])
         assert status in (0, reached_the_end), f"call {position} ended in {status}"
         if status == reached_the_end:
-            return position - 1
+            break
+    return position - 1
 
 
 @pytest.mark.skipif(not os.environ.get("CLPACE_TEST_LONG"), reason="needs CLPACE_TEST_LONG")

@@ -1,0 +1,153 @@
+// Made-up ONNX nodes, without the checks that ONNX Runtime would make first.
+#include "operands.h"
+#include "ort/operators.h"
+#include "ort/support.h"
+#include "ort/translate.h"
+#include "targets.h"
+
+namespace clpace::fuzz {
+namespace {
+
+constexpr const char* kIntegers =
+    "allowzero antialias axis batch_dims block_size blocksize ceil_mode channels_last "
+    "count_include_pad end exclude_outside exclusive fmod group keepdims noop_with_empty_axes "
+    "num_groups p reverse select_last_index size start transA transB upper";
+constexpr const char* kLists =
+    "axes dilations ends kernel_shape output_padding output_shape pads perm split starts strides";
+constexpr const char* kReals = "alpha beta cubic_coeff_a epsilon extrapolation_value max min value";
+constexpr const char* kTexts =
+    "auto_pad=SAME_UPPER|SAME_LOWER|VALID mode=linear|cubic|nearest|reflect|edge|wrap|CRD "
+    "coordinate_transformation_mode=align_corners|half_pixel_symmetric|tf_crop_and_resize "
+    "keep_aspect_ratio_policy=not_larger|not_smaller nearest_mode=floor|ceil";
+
+class ModelMaker {
+ public:
+  explicit ModelMaker(Dice& dice) : dice_(dice), operands_(dice) {}
+
+  void add_node() {
+    const ort::Operator& op = ort::operators()[dice_.below(ort::operators().size())];
+    const int index = static_cast<int>(model.nodes.size());
+    ort::Node node{cat("node", index), std::string(op.name),
+                   dice_.pick({op.last_version, op.last_version, op.first_version})};
+    for (int left = dice_.pick({1, 1, 2, 2, 2, 3, 3, 4, 5, 8, 9}); left > 0; --left) {
+      ort::Tensor* input = next_input(node.inputs.empty());
+      if (input != nullptr) input->consumers.push_back(index);
+      node.inputs.push_back(input);
+    }
+    for (int left = dice_.one_in(8) ? dice_.pick({2, 3, 0}) : 1; left > 0; --left) {
+      ort::Tensor& output = new_tensor();
+      output.type = operands_.type();
+      output.producer = index;
+      output.is_graph_output = dice_.one_in(2);
+      node.outputs.push_back(&output);
+      results_.push_back(&output);
+    }
+    add_attributes(node);
+    model.nodes.push_back(std::move(node));
+  }
+
+  void finish() {
+    for (ort::Tensor* result : results_) result->is_graph_output |= result->consumers.empty();
+  }
+
+  std::vector<ort::Argument> arguments_for(const ort::Subgraph& subgraph) {
+    const std::vector<bool> planned = ort::find_planned_inputs(subgraph);
+    std::vector<ort::Argument> arguments;
+    for (const ort::Tensor* input : subgraph.inputs) {
+      ort::Argument argument{input->shape ? *input->shape : operands_.next().shape};
+      if (planned[arguments.size()]) {
+        argument.value = operands_.contents(input->known_type(), argument.shape);
+      }
+      arguments.push_back(std::move(argument));
+    }
+    return arguments;
+  }
+
+  ort::Model model;
+
+ private:
+  ort::Tensor& new_tensor() {
+    const std::string name = cat("tensor", model.tensors.size());
+    return model.tensors[name] = {name};
+  }
+
+  ort::Tensor* next_input(bool is_first) {
+    if (!results_.empty() && !dice_.one_in(is_first ? 8 : 1 + dice_.below(2))) {
+      return results_[results_.size() - 1 - dice_.below(results_.size())];
+    }
+    if (!is_first && dice_.one_in(10)) return nullptr;
+    const MadeUp made = operands_.next();
+    ort::Tensor& tensor = new_tensor();
+    tensor.type = made.type;
+    tensor.constant = made.contents;
+    if (made.contents || !dice_.one_in(8)) tensor.shape = made.shape;
+    return &tensor;
+  }
+
+  void add_attributes(ort::Node& node) {
+    static const auto integers = split(kIntegers, ' ');
+    static const auto lists = split(kLists, ' ');
+    static const auto reals = split(kReals, ' ');
+    static const auto texts = split(kTexts, ' ');
+    const auto rarity = dice_.pick<size_t>({12, 6, 3});
+    for (const std::string& name : integers) {
+      if (dice_.one_in(rarity)) node.attributes[name].integers = {operands_.integer()};
+    }
+    for (const std::string& name : lists) {
+      if (dice_.one_in(name == "kernel_shape" ? 2 : 2 * rarity)) {
+        node.attributes[name].integers = operands_.integers();
+      }
+    }
+    for (const std::string& name : reals) {
+      if (dice_.one_in(rarity)) node.attributes[name].reals = {operands_.real()};
+    }
+    for (const std::string& entry : texts) {
+      if (!dice_.one_in(3)) continue;
+      const std::vector<std::string> parts = split(entry, '=');
+      const std::vector<std::string> values = split(parts[1], '|');
+      node.attributes[parts[0]].text = values[dice_.below(values.size())];
+    }
+    if (node.op == "Upsample" && dice_.one_in(2))
+      node.attributes["scales"].reals = operands_.reals();
+    if (node.op == "ConstantOfShape") node.attributes["value"].tensor = operands_.next().contents;
+    if (node.op == "Einsum") node.attributes["equation"].text = equation();
+    if (dice_.one_in(32)) node.attributes[integers[dice_.below(integers.size())]] = {};
+  }
+
+  std::string equation() {
+    std::string text = dice_.pick({"...", "...a,...a", "ab,bc", ""});
+    while (dice_.one_in(2)) text += dice_.pick({"a", "b", "c", "...", ".", ",", "->", "0"});
+    return text;
+  }
+
+  Dice& dice_;
+  Operands operands_;
+  std::vector<ort::Tensor*> results_;
+};
+
+void run(Dice& dice, Reached& reached) {
+  ModelMaker maker(dice);
+  for (int left = dice.pick({1, 1, 1, 2, 3, 4}); left > 0; --left) maker.add_node();
+  maker.finish();
+  const std::vector<std::string> obstacles = ort::find_obstacles(maker.model, imaginary_gpu());
+  std::vector<int> members;
+  for (const int index : identity_order(obstacles.size())) {
+    if (obstacles[index].empty()) members.push_back(index);
+  }
+  if (members.empty()) return;
+  const ort::Subgraph subgraph = ort::Subgraph::of(maker.model, members);
+  plan_without_device(ort::translate(subgraph, maker.arguments_for(subgraph)), dice);
+  for (const ort::Node* node : subgraph.nodes) reached.insert(node->op);
+}
+
+Reached reachable() {
+  Reached names;
+  for (const ort::Operator& op : ort::operators()) names.emplace(op.name);
+  return names;
+}
+
+}  // namespace
+
+Fuzzer onnx_fuzzer() { return {"onnx", run, reachable}; }
+
+}  // namespace clpace::fuzz

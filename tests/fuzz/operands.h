@@ -1,0 +1,42 @@
+#pragma once
+
+#include "dice.h"
+#include "graph/tensor.h"
+
+namespace clpace::fuzz {
+
+struct MadeUp {
+  DType type;
+  Shape shape;
+  std::optional<Constant> contents;
+};
+
+// Makes up one model's tensors and attributes. Most follow a theme, since operands that are
+// unrelated would seldom get past an operator's first check.
+class Operands {
+ public:
+  explicit Operands(Dice& dice);
+
+  MadeUp next();
+  DType type();
+  int64_t integer();
+  std::vector<int64_t> integers();
+  float real();
+  std::vector<float> reals();
+  // Nothing for a shape of many elements.
+  std::optional<Constant> contents(DType type, const Shape& shape);
+
+ private:
+  bool strays() { return dice_.one_in(loyalty_); }
+  int64_t size();
+  int64_t list_length();
+
+  Dice& dice_;
+  size_t loyalty_;
+  DType type_;
+  int64_t rank_;
+  int64_t size_;
+  bool is_first_ = true;
+};
+
+}  // namespace clpace::fuzz

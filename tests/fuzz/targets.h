@@ -1,0 +1,40 @@
+// Each target gives arbitrary bytes to part of clpace, which may accept them or throw Error. Any
+// other exception, like any finding of a sanitizer, is a fault.
+#pragma once
+
+#include <array>
+#include <set>
+#include <stdexcept>
+#include <string>
+
+#include "dice.h"
+#include "graph/graph.h"
+#include "opencl/facts.h"
+
+namespace clpace::fuzz {
+
+// The names of the things that were accepted at least once, which show how deep a run got.
+using Reached = std::set<std::string>;
+
+struct Fuzzer {
+  std::string_view name;
+  void (*run)(Dice&, Reached&);
+  Reached (*reachable)();
+};
+
+Fuzzer reader_fuzzer();
+Fuzzer tflite_fuzzer();
+Fuzzer onnx_fuzzer();
+
+inline std::array<Fuzzer, 3> fuzzers() { return {reader_fuzzer(), tflite_fuzzer(), onnx_fuzzer()}; }
+
+inline void ensure(bool holds, const char* claim) {
+  if (!holds) throw std::logic_error(claim);
+}
+
+const cl::DeviceFacts& imaginary_gpu();
+
+// Does all that a plan does short of calling a driver, and checks that no view leaves its memory.
+void plan_without_device(const Graph& graph, Dice& dice);
+
+}  // namespace clpace::fuzz
