@@ -12,6 +12,7 @@ from clpace_models import catalog
 from clpace_models.builder import Builder
 from clpace_models.layers import Network, Tensor
 from clpace_models.weights import SeededWeights
+from clpace_tools import output
 from clpace_tools.__main__ import main
 from clpace_tools.profiling.conditions import read_machine
 from clpace_tools.profiling.record import PHASES, Kernel, Measurement, Run
@@ -36,6 +37,8 @@ class Outcome:
 
 @pytest.fixture
 def command(monkeypatch, capfd):
+    monkeypatch.setattr(output.console, "width", 200)  # so that no terminal wraps the tables
+
     def invoke(*arguments):
         monkeypatch.setattr(sys, "argv", ["clpace", *map(str, arguments)])
         status = main()

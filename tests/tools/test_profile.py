@@ -92,8 +92,7 @@ class PageContent(HTMLParser):
         self.text += data
 
 
-def test_node_names_stay_text(command, split_model, tmp_path, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "200")
+def test_node_names_stay_text(command, split_model, tmp_path):
     trace, page = tmp_path / "trace.json", tmp_path / "page.html"
     outcome = command(
         "profile", split_model, *BRIEFLY, "--flush", 1, "--trace", trace, "--html", page

@@ -20,8 +20,7 @@ def test_a_sweep_measures_predicts_and_draws(command, model_file, tmp_path):
         assert engine in plot.read_text()
 
 
-def test_the_table_names_the_other_engines(command, built_in, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "160")
+def test_the_table_names_the_other_engines(command, built_in):
     outcome = command("sweep", built_in, "--runs", 1)
     assert outcome.status == 0
     assert "Arm Compute Library" in outcome.out
