@@ -44,6 +44,7 @@ class JsonParser {
   explicit JsonParser(std::string_view text) : text_(text) {}
 
   Json document() {
+    if (skip("\xff\xfe") || skip("\xfe\xff")) fail("it is in UTF-16; save it as UTF-8");
     skip("\xef\xbb\xbf");
     Json root = value(0);
     skip_space();

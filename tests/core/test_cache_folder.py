@@ -283,3 +283,11 @@ def test_no_name_from_a_model_reaches_a_kernel_or_a_path(tmp_path):
 
     # Programs are named after a digest of their text.
     assert files_after("plain") == files_after(HOSTILE)
+
+
+@pytest.mark.parametrize(("encoding", "accepted"), [("utf-8-sig", True), ("utf-16", False)])
+def test_a_tuning_file_saved_on_windows(folder, capfd, encoding, accepted):
+    text = json.dumps(json.loads(tuning_file(folder).read_text()), indent=1)
+    tuning_file(folder).write_text(text, encoding, newline="\r\n")
+    assert is_tuned(use(folder, 0)) == accepted
+    assert ("save it as UTF-8" in capfd.readouterr().err) != accepted

@@ -1,7 +1,9 @@
 """Fuzzes the readers of run, measurement and tuning files: each accepts a file or says why not."""
 
 import copy
+import io
 import json
+import sys
 import warnings
 from contextlib import suppress
 
@@ -137,3 +139,17 @@ def test_tuning_files(tmp_path, data):
         written = json.loads(store.path.read_text(), parse_constant=refuse_constant)
         for entry in written["entries"].values():
             assert (type(entry["choice"]), type(entry["source"])) == (str, str)
+
+
+def test_whole_numbers_may_have_a_point(command, saved_run):
+    path = saved_run()
+    document = json.loads(path.read_text(), parse_int=float)
+    path.write_text(json.dumps(document))
+    assert command("compare", path, path, "--json").json()["verdict"] == "same"
+
+
+def test_a_console_that_knows_only_ascii(command, saved_run, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", console)
+    assert command("compare", saved_run(), saved_run()).status == 0
+    assert b"Phase (?s)" in console.buffer.getvalue()

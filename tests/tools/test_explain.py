@@ -109,6 +109,8 @@ def test_a_models_own_layers_are_explained(command, built_in, document, tmp_path
         ({"format": "clpace-tuning"}, "not a clpace-measurements file"),
         ({"entries": {"map": {"us": {"map group=8": 1}}}}, "lacks 'operations'"),
         ({"entries": []}, "damaged"),
+        ({"entries": {"map": {"operations": "n/a", "bytes": 1, "us": {"a": 1}}}}, "has 'n/a' in"),
+        ({"device": None}, "its device has no name"),
         ({"entries": dict([planted_entry(7, 16, 32)])}, "1 layer shapes, and 5 are needed"),
     ],
 )

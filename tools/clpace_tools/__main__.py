@@ -1,11 +1,15 @@
 """The command's entry point. It imports nothing that a bare installation lacks."""
 
+import io
 import sys
 
 from clpace_tools.errors import BadInput, CommandError
 
 
 def main() -> int:
+    # A board's console may know only ASCII, and the output has names from models and "µs".
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         return _dispatch()
     except CommandError as error:

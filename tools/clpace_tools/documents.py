@@ -12,22 +12,17 @@ _LARGEST = 1e18
 _SMALLEST = 1e-12
 
 
-def _real(text: str) -> float:
+def _number(text: str) -> float:
     if not abs(number := float(text)) <= _LARGEST:
         raise OverflowError(text[:20])
-    return number if abs(number) >= _SMALLEST else 0.0
-
-
-def _whole(text: str) -> int:
-    _real(text)
-    return int(text)
+    return round(number) if number.is_integer() or abs(number) < _SMALLEST else number
 
 
 def read_document(path: Path, file_format: str, version: int) -> dict[str, Any]:
     """Reads a JSON file of clpace's, in whichever Unicode encoding an editor left it."""
     try:
         document = json.loads(
-            path.read_bytes(), parse_float=_real, parse_constant=_real, parse_int=_whole
+            path.read_bytes(), parse_float=_number, parse_constant=_number, parse_int=_number
         )
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error

@@ -50,7 +50,9 @@ def read_dataset(path: Path) -> Dataset:
             for signature, entry in sorted(document["entries"].items())
             if entry["us"]
         ]
-        return Dataset(str(document["device"]), max(1, int(document["compute_units"])), layers)
+        if not isinstance(document["device"], str):
+            raise ValueError("its device has no name")
+        return Dataset(document["device"], max(1, int(document["compute_units"])), layers)
     except KeyError as error:
         raise BadInput(f"{path} is damaged: it lacks {error}") from error
     except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
@@ -104,8 +106,9 @@ def launch_features(layer: MeasuredLayer, choice: str, compute_units: int) -> di
 def _layer(
     signature: str, operations: float, traffic: float, times: dict[str, float]
 ) -> MeasuredLayer:
-    if not all(0 <= number < math.inf for number in (operations, traffic, *times.values())):
-        raise ValueError(f"a number of {signature!r} is out of range")
+    for number in (operations, traffic, *times.values()):
+        if not isinstance(number, int | float) or number < 0:
+            raise ValueError(f"{signature!r} has {number!r} in place of a time or a count")
     for choice in times:
         if not all(0 <= value <= _MAX_PARAMETER for value in parameters_of(choice).values()):
             raise ValueError(f"a parameter of {choice!r} is out of range")
