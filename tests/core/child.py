@@ -6,9 +6,19 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import clpace
+
 ROOT = Path(__file__).parents[2]
 # Far beyond any honest run: it only turns a hang into a failure.
 HANG_SECONDS = 1200
+
+
+def chosen_device():
+    try:
+        device = clpace.library.call("select_device", options={})
+    except clpace.Error:
+        return None
+    return device["name"], device["driver"]
 
 
 def _serve(pipe, function, arguments):

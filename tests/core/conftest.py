@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from core.child import ROOT, Child
+from core.child import ROOT, Child, chosen_device
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +30,9 @@ def start_on_test_driver(build_library, system_driver):
         }
         return Child(function, arguments, environment)
 
+    if start(chosen_device).result() != chosen_device():
+        unavailable = pytest.fail if os.environ.get("CLPACE_TEST_REQUIRE_ALL") else pytest.skip
+        unavailable("the test driver needs a device that the system's ICD loader lists")
     return start
 
 

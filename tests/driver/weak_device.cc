@@ -70,7 +70,7 @@ bool admits(Weakness weakness) { return has(weakness) && !has(kSecretive); }
 
 void* system_function(const char* name) {
   static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  return dlsym(loader, name);
+  return loader != nullptr ? dlsym(loader, name) : nullptr;
 }
 #define SYSTEM(name) reinterpret_cast<decltype(Api::name)>(system_function(#name))
 
@@ -235,6 +235,7 @@ void* weak_function(const char* name) {
       OWN(clEnqueueNDRangeKernel, launch),
       OWN(clWaitForEvents, wait),
       OWN(clGetExtensionFunctionAddressForPlatform, extension_function)};
+  if (system_function(name) == nullptr) return nullptr;
   if (has(kNoExtensionSymbols) && std::strcmp(name, "clCreateImage") == 0) return nullptr;
   const auto found = own.find(name);
   return found != own.end() ? found->second : system_function(name);
