@@ -40,6 +40,14 @@ Costs measure_host(const std::vector<RunTrace>& traces) {
   return costs;
 }
 
+// The least wait for the outputs, less the last kernel and its flush.
+double shortest_round_trip(const std::vector<RunTrace>& traces, const Costs& host,
+                           double last_kernel_us) {
+  double wait_us = std::numeric_limits<double>::infinity();
+  for (const RunTrace& trace : traces) wait_us = std::min(wait_us, trace.download_us);
+  return std::max(0.0, wait_us - host.flush_us(1) - last_kernel_us);
+}
+
 // The negative log of Student's t density. Its heavy tails let a fit ignore an outlier, and let
 // the data overrule a bad guess.
 double surprise(double deviations) {
@@ -123,10 +131,12 @@ Estimate estimate_costs(const KernelProfile& profile, const std::vector<RunTrace
   const Fitter fitter(profile, traces);
   const double typical_us = fitter.typical_us();
   const double per_kernel_us = typical_us / fitter.kernels().count();
-  const double delay_us = std::min(profile.start_delay_us, typical_us);
+  Costs start = measure_host(traces);
+  // Timestamps do not see a wait inside the driver, so the host's clock has a say too.
+  const double round_trip_us = shortest_round_trip(traces, start, profile.kernel_us.back());
+  const double delay_us = std::min(std::max(profile.start_delay_us, round_trip_us), typical_us);
   const double batch_gap_us = profile.batch_gap_us.value_or(delay_us);
 
-  Costs start = measure_host(traces);
   start.download = delay_us / 2;
   std::vector<Unknown> unknowns = {
       {&Costs::kernel_scale, 1, 0.2},

@@ -52,6 +52,14 @@ struct Gaps {
   }
 };
 
+// NVIDIA stamps a kernel that waits for an event as queued only once it is released. Such stamps
+// span more time than the host took to enqueue.
+bool is_queued_late(const RunTrace& trace) {
+  constexpr double kSlack = 1.2;
+  const BatchTrace& first = trace.batches.front();
+  return trace.stamps[first.end - 1].queued - trace.stamps[0].queued > kSlack * first.enqueue_us;
+}
+
 // Whether the first kernel waited for its flush. A host that outruns the driver leaves that open.
 std::optional<bool> saw_deferral(const std::vector<RunTrace>& traces) {
   double quickest_start_us = std::numeric_limits<double>::infinity();
@@ -59,9 +67,6 @@ std::optional<bool> saw_deferral(const std::vector<RunTrace>& traces) {
   for (const RunTrace& trace : traces) {
     const KernelStamps& first = trace.stamps.front();
     const KernelStamps& last = trace.stamps[trace.batches.front().end - 1];
-    // NVIDIA stamps a kernel that waits for an event as queued only once it is released.
-    constexpr double kSlackUs = 5;
-    if (last.queued - first.queued > trace.batches.front().enqueue_us + kSlackUs) return {};
     if (first.start < last.queued) return false;
     quickest_start_us =
         std::min(quickest_start_us, first.start - flushed_at(trace, trace.batches.front()));
@@ -114,7 +119,12 @@ KernelProfile profile_from_events(const std::vector<RunTrace>& traces) {
     return trace.stamps[kernel].end - trace.stamps[kernel].start + gap;
   });
   profile.kernel_doubt_us = gap + kLeastDoubtUs;
-  return profile;
+  if (std::none_of(traces.begin(), traces.end(), is_queued_late)) return profile;
+
+  KernelProfile kernels_alone;
+  kernels_alone.kernel_us = std::move(profile.kernel_us);
+  kernels_alone.kernel_doubt_us = profile.kernel_doubt_us;
+  return kernels_alone;
 }
 
 KernelProfile profile_from_host_clock(const std::vector<RunTrace>& traces) {

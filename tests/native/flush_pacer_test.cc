@@ -91,16 +91,20 @@ TEST_CASE("flush: the period policy picks one period, and a good one") {
   }
 }
 
-TEST_CASE("flush: a driver that stamps kernels as queued when they start is still seen to defer") {
-  for (unsigned seed = 0; seed < 20; ++seed) {
-    VirtualDriver driver{deferring(4, 12, 0), random_kernels(38, 7, seed)};
+TEST_CASE("flush: a driver that stamps kernels as queued only when they start is still learned") {
+  constexpr int kSeeds = 20;
+  double regret = 0;
+  for (unsigned seed = 0; seed < kSeeds; ++seed) {
+    VirtualDriver driver{deferring(4, 12, 0, 40, 18), random_kernels(38, 7, seed)};
     driver.stamps = Stamps::kQueuedLate;
-    driver.noise = 0.15;
+    driver.noise = 0.1;
     driver.random.seed(seed);
     Pacer pacer(parse_flush_policy("adaptive"), driver.kernels());
     driver.drive(pacer, 20);
     CHECK(pacer.costs_report()["defers"].boolean());
+    regret += (driver.latency_us(pacer.schedule()) / driver.best_period_us() - 1) / kSeeds;
   }
+  CHECK(regret < 0.02);
 }
 
 TEST_CASE("flush: useless timestamps are replaced by the host's clock") {
