@@ -72,7 +72,6 @@ DeviceFacts DeviceFacts::query(const Api& api, cl_platform_id platform, cl_devic
   facts.exact_division = (number(kDeviceSingleFpConfig, uint64_t{0}) & kExactDivideAndSqrt) != 0;
   const bool ptx = contains(facts.platform, "NVIDIA") && has("cl_nv_device_attribute_query");
   const uint32_t capability = ptx ? number(kDeviceComputeCapabilityMajor, 0U) : 0;
-  facts.build_threads = ptx ? 4 : 1;
   facts.tensor_cores = capability >= 8;
   // OpenCL does not tell the size of the L2 cache. This much stays in an H100's.
   facts.prefetch_bytes = capability == 9 ? int64_t{20} << 20U : 0;

@@ -37,8 +37,6 @@ struct DeviceFacts {
   int float_vector_width = 1;
   // Work items that one compute unit needs before it hides memory latency.
   int items_to_fill_unit = 1;
-  // How many programs to build at once. More than one only where that was seen to work and gain.
-  int build_threads = 1;
   bool shares_host_memory = false;
   bool fast_local_memory = false;
   bool half_arithmetic = false;

@@ -2,9 +2,6 @@
 // programs/<kernel name> holds the digest of a program that has the kernel.
 #include "opencl/programs.h"
 
-#include <future>
-#include <thread>
-
 #include "base/error.h"
 #include "base/hash.h"
 
@@ -36,7 +33,7 @@ std::string Programs::name_of(const std::string& source) const {
 }
 
 void Programs::prepare(const std::vector<std::string>& sources) {
-  Sources missing;
+  std::map<std::string, const std::string*> missing;
   {
     const std::lock_guard lock(mutex_);
     for (const std::string& source : sources) {
@@ -46,23 +43,6 @@ void Programs::prepare(const std::vector<std::string>& sources) {
   }
   if (missing.empty()) return;
 
-  constexpr size_t kLeastKernelsPerThread = 3;
-  const size_t threads = std::min<size_t>({missing.size() / kLeastKernelsPerThread,
-                                           std::thread::hardware_concurrency(),
-                                           static_cast<size_t>(context_.device().build_threads)});
-  std::vector<Sources> shares(std::max<size_t>(threads, 1));
-  size_t turn = 0;
-  for (const auto& entry : missing) shares[turn++ % shares.size()].insert(entry);
-  std::vector<std::future<void>> others;
-  for (size_t i = 1; i < shares.size(); ++i) {
-    others.push_back(
-        std::async(std::launch::async | std::launch::deferred, [&, i] { add(shares[i]); }));
-  }
-  add(shares[0]);
-  for (std::future<void>& other : others) other.get();
-}
-
-void Programs::add(const Sources& missing) {
   std::string text = prelude_;
   for (const auto& [name, source] : missing) {
     text += cat("\n#define KERNEL_NAME ", name, '\n', *source, "\n#undef KERNEL_NAME\n");

@@ -6,7 +6,7 @@
 namespace clpace::cl {
 
 // Turns kernel sources into kernels, building as little as possible: a kernel comes from memory or
-// from the cache folder if it can, and all the others share a new program, or one per thread.
+// from the cache folder if it can, and all the others share one new program.
 //
 // A source is the text of one kernel, which calls itself KERNEL_NAME and leaves no macro defined.
 class Programs {
@@ -21,10 +21,8 @@ class Programs {
 
  private:
   using Shared = std::shared_ptr<ProgramObject>;
-  using Sources = std::map<std::string, const std::string*>;  // by kernel name
 
   std::string name_of(const std::string& source) const;
-  void add(const Sources& missing);
   Shared find(const std::string& name);
   Shared load(const std::string& file) const;
   Program from_source(const char* text) const;
