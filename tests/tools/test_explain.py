@@ -57,7 +57,7 @@ def test_the_planted_law_is_found(command, document, save):
         "tiled if depth > 160 (12 layers)",
     ]
     held_out = result["held_out"]
-    assert held_out["close_picks"] == {"rule": 1, "usual winner": 0.6}
+    assert held_out["close_picks"] == {"time model": 1, "rule": 1, "usual winner": 0.6}
     assert held_out["time_error"]["costs and trees"] < 0.01
     assert held_out["time_error"]["roofline"] > 0.3
 

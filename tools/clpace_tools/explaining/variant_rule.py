@@ -12,7 +12,7 @@ from clpace_tools.model import Array
 _MOST_LEAVES = 8
 _LEAST_LAYERS_PER_LEAF = 3
 # Beyond this, a variant has simply lost; by how much should not shape the tree.
-_WORST_REGRET = 0.25
+_WORST_REGRET = 0.1
 
 _Bounds = dict[str, tuple[float, float]]
 
