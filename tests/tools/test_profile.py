@@ -1,6 +1,7 @@
 import hashlib
 import json
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -9,6 +10,8 @@ from onnx import helper, numpy_helper
 
 from clpace_tools import profile
 from clpace_tools.profiling import conditions
+from clpace_tools.profiling.findings import interpret
+from clpace_tools.profiling.record import PHASES, Kernel, Measurement
 from clpace_tools.profiling.traces import Trace
 from clpace_tools.tuning.probe import Ceilings
 
@@ -18,7 +21,7 @@ AWKWARD_NAME = '<b>[red]"{{7*7}}"\x1b[2J</svg>'
 
 @pytest.fixture(autouse=True)
 def known_ceilings(monkeypatch):
-    monkeypatch.setattr(profile, "probe", lambda device: Ceilings(1, 1, 10, 20, 100, 10, 10))
+    monkeypatch.setattr(profile, "probe", lambda *_: Ceilings(1, 1, 10, 20, 100, 10, 10))
 
 
 @pytest.fixture
@@ -70,6 +73,15 @@ def test_the_cpu_and_a_batch_are_tried(command, built_in):
     found = findings(command("profile", built_in, *BRIEFLY, "--json").json())
     assert "on the CPU" in found["cpu"]
     assert found["batch"].startswith("Batch 8 would")
+
+
+@pytest.mark.parametrize(("launch_us", "is_named"), [(9, True), (3, False)])
+def test_a_host_that_barely_keeps_up_is_named(launch_us, is_named):
+    kernels = [Kernel([], "Conv", "direct", True, "", 1, 1, [10] * 4)] * 3
+    phases = {phase: [0] * 4 for phase in PHASES} | {"kernels": [30] * 4}
+    measurement = Measurement(4, [30] * 4, [30] * 4, phases, [launch_us] * 4, "device", kernels, [])
+    found = interpret(measurement, SimpleNamespace(nodes_left=list), None)
+    assert ("host" in [finding.kind for finding in found]) == is_named
 
 
 def test_a_split_is_blamed_on_its_node(command, split_model):

@@ -95,7 +95,7 @@ def run_tune(command, net, tmp_path, monkeypatch):
         return command("tune", model, "--cache-dir", tmp_path, "--budget", 600, "--json").json()
 
     monkeypatch.setattr(tune, "search", interrupted)
-    monkeypatch.setattr(tune, "probe", lambda _: None)
+    monkeypatch.setattr(tune, "probe", lambda *_: None)
     monkeypatch.setattr(search, "_CHOICES_PER_VISIT", 2)
     return run
 

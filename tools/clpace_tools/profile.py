@@ -75,13 +75,13 @@ def _profile(
     other_load, after = load.cores(), conditions.read_machine(sysfs)
     reports = runner.reports()
 
-    ceilings = None if quick else probe(call("select_device", options=options.given()))
+    ceilings = None if quick else probe(call("select_device", options=options.given()), reports)
     found = findings.interpret(measurement, runner, ceilings)
     if not quick:
         found += findings.try_alternatives(workload, flags, options, runner, measurement.latency)
     warnings = conditions.warnings_for(before, after, other_load)
     if not quick and ceilings is None:
-        warnings.append("There is no roofline: pyopencl is missing, or does not list the device.")
+        warnings.append("There is no roofline: pyopencl could not measure the device.")
     return Run(
         title=workload.title(),
         conditions=describe_setup(workload, options, reports),

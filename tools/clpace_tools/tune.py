@@ -65,12 +65,14 @@ def tune(
     store = TuningStore(options.given())
     earlier = store.entries()
     device = call("select_device", options=options.given())
-    ceilings = probe(device)
+    current = [_open(workload, options) for workload in workloads]
+    for runner in current:
+        timing.warm_up(runner.infer, runner.is_settled)
+    ceilings = probe(device, (report for runner in current for report in runner.reports()))
 
     # Candidates are built in a scratch folder, so that they do not crowd the user's cache.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scratch = dataclasses.replace(options, cache_dir=folder)
-        current = [_open(workload, options) for workload in workloads]
         with contextlib.suppress(OSError):  # they can be compiled again
             shutil.copytree(store.path.parents[1] / "programs", Path(folder, "programs"))
         subjects = [_open(workload, scratch) for workload in workloads]

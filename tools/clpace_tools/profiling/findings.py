@@ -19,6 +19,7 @@ from clpace_tools.workload import Workload
 _BATCH = 8
 _TRIAL_SECONDS = 1.0
 _NOTABLE_SHARE = 0.1
+_HOST_BOUND_SHARE = 0.8
 _DISPROPORTION = 1.5
 _MOST_OF_A_KIND = 3
 
@@ -28,6 +29,7 @@ def interpret(
 ) -> list[Finding]:
     return [
         _bottleneck(measurement),
+        *_host_bound(measurement),
         *_fallbacks(measurement, runner),
         *_disproportions(measurement, ceilings),
         *_tuning(measurement),
@@ -103,6 +105,15 @@ def _bottleneck(measurement: Measurement) -> Finding:
     largest = max(groups, key=groups.__getitem__)
     share = groups[largest] / sum(phases.values())
     return Finding("bottleneck", f"The largest part, {share:.0%}, goes to {largest}.")
+
+
+def _host_bound(measurement: Measurement) -> Iterator[Finding]:
+    """The phases give a moment to a kernel if one runs, which hides a host that barely keeps up."""
+    phases = measurement.phases()
+    launching = len(measurement.kernels) * float(np.median(measurement.launch_us))
+    if launching > _HOST_BOUND_SHARE * sum(phases[phase] for phase in ("kernels", *LAUNCH_PHASES)):
+        text = f"The host spends {duration(launching)} on launches, most of the time that kernels"
+        yield Finding("host", f"{text} run or wait. Faster kernels would gain little; fewer would.")
 
 
 def _fallbacks(measurement: Measurement, runner: ClpaceRunner) -> Iterator[Finding]:

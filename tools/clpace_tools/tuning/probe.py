@@ -4,9 +4,9 @@ import os
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +61,13 @@ class Ceilings:
         return max(self.launch_us, arithmetic, traffic_bytes / self.bandwidth_gb_s / 1e3)
 
 
-def probe(device: Mapping[str, Any]) -> Ceilings | None:
-    """Returns None, after saying why, if pyopencl cannot measure the device."""
+def probe(device: Mapping[str, Any], reports: Iterable[Mapping[str, Any]]) -> Ceilings | None:
+    """Returns None, after saying why, if pyopencl cannot measure the device.
+
+    pyopencl makes an event for each launch, and Python adds its own time. Where the partitions'
+    `reports` have learned a lower cost, that is the launch's.
+    """
+    learned = [report["costs"]["enqueue_us"] for report in reports if report.get("costs")]
     try:
         import pyopencl as cl
 
@@ -73,7 +78,8 @@ def probe(device: Mapping[str, Any]) -> Ceilings | None:
         if same:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # the compiler's remarks
-                return _measure(cl, same[0])
+                ceilings = _measure(cl, same[0])
+            return replace(ceilings, launch_us=min([ceilings.launch_us, *learned]))
         reason = f"pyopencl lists only {', '.join(d.name for d in found)}"
     except Exception as error:  # the ceilings are an extra, and pyopencl may not even import
         reason = one_line(error)
