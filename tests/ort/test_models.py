@@ -44,7 +44,8 @@ def test_symbolic_height_and_width(real_model):
         ):
             # Noise has no faces, and the CPU's sigmoid rounds such low scores to steps of 6e-8.
             tolerance = 1e-4 * np.abs(expected).max() + 2e-7
-            np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, strict=True)
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
     assert clpace.reports()[-1]["launches"] <= 80
 
 

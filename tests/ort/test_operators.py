@@ -173,5 +173,5 @@ def test_quantized_operator_is_within_one_step(op, operands, bias):
     net.add(op, net.input(operands[0]), *operands[1:], 0.03, np.uint8(100), *bias, domain=domain)
     (actual,) = opencl_session(net.model()).run(None, net.feeds)
     (expected,) = cpu_session(net.model()).run(None, net.feeds)
-    np.testing.assert_allclose(actual.astype(int), expected, rtol=0, atol=1, strict=False)
+    np.testing.assert_allclose(actual.astype(int), expected, rtol=0, atol=1)
     assert actual.dtype == expected.dtype

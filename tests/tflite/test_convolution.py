@@ -9,6 +9,7 @@ from clpace_models.tflite_writer import options
 from tflite import strategies as some
 from tflite.harness import (
     BUILTIN,
+    IS_LITERT,
     SAME,
     VALID,
     Delegated,
@@ -195,6 +196,8 @@ def test_fully_connected(net, shape, depth, outputs, activation, keep_rank, bias
 )
 def test_batch_matmul(net, batches, sizes, flags):
     (m, k, n), (flip_left, flip_right, constant) = sizes, flags
+    if not IS_LITERT and batches[0] and batches[1][-1:] == (1,):
+        flip_left = False  # tflite-runtime merges the batches first, and leaves results at zero
     left = net.input((*batches[0], *((k, m) if flip_left else (m, k))))
     make_right = net.values if constant else net.input
     right = make_right((*batches[1], *((n, k) if flip_right else (k, n))))
