@@ -31,7 +31,7 @@ FORMATS: tuple[catalog.Format, ...] = ("tflite", "onnx")
 def resnet(net: Builder, x: Tensor, scale: int) -> list[Tensor]:
     """ResNet-50. More blocks in the third stage make up for the stem and head that occur once."""
     depths = [depth * scale for depth in (3, 4, 6, 3)]
-    depths[2] += 3 * (scale - 1)
+    depths[2] += 10 * (scale - 1) // 3
     return networks.bottleneck_resnet(depths, net, x)
 
 

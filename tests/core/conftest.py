@@ -20,7 +20,7 @@ def build_library(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def start_on_test_driver(build_library, system_driver):
+def start_on_test_driver(build_library, unavailable):
     driver = build_library("failing_driver", "weak_device")
 
     def start(function, *arguments, weaknesses=(), **environment):
@@ -31,7 +31,6 @@ def start_on_test_driver(build_library, system_driver):
         return Child(function, arguments, environment)
 
     if start(chosen_device).result() != chosen_device():
-        unavailable = pytest.fail if os.environ.get("CLPACE_TEST_REQUIRE_ALL") else pytest.skip
         unavailable("the test driver needs a device that the system's ICD loader lists")
     return start
 

@@ -5,13 +5,22 @@ import os
 
 import numpy as np
 import onnxruntime
+import pytest
 
 import clpace
 from clpace_models.tflite_writer import options
 from ort import harness as ort
 from tflite import harness as tflite
 
+LONG = bool(os.environ.get("CLPACE_TEST_LONG"))
+needs_long = pytest.mark.skipif(not LONG, reason="needs CLPACE_TEST_LONG")
+
 TOLERANCES = {"fp32": 1e-5, "fp16": 4e-3}
+
+
+def if_long(*cases):
+    """For cases that compile too much for every run."""
+    return list(cases) if LONG else []
 
 
 class _Faults(ctypes.Structure):

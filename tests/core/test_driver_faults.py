@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 import clpace
-from core.subjects import SUBJECTS, driver_faults
+from core.subjects import SUBJECTS, driver_faults, if_long, needs_long
 from tflite.harness import assert_all_close
 
 CLEAR_MESSAGES = ("OpenCL error -5", "unknown type", "gives no OpenCL device")
@@ -68,7 +68,7 @@ def test_any_failed_call_gives_a_right_answer_or_a_clear_error(on_test_driver, r
 
 
 @pytest.mark.parametrize("runtime", SUBJECTS)
-@pytest.mark.parametrize("throws", [False, True], ids=["status", "exception"])
+@pytest.mark.parametrize("throws", [True, *if_long(False)])
 def test_faults_while_planning_for_late_sizes(on_test_driver, runtime, throws):
     """From cached binaries. An exception that crossed an entry point would end the process."""
     outcomes = on_test_driver(fail_each_call, runtime, "open", False, throws)
@@ -102,7 +102,7 @@ def fail_each_discovery_call():
     return position - 1
 
 
-@pytest.mark.skipif(not os.environ.get("CLPACE_TEST_LONG"), reason="needs CLPACE_TEST_LONG")
+@needs_long
 def test_the_next_session_works_after_a_fault_in_discovery(on_test_driver):
     calls = on_test_driver(fail_each_discovery_call)
     print(calls)

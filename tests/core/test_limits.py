@@ -1,18 +1,13 @@
 """The limits in docs/robustness.md: right up to each, declined with the reason past it."""
 
-import os
-
 import numpy as np
 import pytest
 
 import clpace
 from clpace_models.tflite_writer import options
+from core.subjects import LONG, needs_long
 from ort import harness as ort
 from tflite import harness as tflite
-
-needs_long = pytest.mark.skipif(
-    not os.environ.get("CLPACE_TEST_LONG"), reason="needs CLPACE_TEST_LONG"
-)
 
 
 def declared_tflite(shape, op="NEG", *constants, attributes=None, repeats=1):
@@ -91,7 +86,7 @@ def test_too_many_nodes_are_declined():
 def test_a_long_chain_of_constants_needs_little_stack():
     net = tflite.Net()
     constant = net.constant(net.values(4))
-    for _ in range(20_001 if os.environ.get("CLPACE_TEST_LONG") else 301):
+    for _ in range(20_001 if LONG else 301):
         constant = net.op("NEG", [constant])
     net.op("ADD", [net.input((4,)), constant], options("Add"))
     tflite.check(net)

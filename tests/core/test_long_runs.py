@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import clpace
-from core.subjects import SUBJECTS, TOLERANCES, both, driver_faults
+from core.subjects import LONG, SUBJECTS, TOLERANCES, both, driver_faults
 from tflite.harness import assert_all_close
 
-INFERENCES, CYCLES = (100_000, 200) if os.environ.get("CLPACE_TEST_LONG") else (3_000, 10)
+INFERENCES, CYCLES = (100_000, 200) if LONG else (3_000, 10)
 MAX_GROWTH_BYTES = 10_000_000
 
 

@@ -1,12 +1,11 @@
 """Right answers on devices that lack things, and that refuse whatever needs those things."""
 
 import json
-import os
 
 import pytest
 
 import clpace
-from core.subjects import both, driver_counts
+from core.subjects import both, driver_counts, if_long
 
 WEAKNESSES = [
     "opencl_1_2",
@@ -19,25 +18,27 @@ WEAKNESSES = [
     "no_flags",
     "no_extension_symbols",
 ]
-# Each weakness alone compiles its own kernels, which is too slow for every run.
-ALONE = WEAKNESSES if os.environ.get("CLPACE_TEST_LONG") else []
 # Plans would take these wherever the device let them.
 DEMANDING = "half_products,image,tiled,winograd"
 
 
-def run_layers(precision):
+def run_layers(precision, folder):
     """Returns the variants used, and how often the driver refused a call."""
-    reports = [subject.check_on_opencl(precision=precision) for subject in both("layers")]
+    reports = [
+        subject.check_on_opencl(precision=precision, cache_dir=folder) for subject in both("layers")
+    ]
     variants = [kernel["variant"] for report in reports for kernel in report["kernels"]]
     return variants, driver_counts().refusals
 
 
-@pytest.mark.parametrize("weakness", ["all", *ALONE])
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_a_device_is_not_asked_for_what_it_lacks(on_test_driver, capfd, weakness, precision):
+@pytest.mark.parametrize("weakness", ["all", *if_long(*WEAKNESSES)])
+@pytest.mark.parametrize("precision", ["fp16", *if_long("fp32")])
+def test_a_device_is_not_asked_for_what_it_lacks(
+    on_test_driver, capfd, tmp_path, weakness, precision
+):
     weaknesses = ["gpu", *(WEAKNESSES if weakness == "all" else [weakness])]
     _, refusals = on_test_driver(
-        run_layers, precision, weaknesses=weaknesses, CLPACE_FORCE_VARIANT=DEMANDING
+        run_layers, precision, tmp_path, weaknesses=weaknesses, CLPACE_FORCE_VARIANT=DEMANDING
     )
     assert "clpace warning" not in capfd.readouterr().err
     assert (refusals > 0) == ("no_flags" in weaknesses)  # the one that no query reveals
@@ -47,19 +48,19 @@ def test_a_device_is_not_asked_for_what_it_lacks(on_test_driver, capfd, weakness
     ("weaknesses", "variant"),
     [
         (["no_half"], "half_products"),
-        (["no_images"], "image"),
-        (["little_local_memory"], "tiled"),
+        *if_long((["no_images"], "image"), (["little_local_memory"], "tiled")),
         (["groups_of_12"], "tiled"),
         (["groups_of_12", "late_refusals"], "tiled"),
     ],
     ids=str,
 )
 def test_a_refused_variant_gives_way_to_the_portable_one(
-    on_test_driver, capfd, weaknesses, variant
+    on_test_driver, capfd, tmp_path, weaknesses, variant
 ):
     used, refusals = on_test_driver(
         run_layers,
         "fp16",
+        tmp_path,
         weaknesses=["gpu", "secretive", *weaknesses],
         CLPACE_FORCE_VARIANT=variant,
     )
