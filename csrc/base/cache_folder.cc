@@ -17,9 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 // Parsed JSON takes many times the room of its text.
-constexpr off_t kMaxTextBytes = off_t{16} << 20U;
-constexpr off_t kMaxCodeBytes = off_t{256} << 20U;
+constexpr off_t kMaxTextBytes = 16U << 20U;
+constexpr off_t kMaxCodeBytes = 256U << 20U;
 constexpr uintmax_t kBlockBytes = 4096;
+constexpr mode_t kWritableByOthers = 0022;
 
 class Descriptor {
  public:
@@ -93,7 +94,7 @@ std::optional<std::string> CacheFolder::read_code(const std::string& name) const
   if (!enabled()) return std::nullopt;
   return read_file(path_of(name), [](const struct stat& facts) {
     return facts.st_size <= kMaxCodeBytes && (facts.st_uid == geteuid() || facts.st_uid == 0) &&
-           (facts.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+           (facts.st_mode & kWritableByOthers) == 0;
   });
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kMaxWindowParameter = 1U << 15U;
 // Kernels visit the padding too, so a larger window would stall the device even on a tiny image.
-constexpr int64_t kMaxPoolTaps = 1 << 20;
+constexpr int64_t kMaxPoolTaps = 1U << 20U;
 
 int64_t window_positions(int64_t size, const op::Slide& slide, bool round_up) {
   const auto [least, most] = std::minmax({slide.size, slide.stride, slide.dilation});

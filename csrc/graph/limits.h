@@ -8,7 +8,7 @@ namespace clpace {
 
 inline constexpr size_t kMaxModelNodes = 100'000;
 // A few bytes of a model can describe a range, a table or a broadcast of any size.
-inline constexpr int64_t kMaxMadeElements = int64_t{1} << 26;
+inline constexpr int64_t kMaxMadeElements = 1U << 26U;
 
 inline void require_node_count(size_t nodes) {
   require(nodes <= kMaxModelNodes, "the graph has ", nodes, " nodes, above the limit of ",

@@ -74,7 +74,7 @@ DeviceFacts DeviceFacts::query(const Api& api, cl_platform_id platform, cl_devic
   const uint32_t capability = ptx ? number(kDeviceComputeCapabilityMajor, 0U) : 0;
   facts.tensor_cores = capability >= 8;
   // OpenCL does not tell the size of the L2 cache. This much stays in an H100's.
-  facts.prefetch_bytes = capability == 9 ? int64_t{20} << 20U : 0;
+  facts.prefetch_bytes = capability == 9 ? 20U << 20U : 0;
   return facts;
 }
 

@@ -76,6 +76,19 @@ def test_a_small_model_cannot_make_planning_fill_the_memory():
         )
 
 
+@pytest.mark.parametrize(
+    ("op", "constants", "attributes", "reason"),
+    [
+        ("EXPAND_DIMS", [2**32], None, "out of range"),  # 0 in 32 bits
+        ("SLICE", [[-(2**63)], [-1]], None, "above the limit"),
+        ("SPLIT_V", [[2**63 - 1, 2**63 - 1, 6], 0], options("SplitV"), "do not add up"),
+    ],
+)
+def test_operands_that_would_wrap_around_are_declined(op, constants, attributes, reason):
+    (found,) = declared_tflite((4,), op, *map(np.int64, constants), attributes=attributes)
+    assert reason in found
+
+
 @needs_long
 def test_too_many_nodes_are_declined():
     reason = "the graph has 100001 nodes, above the limit of 100000"

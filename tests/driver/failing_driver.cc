@@ -42,6 +42,7 @@ struct Forward<kName, Result(Arguments...)> {
     // Letting go of things has to work, or nothing could be said about leaks.
     const bool releases = starts(kName, "clRelease");
     if (!releases && !starts(kName, "clFinish") && --faults.countdown == 0) {
+      // NOLINTNEXTLINE(bugprone-std-exception-baseclass): that is the point
       if (faults.throws != 0 && !starts(kName, "clEnqueueUnmap")) throw ForeignException();
       if constexpr (std::is_same_v<Last, int32_t*>) *last_of(arguments...) = kOutOfResources;
       if constexpr (std::is_pointer_v<Result>) {

@@ -44,7 +44,7 @@ constexpr std::array kNames = {
 
 constexpr size_t kGroupItems = 12;
 constexpr uint64_t kLocalBytes = 1024;
-constexpr uint64_t kAllocationBytes = 1 << 16;
+constexpr uint64_t kAllocationBytes = 1U << 16U;
 
 constexpr int32_t kOutOfResources = -5;
 constexpr int32_t kBuildFailure = -11;

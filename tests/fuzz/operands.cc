@@ -16,15 +16,16 @@ DType Operands::type() { return strays() ? static_cast<DType>(dice_.below(7)) : 
 
 int64_t Operands::size() {
   if (!strays()) return size_;
-  return dice_.pick<int64_t>({0, 0, 1, 1, 2, 3, 4, 5, 6, 9, 1 << 28, 1 << 30, INT32_MAX});
+  return dice_.pick<int64_t>(
+      {0, 0, 1, 1, 2, 3, 4, 5, 6, 9, kMaxElements / 4, kMaxElements, INT32_MAX});
 }
 
 int64_t Operands::integer() {
   if (!strays()) return dice_.pick<int64_t>({1, 1, 0, size_});
   if (!dice_.one_in(2)) return static_cast<int64_t>(dice_.below(12)) - 5;
   // Nothing in between, which would be accepted and take long.
-  return dice_.pick<int64_t>({1 << 30, -(1 << 30), INT32_MAX, INT32_MIN, int64_t{1} << 32U,
-                              int64_t{1} << 62U, INT64_MAX, INT64_MIN});
+  return dice_.pick<int64_t>({kMaxElements, -kMaxElements, INT32_MAX, INT32_MIN, 4 * kMaxElements,
+                              INT64_MAX / 2 + 1, INT64_MAX, INT64_MIN});
 }
 
 float Operands::real() {

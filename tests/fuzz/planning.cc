@@ -36,8 +36,8 @@ const cl::DeviceFacts& imaginary_gpu() {
     facts.name = "an imaginary GPU";
     facts.driver = "1";
     facts.type = cl::DeviceFacts::Type::kGpu;
-    facts.memory_bytes = facts.max_allocation_bytes = int64_t{1} << 34U;
-    facts.local_memory_bytes = facts.max_image_texels = 1 << 16;
+    facts.memory_bytes = facts.max_allocation_bytes = uint64_t{1} << 34U;
+    facts.local_memory_bytes = facts.max_image_texels = 1U << 16U;
     facts.max_group_size = facts.items_to_fill_unit = 256;
     facts.fast_local_memory = facts.half_arithmetic = facts.long_integers = true;
     facts.tensor_cores = true;

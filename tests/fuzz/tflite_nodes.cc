@@ -121,7 +121,7 @@ class Runtime {
       word = has_reals && dice_.one_in(2) ? bits_of(operands_.real())
                                           : static_cast<int>(operands_.integer());
     }
-    if (const auto flags = word_of_flags(op)) words[*flags] &= 0x101;
+    if (const auto flags = word_of_flags(op)) words[*flags] = dice_.pick({0, 1, 0x100, 0x101});
     return dice_.one_in(64) ? nullptr : array(words)->begin();
   }
 
@@ -133,6 +133,7 @@ class Runtime {
   }
 
   int add_tensor(const MadeUp& made) {
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): 0 is any other allocation
     abi::Tensor tensor{kTypes[static_cast<size_t>(made.type)]};
     if (dice_.one_in(64)) tensor.type = static_cast<abi::Type>(dice_.pick({18, 18, 5, 99, -1}));
     tensor.dims = array({made.shape.begin(), made.shape.end()});
