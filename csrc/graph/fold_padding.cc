@@ -40,7 +40,7 @@ void fold_padding(Graph& graph) {
       (*window)[axis - 1].pad_before += pad->before[axis];
       (*window)[axis - 1].pad_after += padded.shape[axis] - inner[axis] - pad->before[axis];
     }
-    node.origins.insert(node.origins.begin(), padded.origins.begin(), padded.origins.end());
+    node.origins.insert(node.origins.end(), padded.origins.begin(), padded.origins.end());
     node.operands[0] = padded.operands[0];
   }
 }

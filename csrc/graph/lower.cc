@@ -190,6 +190,7 @@ class Lowering {
     Task task;
     task.output = place_of(group.back());
     std::map<Value, int> term_of;
+    std::optional<int> main_origin;
     const auto define = [&](Value value, Tail::Term term) {
       term_of[value] = static_cast<int>(task.tail.terms.size());
       task.tail.terms.push_back(std::move(term));
@@ -207,12 +208,13 @@ class Lowering {
         define(member, term);
       } else {
         task.op = node.op;
+        if (!node.origins.empty()) main_origin = node.origins.front();
         for (const Value operand : node.operands) task.inputs.push_back(read(operand));
         define(member, {Tail::Term::Kind::kResult, node.type});
       }
     }
     if (task.as<op::Gather>() && !task.inputs[1].constant) task.fault = fault_flag();
-    emit(std::move(task));
+    emit(std::move(task), main_origin);
   }
 
   Operand fault_flag() {
@@ -222,9 +224,11 @@ class Lowering {
     return {DType::kI32, {}, *lowered_.fault_storage};
   }
 
-  void emit(Task task) {
+  void emit(Task task, std::optional<int> main_origin = {}) {
     std::sort(task.origins.begin(), task.origins.end());
     task.origins.erase(std::unique(task.origins.begin(), task.origins.end()), task.origins.end());
+    std::stable_partition(task.origins.begin(), task.origins.end(),
+                          [&](int origin) { return origin == main_origin; });
     lowered_.tasks.push_back(std::move(task));
   }
 

@@ -19,4 +19,5 @@ def test_network(name, launches):
     assert_all_close(session(feeds), Session(model)(feeds))
     (report,) = session.reports()
     assert report["launches"] <= launches
+    assert not any(kernel["nodes"][0].endswith(".pad") for kernel in report["kernels"])
     assert report["activation_bytes"] <= 1.2 * report["peak_live_bytes"]
