@@ -1,14 +1,26 @@
 #include "graph/feeders.h"
 
+#include <algorithm>
+
 namespace clpace {
 namespace {
 
+// A plain copy is there to change the layout, which would be lost.
+bool computes_on_quads(const Task& map) {
+  const auto& operands = map.tail.operands;
+  return map.tail.terms.size() > 1 &&
+         std::all_of(operands.begin(), operands.end(),
+                     [](const Operand& operand) { return operand.view.strides.back() == 1; });
+}
+
 bool can_feed(const Task& task) {
   constexpr int64_t kMaxTaps = 25;
+  const Shape& shape = task.output.shape();
+  if (shape.size() != 4 || shape[3] % 4 != 0) return false;
+  if (!task.op) return computes_on_quads(task);
   const auto* pool = task.as<op::Pool>();
-  const bool per_channel =
-      is_depthwise(task) || (pool != nullptr && pool->kind == op::Pool::Kind::kMax);
-  return per_channel && task.output.shape()[3] % 4 == 0 && window_taps(task) <= kMaxTaps;
+  const bool is_maximum = pool != nullptr && pool->kind == op::Pool::Kind::kMax;
+  return (is_maximum || is_depthwise(task)) && window_taps(task) <= kMaxTaps;
 }
 
 }  // namespace
@@ -35,7 +47,10 @@ std::optional<Task> with_feeder(const Lowered& lowered, size_t first) {
   const bool same_view = read.storage == written.storage && read.shape() == written.shape() &&
                          read.view.is_dense() && written.view.is_dense() &&
                          read.view.offset == written.view.offset;
-  if (!private_to_pair || !same_view) return std::nullopt;
+  // As for any tail, this keeps the arguments within what every device accepts.
+  constexpr size_t kMaxTailOperands = 8;
+  const bool fits = feeder.tail.operands.size() + next.tail.operands.size() <= kMaxTailOperands;
+  if (!private_to_pair || !same_view || !fits) return std::nullopt;
   Task joined = next;
   joined.feeder = {feeder};
   joined.operations += feeder.operations;

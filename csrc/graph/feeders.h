@@ -7,9 +7,9 @@
 
 namespace clpace {
 
-// Tasks `first` and `first + 1` as one, if they are a depthwise convolution or a max pooling, and
-// the pointwise convolution that alone reads it. That saves a launch and a trip through memory, but
-// repeats arithmetic.
+// Tasks `first` and `first + 1` as one, if they are a depthwise convolution, a max pooling or
+// elementwise work, and the pointwise convolution that alone reads it. That saves a launch and a
+// trip through memory, but repeats arithmetic.
 std::optional<Task> with_feeder(const Lowered& lowered, size_t first);
 
 // The two tasks that `with_feeder` joined.

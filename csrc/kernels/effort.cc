@@ -27,6 +27,16 @@ constexpr double kLoadWait = 21;
 
 }  // namespace
 
+Effort Effort::flat(int64_t items, int quads, double loads) {
+  Effort effort;
+  effort.group_items = 128;
+  effort.groups = ceil_div(items, effort.group_items);
+  effort.sums = 4 * quads;
+  effort.loads = loads;
+  effort.registers = 40 + 16 * quads;
+  return effort;
+}
+
 double Effort::nanoseconds_on(const cl::DeviceFacts& device) const {
   constexpr int64_t kWarpsToFillUnit = 16;
   const int64_t warp_items = std::max<int64_t>(1, device.items_to_fill_unit / kWarpsToFillUnit);

@@ -22,6 +22,9 @@ struct Effort {
   // The elements that a group reads, each counted once.
   double group_reads = 0;
 
+  // For a kernel whose items each make `quads` quads of the output, in one step.
+  static Effort flat(int64_t items, int quads, double loads);
+
   // An estimate, by which choices of different variants can be compared.
   double nanoseconds_on(const cl::DeviceFacts& device) const;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "kernels/effort.h"
 #include "kernels/variant.h"
 #include "kernels/writer.h"
 
@@ -38,7 +39,10 @@ Task with_long_rows(const Task& original) {
 
 void offer_map(const Variant& variant, const Task& task, const Target& target,
                std::vector<Choice>& choices) {
-  if (!task.op) offer_group_sizes({&variant, {}, 1}, target, choices);
+  if (task.op) return;
+  const int64_t quads = ceil_div(element_count(task.output.shape()), 4);
+  const Effort effort = Effort::flat(quads, 1, task.tail.operands.size());
+  offer_group_sizes({&variant, {}, effort.nanoseconds_on(target.device)}, target, choices);
 }
 
 KernelCall write_map(const Task& task, const Target&, const Parameters& parameters) {

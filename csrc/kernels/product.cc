@@ -50,12 +50,13 @@ View matrix_view(const View& view) {
 }
 
 void write_feeder(KernelWriter& writer, const Task& feeder) {
+  writer.define("FEED_WINDOWED", feeder.op.has_value());
   if (const auto* pool = feeder.as<op::Pool>()) {
     write_window(writer, feeder.inputs[0], pool->window, feeder.output.shape(), true);
     writer.macro("PAD_VALUE", "-INFINITY");
     writer.macro("FEED_START", "-INFINITY");
     writer.macro("FEED(sum, value, tap)", "max_or_nan(sum, value)");
-  } else {
+  } else if (feeder.op) {
     write_depthwise_window(writer, feeder, true);
     writer.macro("FEED_START", "0");
     writer.macro("FEED(sum, value, tap)", "sum + value * filter_quad(filter_row(tap), channel)");
@@ -108,7 +109,9 @@ std::optional<Product> Product::of(const Task& task) {
 
 double Product::fetch_cost() const {
   if (task.feeder.empty()) return KernelWriter::is_vectorizable(pixels.view) ? 1 : 3;
-  return task.feeder[0].inputs.size() * window_taps(task.feeder[0]);
+  const Task& feeder = task.feeder[0];
+  if (!feeder.op) return feeder.tail.operands.size() + feeder.tail.terms.size() / 4.0;
+  return feeder.inputs.size() * window_taps(feeder);
 }
 
 Effort Product::effort(const Tiling& tiling) const {

@@ -89,9 +89,9 @@
 #endif
 
 #if FED
-// The pixels are a depthwise convolution or a max pooling, computed on the spot. Their rows stand in
-// for offsets.
+// The pixels are a feeder's results, computed on the spot. Their rows stand in for offsets.
 static inline float4 JOIN(KERNEL_NAME, _feed)(PARAMETERS, int row, int channel) {
+#if FEED_WINDOWED
   TAKE_PIXEL(row, image, y, x);
   float4 sum = FEED_START;
   UNROLL for (int tap = 0; tap < WINDOW_HEIGHT * WINDOW_WIDTH; ++tap) {
@@ -102,6 +102,7 @@ static inline float4 JOIN(KERNEL_NAME, _feed)(PARAMETERS, int row, int channel) 
     const float4 value = inside ? in_quad(at, channel) : (float4)PAD_VALUE;
     sum = FEED(sum, value, tap);
   }
+#endif
   FEEDER_TAIL(sum, row, channel);
 }
 #define FIND_PIXEL(pixel, batch, row) pixel.s0 = min(row, ROWS - 1)

@@ -45,13 +45,8 @@ double strip_cost(const Task& task, int columns, int64_t loads, const cl::Device
   if (device.type == cl::DeviceFacts::Type::kCpu) {
     return static_cast<double>(items) * (loads + 2 * columns);
   }
-  Effort effort;
-  effort.group_items = 128;
-  effort.groups = ceil_div(items, effort.group_items);
-  effort.sums = 4 * columns;
+  Effort effort = Effort::flat(items, columns, loads);
   effort.multiplies = effort.sums * window_taps(task);
-  effort.loads = loads;
-  effort.registers = 40 + 16 * columns;
   return effort.nanoseconds_on(device);
 }
 

@@ -101,8 +101,10 @@ def test_fused_launches(monkeypatch, forced, precision):
     negative = net.op("SUB", [joined, np.float32(7)], options("Sub"))  # so that padding would win
     window = options("Pool2D", padding=SAME, strideH=2, strideW=2, filterHeight=3, filterWidth=2)
     convolve(net, net.op("MAX_POOL_2D", [negative], window), 52, 12)
+    gated = net.op("MUL", [net.input((2, 5, 3, 20)), net.input((2, 1, 1, 20))], options("Mul"))
+    convolve(net, gated, 20, 8)
     session = check_forced(monkeypatch, net, f"feeders,{forced}", precision)
-    assert session.reports()[0]["launches"] == 3
+    assert session.reports()[0]["launches"] == 4
     require_offered(session, forced)
 
 
