@@ -1,11 +1,9 @@
 #include "opencl/discovery.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <mutex>
 
 #include "base/error.h"
@@ -42,8 +40,8 @@ class Search {
     if (found_.empty()) {
       fail(
           "no OpenCL device was found. Install your GPU's OpenCL driver, or name its library in "
-          "CLPACE_OPENCL_LIBRARY. To try clpace on the CPU, run: pip install \"pyopencl[pocl]\" "
-          "(x86-64), or: apt install pocl-opencl-icd");
+          "CLPACE_OPENCL_LIBRARY. To try clpace on the CPU, run: pip install intel-opencl-rt "
+          "intel-cmplr-lib-rt (x86-64), or: apt install pocl-opencl-icd");
     }
     return std::move(found_);
   }
@@ -61,14 +59,9 @@ class Search {
       const std::string path = self.dli_fname;
       folders.push_back(path.substr(0, path.rfind('/') + 1) + "..");
     }
-    std::vector<std::string> paths;
-    for (const std::string& folder : folders) {
-      glob_t matches{};
-      const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&matches, globfree);
-      glob((folder + "/pyopencl/.libs/libpocl*.so*").c_str(), 0, nullptr, &matches);
-      paths.insert(paths.end(), matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-    }
-    return paths;
+    // The driver is in PREFIX/lib, and packages are in PREFIX/lib/pythonX.Y/site-packages.
+    for (std::string& folder : folders) folder += "/../../libintelocl.so";
+    return folders;
   }
 
   bool has_gpu() const {

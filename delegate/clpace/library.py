@@ -1,6 +1,6 @@
 """The shared library: where it is, and what it knows of devices and live partitions."""
 
-import importlib.util
+import importlib.metadata
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -56,7 +56,6 @@ def reports() -> list[dict[str, Any]]:
 
 
 def announce_cpu_driver() -> None:
-    """Tells the library where pip may have put a CPU driver, without importing pyopencl."""
-    spec = importlib.util.find_spec("pyopencl")
-    for folder in (spec and spec.submodule_search_locations) or []:
-        call("add_package_folder", folder=str(Path(folder).parent))
+    """Tells the library where pip may have put a CPU driver."""
+    for driver in importlib.metadata.distributions(name="intel-opencl-rt"):
+        call("add_package_folder", folder=str(driver.locate_file("")))

@@ -1,6 +1,6 @@
 """Finding OpenCL happens once in a process, so each case has its own."""
 
-import importlib.util
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -24,7 +24,8 @@ def test_a_wrong_library_is_named(library):
 
 
 @pytest.mark.skipif(
-    not importlib.util.find_spec("pocl_binary_distribution"), reason="needs pyopencl[pocl]"
+    not list(importlib.metadata.distributions(name="intel-opencl-rt")),
+    reason="needs the cpu-driver extra",
 )
 def test_a_device_is_found_when_the_loader_lists_none(tmp_path):
     result = list_devices(OCL_ICD_VENDORS=str(tmp_path))
