@@ -43,7 +43,7 @@ double strip_cost(const Task& task, int columns, int64_t loads, const cl::Device
   const Shape& out = task.output.shape();
   const int64_t items = out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4);
   if (device.type == cl::DeviceFacts::Type::kCpu) {
-    return static_cast<double>(items) * (loads + 2 * columns);
+    return static_cast<double>(items) * (loads + 2.0 * columns);
   }
   Effort effort = Effort::flat(items, columns, loads);
   effort.multiplies = effort.sums * window_taps(task);
