@@ -65,13 +65,20 @@ std::optional<Constant> Operands::contents(DType type, const Shape& shape) {
 }
 
 MadeUp Operands::next() {
+  // Starts, ends and steps, or scales and zero points, come as a row of like operands.
+  if (last_ && last_->contents && dice_.one_in(2)) {
+    return {last_->type, last_->shape, contents(last_->type, last_->shape)};
+  }
+  return last_.emplace(unrelated());
+}
+
+MadeUp Operands::unrelated() {
   const auto listed = [](const auto& values, DType type) {
     const Shape shape = {static_cast<int64_t>(values.size())};
     return MadeUp{type, shape, Constant::of(shape, values, type)};
   };
   const DType index_type = dice_.pick({DType::kI32, DType::kI64});
-  const bool is_data = is_first_ && !dice_.one_in(4);
-  is_first_ = false;
+  const bool is_data = !last_ && !dice_.one_in(4);
   MadeUp made{type()};
   switch (is_data ? 0 : dice_.below(10)) {
     case 4:

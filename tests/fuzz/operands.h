@@ -28,6 +28,7 @@ class Operands {
 
  private:
   bool strays() { return dice_.one_in(loyalty_); }
+  MadeUp unrelated();
   int64_t size();
   int64_t list_length();
 
@@ -36,7 +37,7 @@ class Operands {
   DType type_;
   int64_t rank_;
   int64_t size_;
-  bool is_first_ = true;
+  std::optional<MadeUp> last_;
 };
 
 }  // namespace clpace::fuzz
