@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kWords = KernelCall::kWordsPerArgument;
 // Larger constants keep a buffer of their own, which every kernel that reads them shares.
-constexpr int64_t kMostBundledBytes = u128U << 10U;
+constexpr int64_t kMostBundledBytes = uint64_t{128} << 10U;
 
 int64_t lane_stride(const View& view) { return view.strides.empty() ? 0 : view.strides.back(); }
 
