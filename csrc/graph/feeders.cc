@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/fusion.h"
+
 namespace clpace {
 namespace {
 
@@ -47,9 +49,7 @@ std::optional<Task> with_feeder(const Lowered& lowered, size_t first) {
   const bool same_view = read.storage == written.storage && read.shape() == written.shape() &&
                          read.view.is_dense() && written.view.is_dense() &&
                          read.view.offset == written.view.offset;
-  // As for any tail, this keeps the arguments within what every device accepts.
-  constexpr size_t kMaxTailOperands = 8;
-  const bool fits = feeder.tail.operands.size() + next.tail.operands.size() <= kMaxTailOperands;
+  const bool fits = feeder.tail.operands.size() + next.tail.operands.size() <= kMaxTailTensors;
   if (!private_to_pair || !same_view || !fits) return std::nullopt;
   Task joined = next;
   joined.feeder = {feeder};

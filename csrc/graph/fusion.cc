@@ -5,9 +5,8 @@
 namespace clpace {
 namespace {
 
-// Together these keep a kernel's arguments within the 1,024 bytes that every device accepts.
+// With kMaxTailTensors, this keeps the arguments within what every device accepts.
 constexpr size_t kMaxNodes = 40;
-constexpr int kMaxTensors = 8;
 
 struct Group {
   bool anchored = false;
@@ -43,7 +42,7 @@ std::vector<std::vector<Value>> fuse(const Graph& graph) {
     const bool joins = std::all_of(users[value].begin(), users[value].end(),
                                    [&](Value user) { return group_of(user) == root; }) &&
                        graph[root].shape == node.shape && members[root].size() < kMaxNodes &&
-                       groups[root].tensors + more_tensors <= kMaxTensors &&
+                       groups[root].tensors + more_tensors <= kMaxTailTensors &&
                        (elementwise || !groups[root].anchored);
     if (!joins) root = value;
     root_of[value] = root;

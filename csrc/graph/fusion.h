@@ -4,6 +4,9 @@
 
 namespace clpace {
 
+// The tensors that a launch's elementwise work may read. Devices accept 1,024 bytes of arguments.
+constexpr int kMaxTailTensors = 8;
+
 // Decides which nodes share a launch. For each value that is computed into memory, the result lists
 // the nodes that do it, in order and ending with the value itself; at most one is not elementwise.
 // For all other values the list is empty.

@@ -8,8 +8,9 @@
 namespace clpace {
 namespace {
 
-// In nanoseconds: a non-negative least-squares fit to the tuner's measurements on an H100. Other
-// GPUs are scaled by their width alone, and left to the tuner beyond that.
+// In nanoseconds, rounded from non-negative least-squares fits to the tuner's measurements on an
+// H100. kLaunch is less the profiling event, and kMultiply is the hardware's rate. Other GPUs are
+// scaled by their width alone, and left to the tuner beyond that.
 constexpr double kLaunch = 4000;
 // A compute unit's time for one warp.
 constexpr double kMultiply = 0.125;

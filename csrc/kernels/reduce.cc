@@ -1,4 +1,5 @@
 // Kernels whose items combine their work through local memory.
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/variant.h"
@@ -19,6 +20,12 @@ View reduced_view(const Task& task) {
 int64_t output_quads(const Task& task) {
   const View& out = task.output.view;
   return element_count(rows_of(out).shape) * ceil_div(channels_of(out), 4);
+}
+
+// How many times more items it would take to fill the device; at least 1.
+double underfill(const cl::DeviceFacts& device, int64_t items) {
+  const double capacity = static_cast<double>(device.compute_units) * device.items_to_fill_unit;
+  return std::max(1.0, capacity / static_cast<double>(items));
 }
 
 // The time for `lanes` items to share each of `results` reductions of `count` steps.

@@ -61,9 +61,4 @@ double local_memory_handicap(const cl::DeviceFacts& device) {
   return device.fast_local_memory ? 1 : 2;
 }
 
-double underfill(const cl::DeviceFacts& device, int64_t items) {
-  const double capacity = static_cast<double>(device.compute_units) * device.items_to_fill_unit;
-  return std::max(1.0, capacity / static_cast<double>(items));
-}
-
 }  // namespace clpace

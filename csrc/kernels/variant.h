@@ -57,9 +57,6 @@ void offer_for(const Variant& variant, const Task& task, const Target& target,
 // The factor on the cost of a kernel that stages its data in local memory.
 double local_memory_handicap(const cl::DeviceFacts& device);
 
-// How many times more items it would take to fill the device; at least 1.
-double underfill(const cl::DeviceFacts& device, int64_t items);
-
 Variant map_variant();
 Variant pad_variant();
 Variant gather_variant();

@@ -36,7 +36,7 @@ KernelCall write_resample(const Task& task, const Target&, const Parameters& par
                                        task.output.shape()[3]);
 }
 
-bool unrolls(const op::Window& window) { return window[0].size * window[1].size <= 49; }
+bool unrolls(const Task& task) { return window_taps(task) <= 49; }
 
 // The cost of making `columns` neighbouring quads of the output from so many loads.
 double strip_cost(const Task& task, int columns, int64_t loads, const cl::DeviceFacts& device) {
@@ -63,8 +63,7 @@ void offer_depthwise(const Variant& variant, const Task& task, const Target& tar
   const op::Window& window = task.as<op::Conv>()->window;
   const op::Slide& slide = window[1];
   for (const int columns : {1, 2, 4}) {
-    if (columns > 1 && (slide.dilation > 1 || slide.stride >= slide.size || !unrolls(window)))
-      break;
+    if (columns > 1 && (slide.dilation > 1 || slide.stride >= slide.size || !unrolls(task))) break;
     const int64_t loads = window[0].size * (2 * slide.size + (columns - 1) * slide.stride);
     const double cost = strip_cost(task, columns, loads, target.device);
     offer_group_sizes({&variant, {0, columns}, cost}, target, choices);
@@ -72,7 +71,6 @@ void offer_depthwise(const Variant& variant, const Task& task, const Target& tar
 }
 
 KernelCall write_depthwise(const Task& task, const Target&, const Parameters& parameters) {
-  const op::Conv& conv = *task.as<op::Conv>();
   const Shape& out = task.output.shape();
   const int columns = parameters[1];
   const int64_t strips = ceil_div(out[2], columns);
@@ -80,7 +78,7 @@ KernelCall write_depthwise(const Task& task, const Target&, const Parameters& pa
   write_depthwise_window(writer, task, columns > 1);
   writer.define("COLUMNS", columns);
   writer.divisor("STRIPS", strips);
-  writer.macro("UNROLL_WINDOW", unrolls(conv.window) ? "UNROLL" : "");
+  writer.macro("UNROLL_WINDOW", unrolls(task) ? "UNROLL" : "");
   writer.output(task);
   return std::move(writer).finish_flat({"depthwise.cl"}, parameters[0], out[0] * out[1] * strips,
                                        out[3]);
