@@ -36,6 +36,7 @@ class Pipeline {
     const int size = end - begin_;
     if (costs_.defers) {
       host_ += enqueue_us + flush_us;
+      device_ += costs_.contention * enqueue_us;
       driver_ =
           std::max(driver_, host_) + costs_.background_flush + costs_.background_per_kernel * size;
       execute(driver_, costs_.batch + costs_.device_us(kernels_, begin_, end));
@@ -96,10 +97,10 @@ double predict_us(const Costs& costs, const KernelTimes& kernels, const Schedule
   Pipeline pipeline(costs, kernels, costs.upload);
   int begin = 0;
   for (const int end : schedule) {
-    pipeline.add_batch(end, costs.enqueue_us(end - begin), costs.flush_us(end - begin));
+    pipeline.add_batch(end, costs.enqueue_us(begin, end), costs.flush_us(end - begin));
     begin = end;
   }
-  return pipeline.finish(costs.enqueue_us(kernels.count() - begin), 0);
+  return pipeline.finish(costs.enqueue_us(begin, kernels.count()), 0);
 }
 
 double replay_us(const Costs& costs, const KernelTimes& kernels, const RunTrace& trace) {
@@ -114,6 +115,8 @@ double replay_us(const Costs& costs, const KernelTimes& kernels, const RunTrace&
 Json CostModel::to_json() const {
   Json json = Json::object({{"defers", costs.defers}});
   for (const auto& [name, value] : kNamedCosts) json.set(name, costs.*value);
+  json.set("open_run_us", costs.open_run);
+  json.set("contention", costs.contention);
   Json times = Json::array();
   for (int kernel = 0; kernel < kernels.count(); ++kernel) {
     times.push(std::max(0.0, costs.device_us(kernels, kernel, kernel + 1)));
@@ -126,6 +129,10 @@ CostModel CostModel::from_json(const Json& json) {
   Costs costs;
   costs.defers = json["defers"].boolean();
   for (const auto& [name, value] : kNamedCosts) costs.*value = read_time(json[name]);
+  // The format lets these two be left out.
+  if (const Json* time = json.find("open_run_us")) costs.open_run = read_time(*time);
+  if (const Json* share = json.find("contention")) costs.contention = share->number();
+  if (costs.contention < 0 || costs.contention > 1) fail(costs.contention, " is not a share");
   std::vector<double> times;
   for (const Json& time : json["kernel_us"].items()) times.push_back(read_time(time));
   return {costs, KernelTimes(times)};

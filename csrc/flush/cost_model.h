@@ -29,7 +29,8 @@ struct Costs {
   // On the calling thread.
   double upload = 0;
   double enqueue = 0;
-  double open_batch = 0;  // The extra cost of the first enqueue after a flush.
+  double open_run = 0;    // The extra cost of the first enqueue after the upload,
+  double open_batch = 0;  // and of the first in every batch.
   double flush = 0;
   double flush_per_kernel = 0;
 
@@ -41,6 +42,10 @@ struct Costs {
   double batch = 0;
   double download = 0;
 
+  // The share of the host's enqueuing time that earlier batches lose, as they compete with it for a
+  // lock in the driver, a core or memory. From 0 to 1.
+  double contention = 0;
+
   // Profiling distorts kernel times. Without it one takes `scale * profiled + offset`.
   double kernel_scale = 1;
   double kernel_offset = 0;
@@ -51,7 +56,9 @@ struct Costs {
   double device_us(const KernelTimes& kernels, int begin, int end) const {
     return kernel_scale * kernels.sum(begin, end) + kernel_offset * (end - begin);
   }
-  double enqueue_us(int kernels) const { return open_batch + enqueue * kernels; }
+  double enqueue_us(int begin, int end) const {
+    return (begin == 0 ? open_run : 0) + open_batch + enqueue * (end - begin);
+  }
   double flush_us(int kernels) const { return flush + flush_per_kernel * kernels; }
 };
 
@@ -70,7 +77,7 @@ struct CostModel {
   }
 
   Json to_json() const;
-  // Throws Error unless every cost is there and is a time.
+  // Throws Error if a cost is missing or out of range.
   static CostModel from_json(const Json& json);
 };
 

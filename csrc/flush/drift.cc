@@ -39,6 +39,7 @@ Costs Drift::applied_to(const Costs& costs) const {
   Costs drifted = costs.with_device_scaled(device);
   drifted.upload *= upload;
   drifted.enqueue *= enqueue;
+  drifted.open_run *= enqueue;
   drifted.open_batch *= enqueue;
   drifted.flush *= flush;
   drifted.flush_per_kernel *= flush;
@@ -71,23 +72,22 @@ RunWindow::Medians RunWindow::take() {
 DriftReading read_drift(const CostModel& model, const Schedule& schedule,
                         const RunWindow::Medians& measured) {
   DriftReading reading;
-  const auto weigh = [&](double factor, double change_us, double noticeable) {
-    if (std::abs(change_us) > noticeable * measured.total_us) {
-      reading.severity = std::max({reading.severity, factor, 1 / factor});
-    }
-    return factor;
+  const auto severity = [&](double factor, double change_us, double noticeable) {
+    return std::abs(change_us) > noticeable * measured.total_us ? std::max(factor, 1 / factor) : 1;
   };
   const auto host_factor = [&](double predicted_us, double measured_us) {
-    return weigh(factor_between(predicted_us, measured_us), measured_us - predicted_us,
-                 kNoticeableOnHost);
+    const double factor = factor_between(predicted_us, measured_us);
+    reading.host_severity = std::max(
+        reading.host_severity, severity(factor, measured_us - predicted_us, kNoticeableOnHost));
+    return factor;
   };
 
   const Costs& costs = model.costs;
   const auto flushes = static_cast<double>(schedule.size());
   Drift& drift = reading.drift;
   drift.upload = factor_between(costs.upload, measured.upload_us);
-  drift.enqueue = host_factor(costs.enqueue_us(model.kernels.count()) + flushes * costs.open_batch,
-                              measured.enqueue_us);
+  drift.enqueue = host_factor(
+      costs.enqueue_us(0, model.kernels.count()) + flushes * costs.open_batch, measured.enqueue_us);
   if (!schedule.empty()) {
     const double predicted_us = flushes * costs.flush + schedule.back() * costs.flush_per_kernel;
     drift.flush = host_factor(predicted_us, measured.flush_us);
@@ -95,11 +95,11 @@ DriftReading read_drift(const CostModel& model, const Schedule& schedule,
 
   const Costs on_this_host = drift.applied_to(costs);
   drift.device = solve_device_factor(on_this_host, model.kernels, schedule, measured.total_us);
-  // The download hides a flush, so a deferring driver's device factor deserves a look even when the
-  // whole moved little.
-  const double predicted_us = predict_us(on_this_host, model.kernels, schedule);
-  weigh(costs.defers ? drift.device : factor_between(predicted_us, measured.total_us),
-        measured.total_us - predicted_us, kNoticeableOnDevice);
+  // Where kernels start at once, no speed of the device calls for a flush.
+  if (costs.defers) {
+    const double change_us = measured.total_us - predict_us(on_this_host, model.kernels, schedule);
+    reading.device_severity = severity(drift.device, change_us, kNoticeableOnDevice);
+  }
   return reading;
 }
 

@@ -43,8 +43,9 @@ class RunWindow {
 
 struct DriftReading {
   Drift drift;
-  // The largest factor, up or down, among the parts that moved the latency noticeably.
-  double severity = 1;
+  // The largest factors, up or down, among the parts that moved the latency noticeably.
+  double host_severity = 1;
+  double device_severity = 1;
 };
 
 DriftReading read_drift(const CostModel& model, const Schedule& schedule,

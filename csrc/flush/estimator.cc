@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 
 #include "flush/statistics.h"
 
@@ -17,24 +16,26 @@ constexpr double kDeferringPenalty = 0.5;
 constexpr double kBackgroundPenalty = 4;
 
 Costs measure_host(const std::vector<RunTrace>& traces) {
-  std::map<int, std::vector<double>> enqueues;
-  std::map<int, std::vector<double>> flushes;
+  Samples first_enqueues;
+  Samples later_enqueues;
+  Samples flushes;
   std::vector<double> uploads;
   for (const RunTrace& trace : traces) {
     uploads.push_back(trace.upload_us);
     int begin = 0;
     for (const BatchTrace& batch : trace.batches) {
-      enqueues[batch.end - begin].push_back(batch.enqueue_us);
+      (begin == 0 ? first_enqueues : later_enqueues)[batch.end - begin].push_back(batch.enqueue_us);
       if (&batch != &trace.batches.back()) flushes[batch.end - begin].push_back(batch.flush_us);
       begin = batch.end;
     }
   }
-  const Line enqueue = fit_line(std::move(enqueues));
-  const Line flush = fit_line(std::move(flushes));
+  const std::vector<Line> enqueues = fit_parallel_lines({first_enqueues, later_enqueues});
+  const Line flush = fit_parallel_lines({flushes}).front();
   Costs costs;
   costs.upload = median(uploads);
-  costs.enqueue = enqueue.slope;
-  costs.open_batch = enqueue.intercept;
+  costs.enqueue = enqueues[1].slope;
+  costs.open_batch = enqueues[1].intercept;
+  costs.open_run = std::max(0.0, enqueues[0].intercept - costs.open_batch);
   costs.flush = flush.intercept;
   costs.flush_per_kernel = flush.slope;
   return costs;
@@ -49,10 +50,9 @@ double shortest_round_trip(const std::vector<RunTrace>& traces, const Costs& hos
 }
 
 // The negative log of Student's t density. Its heavy tails let a fit ignore an outlier, and let
-// the data overrule a bad guess.
-double surprise(double deviations) {
-  constexpr double kDegrees = 3;
-  return (kDegrees + 1) / 2 * std::log1p(deviations * deviations / kDegrees);
+// the data overrule a bad guess. Fewer degrees of freedom make them heavier.
+double surprise(double deviations, double degrees = 3) {
+  return (degrees + 1) / 2 * std::log1p(deviations * deviations / degrees);
 }
 
 // A cost to be fitted, with what is believed about it beforehand.
@@ -61,6 +61,7 @@ struct Unknown {
   double guess;
   double doubt;
   double least = 0;
+  double most = std::numeric_limits<double>::infinity();
 };
 
 struct Fit {
@@ -88,8 +89,8 @@ class Fitter {
     const auto decode = [&](const std::vector<double>& point) {
       Fit fit{start, kLeastNoise + 0.05 * std::exp(point.back()), 0};
       for (size_t i = 0; i < unknowns.size(); ++i) {
-        const auto& [cost, guess, doubt, least] = unknowns[i];
-        fit.costs.*cost = std::max(least, guess + doubt * point[i]);
+        const auto& [cost, guess, doubt, least, most] = unknowns[i];
+        fit.costs.*cost = std::clamp(guess + doubt * point[i], least, most);
         fit.surprise += surprise(point[i]);
       }
       fit.costs.kernel_offset =
@@ -113,7 +114,9 @@ class Fitter {
     for (size_t i = 0; i < traces_.size(); ++i) {
       // The host's side is replayed as it happened, so the error grows with the wait only.
       const double scale = 0.75 * traces_[i].download_us + 0.25 * typical_us_;
-      sum += surprise((replay_us(costs, kernels_, traces_[i]) - totals_[i]) / (noise * scale));
+      const double excess_us = totals_[i] - replay_us(costs, kernels_, traces_[i]);
+      // A disturbance only ever adds time, so a slow run says less against a fit than a fast one.
+      sum += surprise(excess_us / (noise * scale), excess_us > 0 ? 1 : 10);
     }
     return sum;
   }
@@ -162,6 +165,7 @@ Estimate estimate_costs(const KernelProfile& profile, const std::vector<RunTrace
   } else {
     unknowns.push_back({&Costs::batch, 0, 2 + std::min(batch_gap_us, delay_us) / 2});
   }
+  unknowns.push_back({&Costs::contention, 0.15, 0.3, 0, 1});
   consider(kDeferringPenalty, 0, 0);
   consider(kDeferringPenalty, std::min(batch_gap_us, delay_us), 0);
 

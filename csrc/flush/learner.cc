@@ -37,7 +37,8 @@ std::optional<Lesson> Learner::record(const RunTrace& trace) {
     if (recorded_ < kProfiledRuns) return std::nullopt;
   } else {
     orders_.push_back(order_);
-    traces_.push_back(trace);
+    traces_.emplace_back(trace).download_us -= trace.copy_us;
+    copies_us_.push_back(trace.copy_us);
   }
   if (recorded_ >= runs_) return conclude();
   const std::optional<RunOrder> probe = next_probe();
@@ -117,6 +118,7 @@ double Learner::expected_us(const Schedule& schedule) const {
 Lesson Learner::conclude() {
   estimate_ = estimate_costs(profile_, traces_);
   Lesson lesson{estimate_.model, plan_schedule(estimate_.model, policy_)};
+  lesson.model.costs.download += median(copies_us_);
   if (!lesson.model.costs.defers) return lesson;
   finalists_.emplace_back();
   for (const Schedule& rival : finalists_) {

@@ -45,6 +45,8 @@ class Learner {
   KernelProfile profile_;
   std::vector<RunOrder> orders_;  // Of traces_.
   std::vector<RunTrace> traces_;
+  std::vector<double>
+      copies_us_;  // Taken out of traces_, where large outputs would drown the wait.
   std::vector<Schedule> finalists_;
   Estimate estimate_;
 };

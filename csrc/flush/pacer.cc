@@ -13,24 +13,32 @@ constexpr int kFormatVersion = 1;
 constexpr size_t kRunsToCheckSaved = 3;
 
 // Drift up to this factor is followed by rescaling the model. More, for long enough, means that
-// the costs may have changed in kind. Each false alarm widens the tolerance.
+// the costs may have changed in kind. Each false alarm widens a tolerance.
 constexpr double kFirstTolerance = 1.25;
-constexpr double kWidestTolerance = 1.8;
-constexpr int kWindowsToRelearn = 2;
+constexpr double kWidestHostTolerance = 1.8;
+constexpr int kWindowsToAlarm = 2;
 
 constexpr double kDriftSmoothing = 0.3;
-constexpr double kDriftToReplan = 0.06;
+constexpr double kDriftToReplan = 0.04;
 constexpr double kGainToSwitch = 0.01;
 
 }  // namespace
 
 Pacer::Pacer(FlushPolicy policy, int kernels)
-    : policy_(policy), kernels_(kernels), tolerance_(kFirstTolerance) {
+    : policy_(policy),
+      kernels_(kernels),
+      host_tolerance_(kFirstTolerance),
+      device_tolerance_(kFirstTolerance) {
   if (policy.kind == FlushPolicy::Kind::kFixed) {
     steady_.schedule = periodic_schedule(kernels, policy.period);
   } else if (policy.kind == FlushPolicy::Kind::kDoubling) {
     steady_.schedule = doubling_schedule(kernels);
   }
+}
+
+const RunOrder& Pacer::order() const {
+  if (learner_) return learner_->order();
+  return spot_check_ ? spot_check_->order() : steady_;
 }
 
 bool Pacer::record(const RunTrace& trace) {
@@ -43,6 +51,8 @@ bool Pacer::record(const RunTrace& trace) {
   }
   if (!learned_) {
     learner_.emplace(policy_.kind, kernels_, Learner::kRuns);
+  } else if (spot_check_) {
+    spot_check(*learned_, trace);
   } else if (warm_) {
     watch(*learned_, trace);
   }
@@ -55,8 +65,13 @@ void Pacer::adopt(Lesson lesson) {
   const double after_us = hedged_us(lesson.model, lesson.schedule);
   const bool same_kind = learned_ && learned_->costs.defers == lesson.model.costs.defers;
   const bool false_alarm = checked_ && same_kind && before_us < (1 + kGainToSwitch) * after_us;
-  tolerance_ = false_alarm ? std::min(1.2 * tolerance_, kWidestTolerance) : kFirstTolerance;
-  if (!false_alarm) steady_.schedule = std::move(lesson.schedule);
+  if (false_alarm) {
+    host_tolerance_ = std::min(1.2 * host_tolerance_, kWidestHostTolerance);
+    device_tolerance_ *= 1.2;
+  } else {
+    host_tolerance_ = device_tolerance_ = kFirstTolerance;
+    steady_.schedule = std::move(lesson.schedule);
+  }
 
   accepted_regret_ = regret(lesson.model, schedule());
   learned_ = std::move(lesson.model);
@@ -64,7 +79,6 @@ void Pacer::adopt(Lesson lesson) {
   ++lessons_;
   checked_ = true;
   drift_ = planned_drift_ = {};
-  drifted_windows_ = 0;
 }
 
 void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
@@ -72,16 +86,43 @@ void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
   if (window_.size() < (checked_ ? RunWindow::kCapacity : kRunsToCheckSaved)) return;
   const DriftReading reading = read_drift(learned, schedule(), window_.take());
 
-  if (reading.severity <= tolerance_) {
-    checked_ = true;
-    drifted_windows_ = 0;
+  // Without flushes, the host's costs matter only if they uncover a deferral too small to have
+  // shown.
+  const double host_tolerance = learned.costs.defers ? host_tolerance_ : kWidestHostTolerance;
+  const bool same_host = reading.host_severity <= host_tolerance;
+  const bool same_device = reading.device_severity <= device_tolerance_;
+  if (!checked_ && !(same_host && same_device)) {
+    learner_.emplace(policy_.kind, kernels_, Learner::kRuns - kRunsToCheckSaved);
+    return;
+  }
+  checked_ = true;
+  if (same_host) {
     drift_.move_towards(reading.drift, kDriftSmoothing);
     follow_drift(learned);
-  } else if (!checked_) {
-    learner_.emplace(policy_.kind, kernels_, Learner::kRuns - kRunsToCheckSaved);
-  } else if (++drifted_windows_ == kWindowsToRelearn) {
+  }
+
+  drifted_windows_ = same_host && same_device ? 0 : drifted_windows_ + 1;
+  if (drifted_windows_ < kWindowsToAlarm) return;
+  drifted_windows_ = 0;
+  if (same_host) {
+    spot_check_.emplace(schedule(), kernels_);
+  } else {
     learner_.emplace(policy_.kind, kernels_, Learner::kRuns);
   }
+}
+
+void Pacer::spot_check(const CostModel& learned, const RunTrace& trace) {
+  const std::optional<SpotCheck::Verdict> verdict = spot_check_->record(learned, trace);
+  if (!verdict) return;
+  spot_check_.reset();
+  if (!verdict->holds) {
+    learner_.emplace(policy_.kind, kernels_, Learner::kRuns);
+    return;
+  }
+  const DriftReading& reading = verdict->reading;
+  device_tolerance_ = std::max(device_tolerance_, kFirstTolerance * reading.device_severity);
+  drift_ = reading.drift;
+  follow_drift(learned);
 }
 
 void Pacer::follow_drift(const CostModel& learned) {

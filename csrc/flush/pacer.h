@@ -7,6 +7,7 @@
 #include "flush/learner.h"
 #include "flush/policy.h"
 #include "flush/run.h"
+#include "flush/spot_check.h"
 
 namespace clpace {
 
@@ -17,7 +18,7 @@ class Pacer {
  public:
   Pacer(FlushPolicy policy, int kernels);
 
-  const RunOrder& order() const { return learner_ ? learner_->order() : steady_; }
+  const RunOrder& order() const;
 
   // Returns whether there is something new to save().
   bool record(const RunTrace& trace);
@@ -27,7 +28,7 @@ class Pacer {
   // changes nothing, if `saved` is of another version or plan.
   void restore(const Json& saved);
 
-  bool settled() const { return !learns() || (learned_ && checked_ && !learner_); }
+  bool settled() const { return !learns() || (learned_ && checked_ && !learner_ && !spot_check_); }
   const Schedule& schedule() const { return steady_.schedule; }
 
   // The model as it stands after drift, once there is one.
@@ -40,6 +41,7 @@ class Pacer {
   bool learns() const { return policy_.learns() && kernels_ > 1; }
   void adopt(Lesson lesson);
   void watch(const CostModel& learned, const RunTrace& trace);
+  void spot_check(const CostModel& learned, const RunTrace& trace);
   void follow_drift(const CostModel& learned);
   double regret(const CostModel& model, const Schedule& schedule) const;
   Json period() const;
@@ -49,6 +51,7 @@ class Pacer {
   bool warm_ = false;  // Past the first run, whose time goes to the driver's lazy set-up.
   RunOrder steady_;
   std::optional<Learner> learner_;
+  std::optional<SpotCheck> spot_check_;
   int lessons_ = 0;
 
   std::optional<CostModel> learned_;
@@ -60,7 +63,8 @@ class Pacer {
   Drift drift_;
   Drift planned_drift_;
   int drifted_windows_ = 0;
-  double tolerance_;
+  double host_tolerance_;
+  double device_tolerance_;
 };
 
 }  // namespace clpace

@@ -13,18 +13,22 @@ constexpr std::array<double, 3> kDeviceScenarios = {0.9, 1.0, 1.1};
 constexpr double kUnseenFlushCost = 0.005;
 
 // Unrolled, the pipeline's latency with m batches is the longest of m paths, where path j is the
-// host's work up to flush j plus the device's work from batch j on. Under a deadline, making each
-// batch as long as its path allows is therefore never wrong. Returns whether that covers every
-// kernel in `batches` or fewer.
+// host's work up to flush j, the device's work from batch j on, and its contention with the later
+// enqueues. Under a deadline, making each batch as long as its path allows is therefore never
+// wrong. Returns whether that covers every kernel in `batches` or fewer.
 bool fill_batches(const Costs& costs, const KernelTimes& kernels, int batches, double deadline_us,
                   Schedule& schedule) {
   const int count = kernels.count();
-  const double per_kernel = std::max(costs.enqueue + costs.flush_per_kernel, 1e-9);
-  const double budget = deadline_us - costs.upload - costs.submit_latency - costs.download;
+  // Every enqueue is on every path, whole or as contention.
+  const double contended = costs.contention * costs.enqueue;
+  const double per_kernel = std::max(costs.enqueue - contended + costs.flush_per_kernel, 1e-9);
+  const double budget = deadline_us - costs.upload - costs.open_run - contended * count -
+                        costs.submit_latency - costs.download;
+  const double per_later_batch = costs.batch + costs.contention * costs.open_batch;
   schedule.clear();
   for (int batch = 1, begin = 0; batch <= batches; ++batch) {
     const double device =
-        costs.batch * (batches - batch + 1) + costs.device_us(kernels, begin, count);
+        costs.batch + per_later_batch * (batches - batch) + costs.device_us(kernels, begin, count);
     const double reach = (budget - (costs.open_batch + costs.flush) * batch - device) / per_kernel;
     if (reach >= count) return true;
     if (reach >= begin + 1) schedule.push_back(begin = static_cast<int>(reach));

@@ -38,7 +38,8 @@ struct RunTrace {
   double upload_us = 0;
   std::vector<BatchTrace> batches;
   double pause_us = 0;
-  double download_us = 0;            // Includes the last flush and the wait for the device.
+  double download_us = 0;  // Includes the last flush and the wait for the device.
+  double copy_us = 0;  // The part of download_us after that wait, where the host can tell it apart.
   std::vector<KernelStamps> stamps;  // Only for KernelTiming::kEvents, if the driver gave them.
 
   double enqueue_us() const { return sum(&BatchTrace::enqueue_us); }

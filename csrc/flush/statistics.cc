@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace clpace {
@@ -24,6 +25,20 @@ double weighted_median(std::vector<Weighted> items) {
     if (remaining <= 0) return item.value;
   }
   return 0;
+}
+
+struct Point {
+  double x, y, trust;
+};
+
+std::vector<Point> typical_points(Samples& samples) {
+  std::vector<Point> points;
+  for (auto& [x, values] : samples) {
+    // Of two samples take the lower, since a disturbance only ever adds time.
+    const double typical = quantile(values, values.size() == 2 ? 0 : 0.5);
+    points.push_back({static_cast<double>(x), typical, std::sqrt(values.size())});
+  }
+  return points;
 }
 
 class Simplex {
@@ -99,30 +114,30 @@ double quantile(std::vector<double>& values, double fraction) {
   return below + (above - below) * (position - std::floor(position));
 }
 
-Line fit_line(std::map<int, std::vector<double>> samples) {
-  struct Point {
-    double x, y, trust;
-  };
-  std::vector<Point> points;
-  for (auto& [x, values] : samples) {
-    // Of two samples take the lower, since a disturbance only ever adds time.
-    const double typical = quantile(values, values.size() == 2 ? 0 : 0.5);
-    points.push_back({static_cast<double>(x), typical, std::sqrt(values.size())});
-  }
-  if (points.size() == 1) return {0, points[0].y / points[0].x};
-
+std::vector<Line> fit_parallel_lines(std::vector<Samples> sets) {
+  std::vector<std::vector<Point>> points;
   std::vector<Weighted> slopes;
-  for (auto right = points.begin(); right != points.end(); ++right) {
-    for (auto left = points.begin(); left != right; ++left) {
-      const double run = right->x - left->x;
-      slopes.push_back({(right->y - left->y) / run, run / right->x * left->trust * right->trust});
+  double steepest = std::numeric_limits<double>::infinity();
+  for (Samples& samples : sets) {
+    const std::vector<Point>& set = points.emplace_back(typical_points(samples));
+    for (auto right = set.begin(); right != set.end(); ++right) {
+      steepest = std::min(steepest, right->y / right->x);
+      for (auto left = set.begin(); left != right; ++left) {
+        const double run = right->x - left->x;
+        slopes.push_back({(right->y - left->y) / run, run / right->x * left->trust * right->trust});
+      }
     }
   }
-  const double slope = std::max(0.0, weighted_median(std::move(slopes)));
-  std::vector<Weighted> intercepts;
-  intercepts.reserve(points.size());
-  for (const auto& [x, y, trust] : points) intercepts.push_back({y - slope * x, trust / x});
-  return {std::max(0.0, weighted_median(std::move(intercepts))), slope};
+  const double slope = slopes.empty() ? steepest : std::max(0.0, weighted_median(slopes));
+
+  std::vector<Line> lines;
+  for (const std::vector<Point>& set : points) {
+    std::vector<Weighted> intercepts;
+    intercepts.reserve(set.size());
+    for (const auto& [x, y, trust] : set) intercepts.push_back({y - slope * x, trust / x});
+    lines.push_back({std::max(0.0, weighted_median(std::move(intercepts))), slope});
+  }
+  return lines;
 }
 
 Minimum minimize(const Function& function, const std::vector<double>& start) {

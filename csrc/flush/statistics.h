@@ -15,9 +15,13 @@ struct Line {
   double slope = 0;
 };
 
-// A line with no negative coefficient through samples grouped by their positive x, unmoved by a
-// minority of outliers (after Theil and Sen). A single x gives a line through the origin.
-Line fit_line(std::map<int, std::vector<double>> samples);
+// Values grouped by their positive x.
+using Samples = std::map<int, std::vector<double>>;
+
+// A line through each set of samples, all of one slope, with no negative coefficient, and unmoved
+// by a minority of outliers (after Theil and Sen). With a single x in each set, the slope is the
+// steepest that leaves no intercept negative.
+std::vector<Line> fit_parallel_lines(std::vector<Samples> sets);
 
 struct Minimum {
   std::vector<double> point;

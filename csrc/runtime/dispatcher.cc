@@ -123,7 +123,10 @@ void Dispatcher::execute(const RunOrder& order, const cl::Queue& queue, Memory& 
   if (order.pause_us > 0) std::this_thread::sleep_for(Microseconds(order.pause_us));
   trace_.pause_us = watch.lap_us();
   memory.download(queue, outputs);
-  trace_.download_us = watch.lap_us();
+  const double wait_us = watch.lap_us();
+  memory.deliver(outputs);
+  trace_.copy_us = watch.lap_us();
+  trace_.download_us = wait_us + trace_.copy_us;
 }
 
 void Dispatcher::read_timestamps(const cl::Queue& queue) {
@@ -162,6 +165,7 @@ void Dispatcher::replay(const cl::CommandBuffer& recording, Memory& memory,
     trace_.batches.assign({{kernels(), watch.lap_us()}});
     trace_.stamps.clear();
     memory.download(queue_, outputs);
+    memory.deliver(outputs);
     trace_.download_us = watch.lap_us();
   } catch (...) {
     queue_.drain();

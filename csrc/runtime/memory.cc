@@ -75,25 +75,27 @@ void Memory::upload(const cl::Queue& queue, const void* const* inputs) {
 }
 
 void Memory::download(const cl::Queue& queue, void* const* outputs) {
-  const auto destination = [&](size_t index) -> void* {
-    return index < output_count_ ? outputs[index] : &fault_;
-  };
-  if (staged_) {
-    const auto is_output = [](const auto& arena) { return arena.role == Storage::Role::kOutput; };
-    auto left = std::count_if(layout_.arenas.begin(), layout_.arenas.end(), is_output);
-    for (size_t i = 0; i < arenas_.size(); ++i) {
-      if (!is_output(layout_.arenas[i])) continue;
-      queue.read(arenas_[i].buffer.get(), 0, layout_.arenas[i].bytes, arenas_[i].staging->data(),
-                 --left == 0);
+  if (!staged_) {
+    for (const Port& port : outputs_) {
+      queue.read(arenas_[port.slot.arena].buffer.get(), port.slot.offset, port.bytes,
+                 destination(port, outputs), &port == &outputs_.back());
     }
+    return;
   }
-  for (const Port& port : outputs_) {
-    const Arena& arena = arenas_[port.slot.arena];
-    if (staged_) {
-      std::memcpy(destination(port.index), arena.staging->data() + port.slot.offset, port.bytes);
-    } else {
-      queue.read(arena.buffer.get(), port.slot.offset, port.bytes, destination(port.index),
-                 &port == &outputs_.back());
+  const auto is_output = [](const auto& arena) { return arena.role == Storage::Role::kOutput; };
+  auto left = std::count_if(layout_.arenas.begin(), layout_.arenas.end(), is_output);
+  for (size_t i = 0; i < arenas_.size(); ++i) {
+    if (!is_output(layout_.arenas[i])) continue;
+    queue.read(arenas_[i].buffer.get(), 0, layout_.arenas[i].bytes, arenas_[i].staging->data(),
+               --left == 0);
+  }
+}
+
+void Memory::deliver(void* const* outputs) {
+  if (staged_) {
+    for (const Port& port : outputs_) {
+      const std::byte* staged = arenas_[port.slot.arena].staging->data() + port.slot.offset;
+      std::memcpy(destination(port, outputs), staged, port.bytes);
     }
   }
   if (fault_ != 0) fail("a gather index is out of range");

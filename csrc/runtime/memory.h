@@ -20,8 +20,10 @@ class Memory {
 
   // Starts the transfers and returns.
   void upload(const cl::Queue& queue, const void* const* inputs);
-  // Waits, once, for everything in the queue. Throws Error if a task reported a fault.
+  // Waits, once, for everything in the queue. The outputs are ready after deliver().
   void download(const cl::Queue& queue, void* const* outputs);
+  // Copies what was staged to the outputs. Throws Error if a task reported a fault.
+  void deliver(void* const* outputs);
 
  private:
   struct Arena {
@@ -35,6 +37,10 @@ class Memory {
     ArenaLayout::Slot slot;
     size_t bytes;
   };
+
+  void* destination(const Port& port, void* const* outputs) {
+    return port.index < output_count_ ? outputs[port.index] : &fault_;
+  }
 
   ArenaLayout layout_;
   std::vector<Arena> arenas_;

@@ -74,7 +74,7 @@ void read_flush_state(Dice& dice) {
   const std::string text = R"({"version": 1, "flush_after": [1, 3], "costs": {"defers": true,
     "upload_us": 9, "enqueue_us": 5, "open_batch_us": 1, "flush_us": 20, "flush_per_kernel_us": 1,
     "background_flush_us": 0, "background_per_kernel_us": 0, "submit_latency_us": 30,
-    "batch_us": 4, "download_us": 8, "kernel_us": [10, 40, 5, 5, 80, 7]}})";
+    "open_run_us": 2, "contention": 0.5, "batch_us": 4, "download_us": 8, "kernel_us": [10, 40, 5, 5, 80, 7]}})";
   Pacer pacer(parse_flush_policy(dice.pick({"adaptive", "period"})), kKernels);
   pacer.restore(Json::parse(edited(text, dice)));
   for (int run = 0; run < 5; ++run) {

@@ -56,9 +56,15 @@ int times_learned(const Pacer& pacer) { return pacer.costs_report()["times_learn
 
 TEST_CASE("flush: without noise every cost is recovered") {
   VirtualDriver driver{deferring(40, 150, 10, 200, 35), random_kernels(kKernels, 90, 3)};
+  driver.costs.open_run = 25;
+  driver.costs.open_batch = 6;
+  driver.costs.contention = 0.5;
   const Json costs = settle(driver).costs_report();
   CHECK(costs["defers"].boolean());
   CHECK(costs["enqueue_us"].number() == Approx(40));
+  CHECK(costs["open_run_us"].number() == Approx(25));
+  CHECK(costs["open_batch_us"].number() == Approx(6));
+  CHECK(costs["contention"].number() == Approx(0.5).epsilon(0.05));
   CHECK(costs["flush_us"].number() == Approx(150));
   CHECK(costs["flush_per_kernel_us"].number() == Approx(10));
   CHECK(costs["batch_us"].number() == Approx(35).epsilon(0.05));
@@ -127,6 +133,22 @@ TEST_CASE("flush: work on the driver's own thread is found from end-to-end times
   }
 }
 
+TEST_CASE("flush: enqueues that hold up the device are found from end-to-end times") {
+  for (Costs costs : cost_settings()) {
+    costs.contention = 0.6;
+    check_learns(noisy_driver(costs));
+  }
+}
+
+TEST_CASE("flush: the copying of large outputs does not blur the costs") {
+  for (unsigned seed = 1; seed <= 20; ++seed) {
+    VirtualDriver driver = noisy_driver(deferring(9, 160, 1, 20, 12), seed, 6);
+    driver.stamps = Stamps::kQueuedLate;
+    driver.copy_us = 700;
+    check_learns(driver);
+  }
+}
+
 TEST_CASE("flush: a driver that does not defer is never flushed") {
   Costs costs = deferring(5, 1, 0, 7);
   costs.defers = false;
@@ -177,6 +199,58 @@ TEST_CASE("flush: a device that slowly heats up is followed") {
   CHECK(times_learned(pacer) <= 6);
 }
 
+TEST_CASE("flush: a device that switches between two clocks is followed without learning again") {
+  for (const Costs& costs :
+       {deferring(80, 300, 20), deferring(40, 150, 10), deferring(15, 60, 3)}) {
+    VirtualDriver driver = noisy_driver(costs);
+    driver.stall_chance = 0;
+    Pacer pacer = settle(driver);
+    for (const double clock : {1.8, 1.0, 1.8, 1.0}) {
+      driver.clock = clock;
+      driver.drive(pacer, kRunsAfterChange);
+      CHECK(pacer.settled());
+      CHECK(against_best_period(driver, pacer) < 1.02);
+    }
+    CHECK(times_learned(pacer) == 1);
+  }
+}
+
+TEST_CASE("flush: a dearer or cheaper batch is not taken for another clock") {
+  for (const auto& [before, after] : {std::pair{0, 400}, {0, 1500}, {1500, 0}}) {
+    CAPTURE(after);
+    VirtualDriver driver = noisy_driver(deferring(40, 30, 10, 100, before));
+    Pacer pacer = settle(driver);
+    driver.costs.batch = after;
+    driver.drive(pacer, kRunsAfterChange);
+    CHECK(pacer.settled());
+    CHECK(against_best_period(driver, pacer) < 1.02);
+  }
+}
+
+TEST_CASE("flush: a flush that only the download pays for is watched too") {
+  VirtualDriver driver = noisy_driver(deferring(40, 8000, 10));
+  Pacer pacer = settle(driver);
+  REQUIRE(pacer.schedule().empty());
+  driver.costs.flush = 100;
+  driver.drive(pacer, kRunsAfterChange);
+  CHECK(pacer.settled());
+  CHECK(against_best_period(driver, pacer) < 1.02);
+}
+
+TEST_CASE("flush: a driver that does not defer is left alone when its speed changes") {
+  Costs costs = deferring(5, 1, 0, 7);
+  costs.defers = false;
+  VirtualDriver driver = noisy_driver(costs);
+  Pacer pacer = settle(driver);
+  driver.clock = 3;
+  driver.costs.enqueue = 8;
+  for (int run = 0; run < 200; ++run) {
+    REQUIRE(pacer.order().schedule.empty());
+    driver.drive(pacer, 1);
+  }
+  CHECK(prediction_error(driver, pacer) < 0.05);
+}
+
 TEST_CASE("flush: noise alone changes nothing, and the steady state measures nothing") {
   for (const Costs& costs : cost_settings()) {
     VirtualDriver driver = noisy_driver(costs);
@@ -214,6 +288,16 @@ TEST_CASE("flush: saved costs give the next process its schedule at once") {
   }
 }
 
+TEST_CASE("flush: saved costs may leave out open_run_us and contention") {
+  Pacer pacer({}, 3);
+  pacer.restore(Json::parse(R"({"version": 1, "flush_after": [1], "costs": {"defers": true,
+    "upload_us": 30, "enqueue_us": 10, "open_batch_us": 0, "flush_us": 50, "flush_per_kernel_us": 2,
+    "background_flush_us": 0, "background_per_kernel_us": 0, "submit_latency_us": 100,
+    "batch_us": 7, "download_us": 20, "kernel_us": [200, 30, 40]}})"));
+  CHECK(pacer.schedule() == Schedule{1});
+  CHECK(pacer.costs_report()["predicted_us"].number() == Approx(30 + 62 + 100 + 14 + 270 + 20));
+}
+
 TEST_CASE("flush: damaged or foreign saved costs are refused") {
   VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
   Json saved = settle(driver).save();
@@ -221,6 +305,11 @@ TEST_CASE("flush: damaged or foreign saved costs are refused") {
   SUBCASE("another plan") { ++kernels; }
   SUBCASE("another version") { saved.set("version", 0); }
   SUBCASE("cuts out of order") { saved.set("flush_after", Schedule{9, 4}); }
+  SUBCASE("contention beyond the whole") {
+    Json costs = saved["costs"];
+    costs.set("contention", 1.5);
+    saved.set("costs", costs);
+  }
   SUBCASE("no costs") { saved.set("costs", Json::object()); }
   Pacer pacer({}, kernels);
   CHECK_THROWS_AS(pacer.restore(saved), Error);

@@ -18,6 +18,8 @@ VirtualDriver random_driver(unsigned seed) {
   };
   Costs costs = deferring(up_to(100), up_to(200), up_to(20), up_to(200), up_to(80));
   costs.open_batch = up_to(10);
+  costs.open_run = up_to(50);
+  costs.contention = up_to(1);
   return {costs, random_kernels(1 + static_cast<int>(seed % 11), 60, seed)};
 }
 
@@ -111,10 +113,13 @@ TEST_CASE("flush: long plans get a schedule that no period beats") {
   }
 }
 
-TEST_CASE("flush: a line is fitted through outliers") {
-  const Line line = fit_line({{1, {12, 12, 900}}, {4, {18}}, {8, {500}}, {16, {42}}, {30, {70}}});
-  CHECK(line.intercept == Approx(10));
-  CHECK(line.slope == Approx(2));
+TEST_CASE("flush: parallel lines are fitted through outliers") {
+  const std::vector<Line> lines = fit_parallel_lines(
+      {{{1, {12, 12, 900}}, {4, {18}}, {8, {500}}, {16, {42}}, {30, {70}}}, {{5, {45, 45, 300}}}});
+  CHECK(lines[0].intercept == Approx(10));
+  CHECK(lines[0].slope == Approx(2));
+  CHECK(lines[1].intercept == Approx(35));
+  CHECK(lines[1].slope == Approx(2));
 }
 
 }  // namespace

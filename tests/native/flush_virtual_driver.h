@@ -26,9 +26,11 @@ struct VirtualDriver {
   std::vector<double> kernel_us;
   Stamps stamps = Stamps::kTrue;
   double event_overhead_us = 0;  // On the host and on the device, for each profiled kernel.
-  double noise = 0;              // Of each step, and of the device's speed over a whole run.
-  double stall_chance = 0;       // Of a run in which one kernel takes as long as all together.
-  std::mt19937 random{1};        // NOLINT(bugprone-random-generator-seed): tests must repeat.
+  double copy_us = 0;  // Of the outputs, after costs.download. Four times as noisy as the rest.
+  double clock = 1;    // How many times slower the kernels run.
+  double noise = 0;    // Of each step, and of the device's speed over a whole run.
+  double stall_chance = 0;  // Of a run in which one kernel takes as long as all together.
+  std::mt19937 random{1};   // NOLINT(bugprone-random-generator-seed): tests must repeat.
 
   int kernels() const { return static_cast<int>(kernel_us.size()); }
 
@@ -51,9 +53,13 @@ struct VirtualDriver {
     int begin = 0;
     for (const int end : ends) {
       const double opened = host;
-      host += jitter(costs.open_batch);
+      const auto enqueue = [&](double time) {
+        if (costs.defers && device > host) device += costs.contention * time;
+        return host += time;
+      };
+      enqueue(jitter(costs.open_batch + (begin == 0 ? costs.open_run : 0)));
       for (int kernel = begin; kernel < end; ++kernel) {
-        truth[kernel].queued = host += jitter(costs.enqueue) + overhead;
+        truth[kernel].queued = enqueue(jitter(costs.enqueue) + overhead);
         if (!costs.defers) execute(kernel, host + costs.submit_latency);
       }
       const double enqueued = host;
@@ -72,6 +78,7 @@ struct VirtualDriver {
       begin = end;
     }
     trace.download_us = std::max(host, device) + jitter(costs.download) - download_from;
+    if (copy_us > 0) trace.download_us += trace.copy_us = jitter(copy_us, 4);
     if (order.timing == KernelTiming::kEvents) trace.stamps = reported(truth, ends);
     return trace;
   }
@@ -82,7 +89,9 @@ struct VirtualDriver {
 
   // Without noise.
   double latency_us(const Schedule& schedule) const {
-    return VirtualDriver{costs, kernel_us}.run({schedule}).total_us();
+    VirtualDriver calm = *this;
+    calm.noise = calm.stall_chance = 0;
+    return calm.run({schedule}).total_us();
   }
 
   double best_period_us() const {
@@ -94,12 +103,12 @@ struct VirtualDriver {
   }
 
  private:
-  double jitter(double time) {
-    return time * std::exp(noise * std::normal_distribution<double>()(random));
+  double jitter(double time, double strength = 1) {
+    return time * std::exp(strength * noise * std::normal_distribution<double>()(random));
   }
 
   std::vector<double> draw_durations(double overhead) {
-    const double slowdown = jitter(1);
+    const double slowdown = jitter(clock);
     std::vector<double> durations;
     double total = 0;
     for (const double time : kernel_us) {
