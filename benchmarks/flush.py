@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 from flush_summary import Cell, print_summary
 
@@ -44,6 +45,14 @@ class Layer:
 
 def state(runner: ClpaceRunner) -> list[dict[str, Any]]:
     return [{key: report[key] for key in ("schedule", "costs")} for report in runner.reports()]
+
+
+def relative_to(base: str, samples: dict[str, list[float]]) -> dict[str, float]:
+    """Compares within each round. On a machine with two speeds, a median may land on either."""
+    return {
+        policy: float(np.median(np.divide(times, samples[base])))
+        for policy, times in samples.items()
+    }
 
 
 @dataclass
@@ -112,17 +121,19 @@ class Bench:
         # The sweep finds the best periods. They are timed afresh, since the least of many noisy
         # medians is biased low.
         everyone = self.fixed | learners
-        points = experiment.measure(everyone, runs_within(0.4, len(everyone), 3))
-        ranked = sorted((p for p in points if p.is_fixed), key=lambda p: p.timing.median_us)
-        finalists = [point.policy for point in ranked[:FINALISTS]]
+        samples = experiment.sample_in_turn(everyone, runs_within(0.4, len(everyone), 3))
+        points = experiment.with_predictions(everyone, experiment.summarize(samples))
+        fixed = [point.policy for point in points if point.is_fixed]
+        finalists = sorted(fixed, key=relative_to("adaptive", samples).__getitem__)[:FINALISTS]
         rivals = {policy: self.fixed[policy] for policy in [*finalists, *BASELINES]} | learners
         rivals["live"] = self.live
-        final = experiment.time_in_turn(rivals, runs_within(0.9, len(rivals), 9))
+        final = experiment.sample_in_turn(rivals, runs_within(0.9, len(rivals), 9))
         return cell | {
             "device": self.live.reports()[0]["device"],
             "sweep": [point.describe() for point in points],
             "mean_error": experiment.mean_error(points),
-            "final": {policy: vars(timing) for policy, timing in final.items()},
+            "final": {p: vars(timing) for p, timing in experiment.summarize(final).items()},
+            "to_adaptive": relative_to("adaptive", final),
             "at_end": {policy: state(rivals[policy]) for policy in (*learners, "live")},
             "counts_agree": all(map(self.counts_agree, rivals.values())),
             "identical": not experiment.differing_outputs(rivals),

@@ -26,10 +26,11 @@ def print_summary(cells: list[Cell]) -> bool:
 
 def _print_row(cell: Cell) -> list[str]:
     medians = {policy: timing["median_us"] for policy, timing in cell["final"].items()}
-    best = min((p for p in medians if p.isdigit() or p == "never"), key=medians.__getitem__)
+    ratios = cell.get("to_adaptive", medians)
+    best = min((p for p in ratios if p.isdigit() or p == "never"), key=ratios.__getitem__)
 
     def slower(policy: str, than: str = best) -> float:
-        return float(100 * (medians[policy] / medians[than] - 1))
+        return float(100 * (ratios[policy] / ratios[than] - 1))
 
     predicted = {point["policy"]: point["predicted_us"] for point in cell["sweep"]}
     least = min(us for policy, us in predicted.items() if policy.isdigit() or policy == "never")

@@ -73,15 +73,28 @@ def usual_periods(kernels: int) -> list[int]:
     return [period for period in _USUAL_PERIODS if period < kernels]
 
 
-def time_in_turn(runners: Mapping[str, ClpaceRunner], runs: int) -> dict[str, Timing]:
+def sample_in_turn(runners: Mapping[str, ClpaceRunner], runs: int) -> dict[str, list[float]]:
+    """Returns each policy's times. Those at one index were taken in the same round."""
     samplers = {policy: partial(_time_runs, runner) for policy, runner in runners.items()}
-    samples = timing.interleave(samplers, runs, block_runs=min(_BLOCK_RUNS, 1 + runs // 6))
+    return timing.interleave(samplers, runs, block_runs=min(_BLOCK_RUNS, 1 + runs // 6))
+
+
+def summarize(samples: Mapping[str, list[float]]) -> dict[str, Timing]:
     return {policy: Timing.of(times) for policy, times in samples.items()}
 
 
+def time_in_turn(runners: Mapping[str, ClpaceRunner], runs: int) -> dict[str, Timing]:
+    return summarize(sample_in_turn(runners, runs))
+
+
 def measure(runners: Mapping[str, ClpaceRunner], runs: int) -> list[Point]:
-    """Times the runners. The one named `adaptive` predicts for those that have no model."""
-    timings = time_in_turn(runners, runs)
+    return with_predictions(runners, time_in_turn(runners, runs))
+
+
+def with_predictions(
+    runners: Mapping[str, ClpaceRunner], timings: Mapping[str, Timing]
+) -> list[Point]:
+    """The runner named `adaptive` predicts for those that have no model."""
     reports = {policy: runner.reports() for policy, runner in runners.items()}
     outside_us = _time_outside_partitions(runners["adaptive"])
     points = []
