@@ -46,9 +46,10 @@ Costs Drift::applied_to(const Costs& costs) const {
   return drifted;
 }
 
-void Drift::move_towards(const Drift& target, double share) {
+void Drift::move_towards(const Drift& one, const Drift& other, double share) {
   for (double Drift::* part : {&Drift::upload, &Drift::enqueue, &Drift::flush, &Drift::device}) {
-    this->*part += share * (target.*part - this->*part);
+    const auto [low, high] = std::minmax(one.*part, other.*part);
+    this->*part += share * (std::clamp(this->*part, low, high) - this->*part);
   }
 }
 

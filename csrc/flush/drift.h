@@ -16,7 +16,8 @@ struct Drift {
   double device = 1;
 
   Costs applied_to(const Costs& costs) const;
-  void move_towards(const Drift& target, double share);
+  // Moves part of the way that two readings agree on, so that a single odd one moves nothing.
+  void move_towards(const Drift& one, const Drift& other, double share);
 };
 
 // The medians of a few consecutive runs of one schedule. Allocates only when it is constructed.

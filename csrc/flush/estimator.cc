@@ -130,6 +130,16 @@ class Fitter {
 
 }  // namespace
 
+CostModel Estimate::cautious_model() const {
+  // From traces of an H100 under a deferring layer, where the noise is 0.05 to 0.1.
+  const double share = std::min(10 * noise, 0.75) * model.costs.contention;
+  const double margin_us = share * (model.costs.flush + model.costs.batch);
+  CostModel cautious = model;
+  cautious.costs.flush += margin_us;
+  cautious.costs.batch += margin_us;
+  return cautious;
+}
+
 Estimate estimate_costs(const KernelProfile& profile, const std::vector<RunTrace>& traces) {
   const Fitter fitter(profile, traces);
   const double typical_us = fitter.typical_us();
@@ -165,7 +175,9 @@ Estimate estimate_costs(const KernelProfile& profile, const std::vector<RunTrace
   } else {
     unknowns.push_back({&Costs::batch, 0, 2 + std::min(batch_gap_us, delay_us) / 2});
   }
-  unknowns.push_back({&Costs::contention, 0.15, 0.3, 0, 1});
+  // A driver that queues kernels from a thread of its own shares a lock with the host's enqueues.
+  unknowns.push_back(profile.queued_late ? Unknown{&Costs::contention, 0.3, 0.3, 0, 1}
+                                         : Unknown{&Costs::contention, 0, 0.15, 0, 1});
   consider(kDeferringPenalty, 0, 0);
   consider(kDeferringPenalty, std::min(batch_gap_us, delay_us), 0);
 

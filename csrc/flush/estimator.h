@@ -11,6 +11,10 @@ namespace clpace {
 struct Estimate {
   CostModel model;
   double noise = 0;  // The typical relative error that the model leaves in one run.
+
+  // The model to plan by. Where host and driver contend erratically, a flush gains less than the
+  // fit says, so this charges a margin for each.
+  CostModel cautious_model() const;
 };
 
 // The costs that best explain runs made with KernelTiming::kOff. The host's are timed directly.

@@ -124,6 +124,7 @@ KernelProfile profile_from_events(const std::vector<RunTrace>& traces) {
   KernelProfile kernels_alone;
   kernels_alone.kernel_us = std::move(profile.kernel_us);
   kernels_alone.kernel_doubt_us = profile.kernel_doubt_us;
+  kernels_alone.queued_late = true;
   return kernels_alone;
 }
 

@@ -18,6 +18,8 @@ struct KernelProfile {
   bool batches_queued_up = false;
   double start_delay_us = 0;   // From a flush to the first kernel, on an idle device.
   std::optional<bool> defers;  // Where the timestamps show it.
+  bool queued_late =
+      false;  // Stamped as queued only after the flush, so by a thread of the driver's.
 };
 
 // False for missing, constant, coarse, overlapping or impossibly fast or slow timestamps.

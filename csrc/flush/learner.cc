@@ -108,16 +108,17 @@ double Learner::expected_us(const Schedule& schedule) const {
     if (orders_[i].schedule != schedule || orders_[i].pause_us > 0) continue;
     errors.push_back(traces_[i].total_us() - replay_us(model.costs, model.kernels, traces_[i]));
   }
-  if (errors.size() < 2) return hedged_us(model, schedule);
+  const double planned_us = hedged_us(estimate_.cautious_model(), schedule);
+  if (errors.size() < 2) return planned_us;
   constexpr double kModelError = 0.01;
   const double evidence = static_cast<double>(errors.size()) * kModelError * kModelError;
   const double trust = evidence / (evidence + estimate_.noise * estimate_.noise);
-  return hedged_us(model, schedule) + trust * quantile(errors, errors.size() == 2 ? 0 : 0.5);
+  return planned_us + trust * quantile(errors, errors.size() == 2 ? 0 : 0.5);
 }
 
 Lesson Learner::conclude() {
   estimate_ = estimate_costs(profile_, traces_);
-  Lesson lesson{estimate_.model, plan_schedule(estimate_.model, policy_)};
+  Lesson lesson{estimate_.model, plan_schedule(estimate_.cautious_model(), policy_)};
   lesson.model.costs.download += median(copies_us_);
   if (!lesson.model.costs.defers) return lesson;
   finalists_.emplace_back();

@@ -18,8 +18,8 @@ constexpr double kFirstTolerance = 1.25;
 constexpr double kWidestHostTolerance = 1.8;
 constexpr int kWindowsToAlarm = 2;
 
-constexpr double kDriftSmoothing = 0.3;
-constexpr double kDriftToReplan = 0.04;
+constexpr double kDriftSmoothing = 0.7;
+constexpr double kDriftToReplan = 0.015;
 constexpr double kGainToSwitch = 0.01;
 
 }  // namespace
@@ -78,7 +78,7 @@ void Pacer::adopt(Lesson lesson) {
   learner_.reset();
   ++lessons_;
   checked_ = true;
-  drift_ = planned_drift_ = {};
+  drift_ = last_reading_ = planned_drift_ = {};
 }
 
 void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
@@ -97,7 +97,8 @@ void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
   }
   checked_ = true;
   if (same_host) {
-    drift_.move_towards(reading.drift, kDriftSmoothing);
+    drift_.move_towards(reading.drift, last_reading_, kDriftSmoothing);
+    last_reading_ = reading.drift;
     follow_drift(learned);
   }
 
@@ -121,7 +122,7 @@ void Pacer::spot_check(const CostModel& learned, const RunTrace& trace) {
   }
   const DriftReading& reading = verdict->reading;
   device_tolerance_ = std::max(device_tolerance_, kFirstTolerance * reading.device_severity);
-  drift_ = reading.drift;
+  drift_ = last_reading_ = reading.drift;
   follow_drift(learned);
 }
 
@@ -139,8 +140,12 @@ void Pacer::follow_drift(const CostModel& learned) {
   }
 }
 
+// The hedge alone would hide a schedule's falling behind on the device as it is now.
 double Pacer::regret(const CostModel& model, const Schedule& schedule) const {
-  return hedged_us(model, schedule) / hedged_us(model, plan_schedule(model, policy_.kind)) - 1;
+  const auto cost_us = [&](const Schedule& one) {
+    return hedged_us(model, one) + model.predict_us(one);
+  };
+  return cost_us(schedule) / cost_us(plan_schedule(model, policy_.kind)) - 1;
 }
 
 std::optional<CostModel> Pacer::model() const {

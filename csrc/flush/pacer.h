@@ -61,6 +61,7 @@ class Pacer {
   RunWindow window_;
   double last_run_us_ = 0;
   Drift drift_;
+  Drift last_reading_;
   Drift planned_drift_;
   int drifted_windows_ = 0;
   double host_tolerance_;

@@ -268,6 +268,22 @@ TEST_CASE("flush: noise alone changes nothing, and the steady state measures not
   }
 }
 
+TEST_CASE("flush: a device that hides behind a noisy host seldom moves the schedule") {
+  constexpr int kSeeds = 20;
+  int switches = 0;
+  for (unsigned seed = 1; seed <= kSeeds; ++seed) {
+    VirtualDriver driver = noisy_driver(deferring(80, 300, 20), seed);
+    Pacer pacer = settle(driver);
+    driver.noise = 0.08;
+    for (int run = 0; run < 2000; ++run) {
+      const Schedule before = pacer.schedule();
+      driver.drive(pacer, 1);
+      switches += pacer.schedule() == before ? 0 : 1;
+    }
+  }
+  CHECK(switches <= 2 * kSeeds);  // Once in a thousand runs.
+}
+
 TEST_CASE("flush: saved costs give the next process its schedule at once") {
   VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
   const Pacer first = settle(driver);
