@@ -131,9 +131,12 @@ class Fitter {
 }  // namespace
 
 CostModel Estimate::cautious_model() const {
+  const Costs& costs = model.costs;
   // From traces of an H100 under a deferring layer, where the noise is 0.05 to 0.1.
-  const double share = std::min(10 * noise, 0.75) * model.costs.contention;
-  const double margin_us = share * (model.costs.flush + model.costs.batch);
+  const double share = std::min(10 * noise, 0.75) * costs.contention;
+  // However dear a flush is, the driver's own part in it fits within a round trip.
+  const double margin_us =
+      share * std::min(costs.flush + costs.batch, costs.submit_latency + costs.download);
   CostModel cautious = model;
   cautious.costs.flush += margin_us;
   cautious.costs.batch += margin_us;
