@@ -14,8 +14,8 @@ namespace clpace {
 class SpotCheck {
  public:
   struct Verdict {
-    DriftReading reading;  // Of the usual schedule's runs.
-    bool holds;            // Whether the model, rescaled by it, predicted the other's.
+    DriftReading reading;
+    bool holds;  // Whether the model, rescaled by it, predicts both schedules.
   };
 
   SpotCheck(const Schedule& usual, int kernels);

@@ -215,6 +215,21 @@ TEST_CASE("flush: a device that switches between two clocks is followed without 
   }
 }
 
+TEST_CASE("flush: a spot check reads a hidden device's speed from the other schedule") {
+  VirtualDriver driver{deferring(150, 30, 20), random_kernels(kKernels, 60, 1)};
+  const CostModel model{driver.costs, KernelTimes(driver.kernel_us)};
+  const Schedule usual = {30, 42, 47};
+  SpotCheck check(usual, kKernels);
+  std::optional<SpotCheck::Verdict> verdict;
+  while (!verdict) {
+    RunTrace trace = driver.run(check.order());
+    trace.download_us += check.order().schedule == usual ? 300 : 0;  // 4% of the latency
+    verdict = check.record(model, trace);
+  }
+  CHECK(verdict->holds);
+  CHECK(verdict->reading.drift.device == Approx(1).epsilon(0.01));
+}
+
 TEST_CASE("flush: a dearer or cheaper batch is not taken for another clock") {
   for (const auto& [before, after] : {std::pair{0, 400}, {0, 1500}, {1500, 0}}) {
     CAPTURE(after);
