@@ -96,11 +96,12 @@ DriftReading read_drift(const CostModel& model, const Schedule& schedule,
 
   const Costs on_this_host = drift.applied_to(costs);
   drift.device = solve_device_factor(on_this_host, model.kernels, schedule, measured.total_us);
-  // Where kernels start at once, no speed of the device calls for a flush.
-  if (costs.defers) {
-    const double change_us = measured.total_us - predict_us(on_this_host, model.kernels, schedule);
-    reading.device_severity = severity(drift.device, change_us, kNoticeableOnDevice);
-  }
+  // The download hides a flush, so a deferring driver's device factor deserves a look even when the
+  // whole moved little.
+  const double predicted_us = predict_us(on_this_host, model.kernels, schedule);
+  reading.device_severity =
+      severity(costs.defers ? drift.device : factor_between(predicted_us, measured.total_us),
+               measured.total_us - predicted_us, kNoticeableOnDevice);
   return reading;
 }
 

@@ -86,9 +86,9 @@ void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
   if (window_.size() < (checked_ ? RunWindow::kCapacity : kRunsToCheckSaved)) return;
   const DriftReading reading = read_drift(learned, schedule(), window_.take());
 
-  // Without flushes, the host's costs matter only if they uncover a deferral too small to have
-  // shown.
-  const double host_tolerance = learned.costs.defers ? host_tolerance_ : kWidestHostTolerance;
+  // Where kernels are known to start at once, the host's costs hardly matter.
+  const bool lenient = checked_ && !learned.costs.defers;
+  const double host_tolerance = lenient ? kWidestHostTolerance : host_tolerance_;
   const bool same_host = reading.host_severity <= host_tolerance;
   const bool same_device = reading.device_severity <= device_tolerance_;
   if (!checked_ && !(same_host && same_device)) {

@@ -252,17 +252,32 @@ TEST_CASE("flush: a flush that only the download pays for is watched too") {
   CHECK(against_best_period(driver, pacer) < 1.02);
 }
 
-TEST_CASE("flush: a driver that does not defer is left alone when its speed changes") {
-  Costs costs = deferring(5, 1, 0, 7);
+TEST_CASE("flush: a driver that does not defer is still watched") {
+  Costs costs = deferring(40, 1, 0, 7);
   costs.defers = false;
   VirtualDriver driver = noisy_driver(costs);
   Pacer pacer = settle(driver);
-  driver.clock = 3;
-  driver.costs.enqueue = 8;
-  for (int run = 0; run < 200; ++run) {
-    REQUIRE(pacer.order().schedule.empty());
-    driver.drive(pacer, 1);
+
+  SUBCASE("and is not learned again for a change of speed") {
+    driver.clock = 3;
+    driver.costs.enqueue = 60;
+    driver.drive(pacer, 200);
+    CHECK(times_learned(pacer) == 1);
+    CHECK(pacer.schedule().empty());
   }
+  SUBCASE("and is flushed once it starts to defer") {
+    driver.costs = deferring(40, 150, 0);
+    driver.drive(pacer, kRunsAfterChange);
+  }
+  SUBCASE("and is flushed if it defers in the next process") {
+    const Json saved = pacer.save();
+    pacer = Pacer({}, kKernels);
+    pacer.restore(saved);
+    driver.costs = deferring(40, 150, 0);
+    driver.drive(pacer, kColdRuns);
+  }
+  CHECK(pacer.settled());
+  CHECK(against_best_period(driver, pacer) < 1.02);
   CHECK(prediction_error(driver, pacer) < 0.05);
 }
 
