@@ -52,7 +52,7 @@ bool Pacer::record(const RunTrace& trace) {
   if (!learned_) {
     learner_.emplace(policy_.kind, kernels_, Learner::kRuns);
   } else if (spot_check_) {
-    spot_check(*learned_, trace);
+    if (const auto verdict = spot_check_->record(*learned_, trace)) act_on(*learned_, *verdict);
   } else if (warm_) {
     watch(*learned_, trace);
   }
@@ -112,15 +112,13 @@ void Pacer::watch(const CostModel& learned, const RunTrace& trace) {
   }
 }
 
-void Pacer::spot_check(const CostModel& learned, const RunTrace& trace) {
-  const std::optional<SpotCheck::Verdict> verdict = spot_check_->record(learned, trace);
-  if (!verdict) return;
+void Pacer::act_on(const CostModel& learned, const SpotCheck::Verdict& verdict) {
   spot_check_.reset();
-  if (!verdict->holds) {
+  if (!verdict.holds) {
     learner_.emplace(policy_.kind, kernels_, Learner::kRuns);
     return;
   }
-  const DriftReading& reading = verdict->reading;
+  const DriftReading& reading = verdict.reading;
   device_tolerance_ = std::max(device_tolerance_, kFirstTolerance * reading.device_severity);
   drift_ = last_reading_ = reading.drift;
   follow_drift(learned);

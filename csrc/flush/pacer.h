@@ -41,7 +41,7 @@ class Pacer {
   bool learns() const { return policy_.learns() && kernels_ > 1; }
   void adopt(Lesson lesson);
   void watch(const CostModel& learned, const RunTrace& trace);
-  void spot_check(const CostModel& learned, const RunTrace& trace);
+  void act_on(const CostModel& learned, const SpotCheck::Verdict& verdict);
   void follow_drift(const CostModel& learned);
   double regret(const CostModel& model, const Schedule& schedule) const;
   Json period() const;
