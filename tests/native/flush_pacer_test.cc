@@ -52,6 +52,12 @@ void check_learns(VirtualDriver driver) {
   CHECK(prediction_error(driver, pacer) < 0.05);
 }
 
+void check_follows_change(VirtualDriver& driver, Pacer& pacer) {
+  driver.drive(pacer, kRunsAfterChange);
+  CHECK(pacer.settled());
+  CHECK(against_best_period(driver, pacer) < 1.02);
+}
+
 int times_learned(const Pacer& pacer) { return pacer.costs_report()["times_learned"].integer(); }
 
 TEST_CASE("flush: without noise every cost is recovered") {
@@ -181,9 +187,7 @@ TEST_CASE("flush: any change of costs is followed") {
       Pacer pacer = settle(driver);
       driver.drive(pacer, 11);
       driver.costs = after;
-      driver.drive(pacer, kRunsAfterChange);
-      CHECK(pacer.settled());
-      CHECK(against_best_period(driver, pacer) < 1.02);
+      check_follows_change(driver, pacer);
     }
   }
 }
@@ -207,9 +211,7 @@ TEST_CASE("flush: a device that switches between two clocks is followed without 
     Pacer pacer = settle(driver);
     for (const double clock : {1.8, 1.0, 1.8, 1.0}) {
       driver.clock = clock;
-      driver.drive(pacer, kRunsAfterChange);
-      CHECK(pacer.settled());
-      CHECK(against_best_period(driver, pacer) < 1.02);
+      check_follows_change(driver, pacer);
     }
     CHECK(times_learned(pacer) == 1);
   }
@@ -236,9 +238,7 @@ TEST_CASE("flush: a dearer or cheaper batch is not taken for another clock") {
     VirtualDriver driver = noisy_driver(deferring(40, 30, 10, 100, before));
     Pacer pacer = settle(driver);
     driver.costs.batch = after;
-    driver.drive(pacer, kRunsAfterChange);
-    CHECK(pacer.settled());
-    CHECK(against_best_period(driver, pacer) < 1.02);
+    check_follows_change(driver, pacer);
   }
 }
 
@@ -247,9 +247,7 @@ TEST_CASE("flush: a flush that only the download pays for is watched too") {
   Pacer pacer = settle(driver);
   REQUIRE(pacer.schedule().empty());
   driver.costs.flush = 100;
-  driver.drive(pacer, kRunsAfterChange);
-  CHECK(pacer.settled());
-  CHECK(against_best_period(driver, pacer) < 1.02);
+  check_follows_change(driver, pacer);
 }
 
 TEST_CASE("flush: a driver that does not defer is still watched") {
