@@ -1,8 +1,9 @@
 """Settings for every test.
 
-CLPACE_TEST_MODELS       a folder of real models; the tests that need them skip without it
-CLPACE_TEST_EXAMPLES     how many random cases each Hypothesis test tries, for a deeper search
-CLPACE_TEST_REQUIRE_ALL  fail, in place of skipping, where a system package is missing
+CLPACE_TEST_MODELS          a folder of real models; the tests that need them skip without it
+CLPACE_TEST_REQUIRE_MODELS  fail, in place of skipping, where one is missing that is not a download
+CLPACE_TEST_EXAMPLES        how many random cases each Hypothesis test tries, for a deeper search
+CLPACE_TEST_REQUIRE_ALL     fail, in place of skipping, where a system package is missing
 """
 
 import os
@@ -15,6 +16,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 pytest_plugins = ["forced_variant"]
+
+# What scripts/fetch-models writes. Without a network these are missing through no fault of ours.
+DOWNLOADED_MODELS = {"resnet18", "resnet50", "all-MiniLM-L6-v2"}
 
 # The cases are few and the same on every run, because each may compile a kernel.
 settings.register_profile(
@@ -54,13 +58,15 @@ def system_driver(unavailable):
 
 @pytest.fixture(scope="session")
 def real_model():
-    """Returns the path of the real model with a given file name, or skips the test."""
+    """Returns the path of the real model with a given file name, or ends the test."""
 
     def find(name):
         folder = os.environ.get("CLPACE_TEST_MODELS")
         path = next(Path(folder).rglob(name), None) if folder else None
         if path is None:
-            pytest.skip(f"CLPACE_TEST_MODELS has no {name}")
+            is_download = Path(name).stem in DOWNLOADED_MODELS
+            is_required = os.environ.get("CLPACE_TEST_REQUIRE_MODELS") and not is_download
+            (pytest.fail if is_required else pytest.skip)(f"CLPACE_TEST_MODELS has no {name}")
         return path
 
     return find
