@@ -1,4 +1,4 @@
-"""Checks the learned flush policies against every fixed period. See docs/flushing.md.
+"""Checks the learned flush policies against every fixed period. See docs/flush-measurements.md.
 
 With OPENCL_LAYERS naming a layer that exports `deferred_costs` and `deferred_counts`, it goes
 through the cost settings. Without one, it measures the driver as it is.

@@ -21,7 +21,7 @@ class KernelTimes {
   std::vector<double> elapsed_ = {0};
 };
 
-// What a driver charges, in microseconds. docs/flushing.md has the equations.
+// What a driver charges, in microseconds. docs/flush-model.md has the equations.
 struct Costs {
   // Whether kernels wait for a flush. If not, each one starts when it is enqueued.
   bool defers = true;

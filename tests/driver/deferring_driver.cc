@@ -1,5 +1,5 @@
 // An OpenCL layer that makes a driver behave like a phone's: commands wait for a flush, and each
-// step from enqueue to start takes time. The kernels really run. docs/flushing.md shows its use.
+// step from enqueue to start takes time. The kernels really run. See docs/flush-measurements.md.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
 #include <sys/prctl.h>
