@@ -33,26 +33,35 @@ class Agreement:
 
     def __str__(self) -> str:
         verdict = "matches the CPU runtime to" if self.holds else "differs from the CPU runtime by"
-        return f"{verdict} {self.error:.1e} {self.measure} (limit {self.tolerance:.0e})"
+        limit = np.format_float_scientific(self.tolerance, precision=1, trim="-")
+        return f"{verdict} {self.error:.1e} {self.measure} (limit {limit})"
 
 
 def compare(
-    outputs: Sequence[Array], expected: Sequence[Array], *, half: bool, slack: Sequence[float] = ()
+    outputs: Sequence[Array],
+    expected: Sequence[Array],
+    *,
+    half: bool,
+    slack: Sequence[float] = (),
+    tolerance: float | None = None,
 ) -> Agreement:
     """Judges fp32 by its worst element, and fp16, which has outliers by nature, as a whole.
 
     A quantized model has no single right answer: `slack` gives each of its outputs a tolerance.
+    `tolerance` replaces every limit, and leaves the measure of the error as it is.
     """
     if not slack and (half or any(np.asarray(x).dtype == np.float16 for x in expected)):
         order, usual, measure = 2.0, _HALF_TOLERANCE, "relative L2"
     else:
         order, usual, measure = math.inf, _FULL_TOLERANCE, "of the largest output"
+    if tolerance is not None:
+        usual, slack = tolerance, ()
     if [np.shape(array) for array in outputs] != [np.shape(array) for array in expected]:
         return Agreement(math.inf, usual, measure)
-    tolerances = slack or [usual] * len(expected)
+    limits = slack or [usual] * len(expected)
     each = [
-        Agreement(_relative_error(output, wanted, order), tolerance, measure)
-        for output, wanted, tolerance in zip(outputs, expected, tolerances, strict=True)
+        Agreement(_relative_error(output, wanted, order), limit, measure)
+        for output, wanted, limit in zip(outputs, expected, limits, strict=True)
     ]
     return max(each, key=lambda x: x.error / x.tolerance, default=Agreement(0, usual, measure))
 

@@ -6,17 +6,17 @@ from typing import Any
 import typer
 
 import clpace
-from clpace_tools.bench import bench
-from clpace_tools.compare import compare
-from clpace_tools.demo import demo
-from clpace_tools.devices import devices
+from clpace_tools.commands.bench import bench
+from clpace_tools.commands.compare import compare
+from clpace_tools.commands.demo import demo
+from clpace_tools.commands.devices import devices
+from clpace_tools.commands.explain import explain
+from clpace_tools.commands.profile import profile
+from clpace_tools.commands.run import run
+from clpace_tools.commands.sweep import sweep
+from clpace_tools.commands.tune import tune
 from clpace_tools.errors import BadInput, one_line
-from clpace_tools.explain import explain
 from clpace_tools.flags import with_flag_groups
-from clpace_tools.profile import profile
-from clpace_tools.run import run
-from clpace_tools.sweep import sweep
-from clpace_tools.tune import tune
 
 # Typer exports only a subclass of the error, which newer versions no longer take from Click.
 _UsageError: Any = typer.BadParameter.__base__

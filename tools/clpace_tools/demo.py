@@ -1,21 +1,20 @@
-"""`clpace demo`."""
+"""Classifies a photo with an ImageNet network."""
 
-import dataclasses
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-import typer
 
 from clpace_models import catalog
 from clpace_models.weights import DownloadError
 from clpace_tools import timing
+from clpace_tools.agreement import Agreement
 from clpace_tools.errors import BadInput, one_line
-from clpace_tools.flags import JsonFlag, ModelFlags, Options
+from clpace_tools.flags import ModelFlags, Options
 from clpace_tools.model import Array, Model, find_model
-from clpace_tools.output import print_facts, print_json, print_table, remarks
-from clpace_tools.runner import ClpaceRunner, InputSpec, open_on_cpu, require_partition
-from clpace_tools.summary import summarize
+from clpace_tools.moved import former_command
+from clpace_tools.output import remarks
+from clpace_tools.runner import ClpaceRunner, InputSpec, Report, open_on_cpu, require_partition
 from clpace_tools.workload import Workload, blaming_model
 
 _SAMPLE_PHOTO = "grace_hopper.jpg"
@@ -26,25 +25,23 @@ _LABELS_SHOWN = 5
 _RUNS = 20
 
 
-def demo(
-    options: Options,
-    photo: Annotated[Path | None, typer.Argument(help="matplotlib's sample if none.")] = None,
-    model: Annotated[
-        str, typer.Option(help="resnet18, resnet50, or the file of an ImageNet classifier.")
-    ] = "resnet18",
-    file_format: Annotated[
-        catalog.Format | None, typer.Option("--format", help="Of a built-in network.")
-    ] = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Classify a photo with pretrained ResNet-18, and show how it ran."""
-    photo = photo or _sample_photo()
+@dataclass(frozen=True)
+class Classification:
+    workload: Workload
+    is_trained: bool
+    labels: list[tuple[str, float]]  # with their probabilities, the likeliest first
+    latency: timing.Timing
+    agreement: Agreement
+    partitions: list[Report]
+
+
+def classify(photo: Path, model: str, flags: ModelFlags, options: Options) -> Classification:
     pixels = _read_photo(photo)
-    classifier, is_trained = _find_classifier(model, ModelFlags(format=file_format))
+    classifier, is_trained = _find_classifier(model, flags)
     with blaming_model(classifier):
         cpu = open_on_cpu(classifier)
         inputs = [_preprocess(pixels, cpu.input_specs())]
-        workload = Workload(classifier, inputs, cpu.bind(inputs)())
+        workload = Workload(classifier, inputs, cpu.bind(inputs)(), tolerance=flags.tolerance)
     if workload.expected[0].size not in (_CLASSES, _CLASSES + 1):
         raise BadInput(f"{model} does not score ImageNet's {_CLASSES} classes")
 
@@ -56,31 +53,7 @@ def demo(
     outputs = runner.infer()
     agreement = workload.check(outputs, half=options.is_half)
     best = _best_labels(outputs[0], _label_names(is_trained))
-
-    if as_json:
-        print_json(
-            "demo",
-            **workload.describe(),
-            photo=str(photo),
-            trained=is_trained,
-            labels=[{"label": label, "probability": share} for label, share in best],
-            latency=dataclasses.asdict(latency),
-            check=agreement.describe(),
-            partitions=runner.reports(),
-        )
-    else:
-        rows = [(f"{share:.1%}", label) for label, share in best]
-        print_table(["Probability", "Label"], rows, photo.name, ["Probability"])
-        weights = "" if is_trained else ", with seeded weights: the labels mean nothing"
-        print_facts(
-            {
-                "Model": workload.title() + weights,
-                **summarize(runner.reports()),
-                "Latency": latency,
-                "Check": agreement,
-            }
-        )
-    agreement.require(model)
+    return Classification(workload, is_trained, best, latency, agreement, runner.reports())
 
 
 def _find_classifier(argument: str, flags: ModelFlags) -> tuple[Model, bool]:
@@ -95,7 +68,7 @@ def _find_classifier(argument: str, flags: ModelFlags) -> tuple[Model, bool]:
     return model, model.network is None
 
 
-def _sample_photo() -> Path:
+def sample_photo() -> Path:
     import matplotlib
 
     return Path(matplotlib.get_data_path(), "sample_data", _SAMPLE_PHOTO)
@@ -145,3 +118,6 @@ def _best_labels(output: Array, names: list[str]) -> list[tuple[str, float]]:
         scores /= scores.sum()
     scores = scores[-_CLASSES:]  # TensorFlow's classifiers put a background class first
     return [(names[index], float(scores[index])) for index in np.argsort(-scores)[:_LABELS_SHOWN]]
+
+
+__getattr__ = former_command(__name__)

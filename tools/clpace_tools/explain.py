@@ -1,20 +1,13 @@
-"""`clpace explain`."""
+"""Fits models to the tuner's measurements, and explains each layer with them."""
 
-import dataclasses
-from collections.abc import Sequence
-from itertools import islice
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from clpace_tools.errors import BadInput
 from clpace_tools.explaining.dataset import read_dataset
-from clpace_tools.flags import MODEL_HELP, JsonFlag, ModelFlags, Options
-from clpace_tools.output import print_facts, print_json, print_list, print_table
-from clpace_tools.profiling.record import label_of
-from clpace_tools.profiling.views import brief
-from clpace_tools.runner import ClpaceRunner, require_partition
+from clpace_tools.flags import ModelFlags, Options
+from clpace_tools.moved import former_command
 from clpace_tools.tuning.store import TuningStore
 from clpace_tools.workload import load_workload
 
@@ -22,20 +15,20 @@ if TYPE_CHECKING:
     from clpace_tools.explaining.reasons import Explanation
     from clpace_tools.explaining.validation import Validation
 
-_LAYERS_PRINTED = 8
-_REASONS_PRINTED = 3
+
+@dataclass(frozen=True)
+class Study:
+    path: Path  # of the measurements
+    device: str
+    held_out: "Validation"
+    rules: list[str]
+    layers: list["Explanation"]  # the slowest first
 
 
-def explain(
-    model_flags: ModelFlags,
-    options: Options,
-    model: Annotated[str | None, typer.Argument(help=MODEL_HELP, show_default=False)] = None,
-    measurements: Annotated[
-        Path | None, typer.Option(help="A *.measurements.json file, in place of this device's.")
-    ] = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Learn from the tuner's measurements which kernel variant wins a layer, and why."""
+def study(
+    model: str | None, model_flags: ModelFlags, options: Options, measurements: Path | None
+) -> Study:
+    """Explains the layers of a model or, without one, all that were measured."""
     # scikit-learn takes long to import, and the other commands do without it.
     from clpace_tools.explaining.reasons import explain_layer
     from clpace_tools.explaining.time_model import TimeModel
@@ -63,31 +56,11 @@ def explain(
     time_model = TimeModel(dataset.layers, dataset.compute_units)
     layers = [explain_layer(time_model, layer, nodes[layer.signature]) for layer in subjects]
     layers.sort(key=lambda layer: -layer.us)
-    if as_json:
-        print_json(
-            "explain",
-            device=dataset.device,
-            held_out=dataclasses.asdict(validation),
-            rules=rules,
-            layers=[dataclasses.asdict(layer) for layer in layers],
-        )
-        return
-    print_facts(
-        {
-            "Device": dataset.device,
-            "Data": f"{validation.kernels:,} kernels for {validation.layers} layers, in {path}",
-            "Split": f"{FOLDS} folds over {validation.shapes} layer shapes, each held out once",
-        }
-    )
-    _print_validation(validation)
-    print_list("Which variant wins, where it can run", rules)
-    _print_layers(layers)
+    return Study(path, dataset.device, validation, rules, layers)
 
 
 def _nodes_by_signature(model: str, flags: ModelFlags, options: Options) -> dict[str, list[str]]:
-    workload = load_workload(model, flags)
-    runner = ClpaceRunner(workload.model, workload.inputs, options)
-    require_partition(workload.model, runner)
+    runner = load_workload(model, flags).open(options)
     nodes: dict[str, list[str]] = {}
     for report in runner.reports():
         for kernel in report["kernels"]:
@@ -95,30 +68,4 @@ def _nodes_by_signature(model: str, flags: ModelFlags, options: Options) -> dict
     return nodes
 
 
-def _print_validation(validation: "Validation") -> None:
-    errors = [(name, f"{error:.1%}") for name, error in validation.time_error.items()]
-    print_table(["Time, by", "Mean error"], errors, "On held-out shapes", ["Mean error"])
-    picks = [
-        (name, f"{close:.0%}", f"{validation.exact_picks[name]:.0%}")
-        for name, close in validation.close_picks.items()
-    ]
-    if picks:
-        title = f"On the {validation.contested_layers} of those layers with a choice of variants"
-        numeric = ["Within 5%", "Fastest"]
-        print_table(["Variant, by", *numeric], picks, title, numeric)
-
-
-def _print_layers(layers: Sequence["Explanation"]) -> None:
-    def listed(costs: dict[str, float]) -> str:
-        largest = islice(costs.items(), _REASONS_PRINTED)
-        return ", ".join(f"{name} {us:,.1f}" for name, us in largest) or "nothing the model knows"
-
-    for layer in layers[:_LAYERS_PRINTED]:
-        lines = [
-            f"{brief(layer.choice)} takes {layer.us:,.1f} µs ({layer.predicted_us:,.1f} "
-            f"predicted): {listed(layer.reasons_us)}",
-            f"{brief(layer.rival)} takes {layer.rival_us:,.1f} µs, and pays more for: "
-            f"{listed(layer.rival_pays_us)}",
-        ]
-        name = f"{label_of(layer.nodes)}: " if layer.nodes else ""
-        print_list(name + layer.signature, lines if layer.rival != layer.choice else lines[:1])
+__getattr__ = former_command(__name__)

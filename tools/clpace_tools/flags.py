@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from clpace_models import catalog
 
 MODEL_HELP = f"A .tflite or .onnx file, or a built-in network: {', '.join(catalog.NAMES)}."
 
+ModelsArgument = Annotated[list[str], typer.Argument(help=MODEL_HELP, show_default=False)]
 ModelArgument = Annotated[str, typer.Argument(help=MODEL_HELP, show_default=False)]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -24,6 +26,22 @@ def _clpace_option(description: str) -> Any:
 
 def _model_option(description: str, *names: str) -> Any:
     return typer.Option(*names, help=description, rich_help_panel="Model")
+
+
+def _positive(tolerance: float | None) -> float | None:
+    if tolerance is not None and not 0 < tolerance < math.inf:
+        raise typer.BadParameter(f"{tolerance} is not a positive number.")
+    return tolerance
+
+
+ToleranceFlag = Annotated[
+    float | None,
+    typer.Option(
+        help="The relative error allowed against the CPU runtime, such as 1e-3.",
+        callback=_positive,
+        rich_help_panel="Model",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -49,7 +67,7 @@ class Options:
 
 @dataclass(frozen=True)
 class ModelFlags:
-    """How a model argument becomes a model and its inputs."""
+    """How a model argument becomes a model, its inputs, and the check of its outputs."""
 
     format: Annotated[
         catalog.Format | None, _model_option("Of a built-in network; tflite unless given.")
@@ -62,8 +80,13 @@ class ModelFlags:
         list[str] | None, _model_option("An input's shape, as 1x3x320x320 or NAME=1x3x320x320.")
     ] = None
     input: Annotated[
-        list[Path] | None, _model_option("A .npy file per input, in order; seeded noise if none.")
+        list[Path] | None,
+        _model_option("An .npz file, or a .npy file per input, in order; seeded noise if none."),
     ] = None
+    dim: Annotated[
+        list[str] | None, _model_option("The size of a named dimension of an ONNX file: NAME=SIZE.")
+    ] = None
+    tolerance: ToleranceFlag = None
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

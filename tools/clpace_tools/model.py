@@ -58,8 +58,9 @@ def relayout(arrays: Sequence[Array], source: Format, target: Format) -> list[Ar
 
 
 def _build(name: str, flags: ModelFlags) -> Network:
-    if flags.shape:
-        raise BadInput(f"--shape applies to files; the built-in {name} takes --batch")
+    if flags.shape or flags.dim:
+        flag = "--shape" if flags.shape else "--dim"
+        raise BadInput(f"{flag} applies to files; the built-in {name} takes --batch")
     try:
         batch = 1 if flags.batch is None else flags.batch
         return catalog.build(name, batch=batch, pretrained=flags.pretrained)

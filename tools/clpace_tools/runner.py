@@ -32,6 +32,7 @@ class InputSpec:
     name: str
     shape: tuple[int | None, ...]  # None where the model suggests no size
     dtype: np.dtype[Any]
+    symbols: tuple[str | None, ...] = ()  # the names that an ONNX file gives to open dimensions
 
 
 class TfliteRuntime:
@@ -91,9 +92,9 @@ class OnnxRuntime:
         for value in self._session.get_inputs():
             element = value.type.removeprefix("tensor(").removesuffix(")")
             shape = tuple(size if isinstance(size, int) else None for size in value.shape)
-            specs.append(
-                InputSpec(value.name, shape, np.dtype(_ONNX_TYPE_NAMES.get(element, element)))
-            )
+            symbols = tuple(size if isinstance(size, str) else None for size in value.shape)
+            dtype = np.dtype(_ONNX_TYPE_NAMES.get(element, element))
+            specs.append(InputSpec(value.name, shape, dtype, symbols))
         return specs
 
     def bind(self, inputs: Sequence[Array]) -> Infer:

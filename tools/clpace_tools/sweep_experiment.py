@@ -10,7 +10,7 @@ import numpy as np
 
 from clpace_tools import timing
 from clpace_tools.flags import Options
-from clpace_tools.runner import ClpaceRunner, Report, require_partition
+from clpace_tools.runner import ClpaceRunner, Report
 from clpace_tools.timing import Timing
 from clpace_tools.workload import Workload
 
@@ -59,10 +59,7 @@ class Point:
 
 
 def open_runner(workload: Workload, options: Options, policy: str) -> ClpaceRunner:
-    options = dataclasses.replace(options, flush=policy)
-    runner = ClpaceRunner(workload.model, workload.inputs, options)
-    require_partition(workload.model, runner)
-    return runner
+    return workload.open(dataclasses.replace(options, flush=policy))
 
 
 def longest_partition(runner: ClpaceRunner) -> int:

@@ -1,20 +1,23 @@
 """A model with the inputs to run it on, and the answer that its CPU runtime gives."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-
-import numpy as np
 
 from clpace_tools.agreement import Agreement, compare
 from clpace_tools.errors import BadInput, one_line
-from clpace_tools.flags import ModelFlags
+from clpace_tools.flags import ModelFlags, Options
+from clpace_tools.inputs import make_inputs
 from clpace_tools.model import Array, Model, find_model
 from clpace_tools.output import dimensions
-from clpace_tools.runner import InputSpec, OnnxRuntime, TfliteRuntime, open_on_cpu
+from clpace_tools.runner import (
+    ClpaceRunner,
+    OnnxRuntime,
+    TfliteRuntime,
+    open_on_cpu,
+    require_partition,
+)
 
 _LEAST_SLACK = 0.02
 _ONNX_SLACK = 0.1
@@ -26,9 +29,20 @@ class Workload:
     inputs: list[Array]
     expected: list[Array]
     slack: Sequence[float] = ()  # for a quantized model: the tolerance of each output
+    tolerance: float | None = None  # the user's own limit, in place of the usual ones
+
+    def open(self, options: Options) -> ClpaceRunner:
+        """Fails if clpace takes no node, or if it misses a tolerance that the user gave."""
+        runner = ClpaceRunner(self.model, self.inputs, options)
+        require_partition(self.model, runner)
+        if self.tolerance is not None:
+            self.check(runner.first_outputs, half=options.is_half).require(self.model.name)
+        return runner
 
     def check(self, outputs: Sequence[Array], *, half: bool) -> Agreement:
-        return compare(outputs, self.expected, half=half, slack=self.slack)
+        return compare(
+            outputs, self.expected, half=half, slack=self.slack, tolerance=self.tolerance
+        )
 
     def describe(self) -> dict[str, object]:
         shapes = [list(array.shape) for array in self.inputs]
@@ -43,10 +57,10 @@ def load_workload(argument: str, flags: ModelFlags) -> Workload:
     model = find_model(argument, flags)
     with blaming_model(model):
         runtime = open_on_cpu(model)
-        inputs = _make_inputs(runtime.input_specs(), flags)
+        inputs = make_inputs(runtime.input_specs(), flags)
         expected = runtime.bind(inputs)()
         slack = _slack(model, inputs, expected) if _is_quantized(model, runtime) else ()
-        return Workload(model, inputs, expected, slack)
+        return Workload(model, inputs, expected, slack, flags.tolerance)
 
 
 def _is_quantized(model: Model, runtime: TfliteRuntime | OnnxRuntime) -> bool:
@@ -81,61 +95,3 @@ def blaming_model(model: Model) -> Iterator[None]:
         raise
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base
         raise BadInput(f"the CPU runtime cannot run {model.name}: {one_line(error)}") from error
-
-
-def _make_inputs(specs: Sequence[InputSpec], flags: ModelFlags) -> list[Array]:
-    if flags.input:
-        if flags.shape or len(flags.input) != len(specs):
-            raise BadInput(f"give --input once for each of {_names(specs)}, and no --shape")
-        return [_read_array(path, spec) for path, spec in zip(flags.input, specs, strict=True)]
-    if flags.batch is not None and flags.batch < 1:
-        raise BadInput(f"the batch must be at least 1, not {flags.batch}")
-    given = _parse_shapes(flags.shape or [], specs)
-    random = np.random.default_rng(0)
-    return [
-        _noise(random, given.get(spec.name) or _default_shape(spec, flags.batch), spec)
-        for spec in specs
-    ]
-
-
-def _parse_shapes(texts: Sequence[str], specs: Sequence[InputSpec]) -> dict[str, tuple[int, ...]]:
-    shapes = {}
-    for text in texts:
-        name, _, sizes = text.rpartition("=")
-        if not re.fullmatch(r"[1-9][0-9]*([x,][1-9][0-9]*)*", sizes):
-            raise BadInput(f"--shape {text} is not of the form 1x3x320x320 or NAME=1x3x320x320")
-        if not name and len(specs) == 1:
-            name = specs[0].name
-        if all(spec.name != name for spec in specs):
-            raise BadInput(f"--shape {text} must name one of the inputs: {_names(specs)}")
-        shapes[name] = tuple(map(int, re.split("[x,]", sizes)))
-    return shapes
-
-
-def _default_shape(spec: InputSpec, batch: int | None) -> tuple[int, ...]:
-    shape = (batch or spec.shape[0] or 1, *spec.shape[1:]) if spec.shape else ()
-    known = tuple(size for size in shape if size is not None)
-    if known != shape:
-        raise BadInput(f"input {spec.name} is {dimensions(spec.shape)}; give its size with --shape")
-    return known
-
-
-def _noise(random: np.random.Generator, shape: tuple[int, ...], spec: InputSpec) -> Array:
-    if spec.dtype.kind == "f":
-        return random.uniform(-1, 1, shape).astype(spec.dtype)
-    # Bytes are pixels or quantized values. Wider integers are indices or masks, where 0 and 1 fit.
-    is_byte = spec.dtype.name in ("int8", "uint8")
-    return random.integers(256 if is_byte else 2, size=shape).astype(spec.dtype)
-
-
-def _read_array(path: Path, spec: InputSpec) -> Array:
-    try:
-        with path.open("rb") as file:
-            array = np.lib.format.read_array(file)
-        return array.astype(spec.dtype, order="C", casting="same_kind")
-    except (OSError, ValueError, TypeError) as error:
-        raise BadInput(f"cannot use {path} as input {spec.name}: {one_line(error)}") from error
-
-
-def _names(specs: Sequence[InputSpec]) -> str:
-    return ", ".join(spec.name for spec in specs)

@@ -64,6 +64,9 @@ class Layer:
         streams.append([choice for choice in favourites if choice in open_choices])
         return list(dict.fromkeys(_in_turn(streams)))[:count]
 
+    def can_run(self, choice: str) -> bool:
+        return any(each["choice"] == choice for each in self._call("choices"))
+
     def kernel_sources(self, choices: Sequence[str]) -> list[str]:
         return list(self._call("sources", choices=choices))
 

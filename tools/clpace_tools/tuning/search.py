@@ -53,11 +53,16 @@ def search(layers: Sequence[Layer], options: Mapping[str, str], deadline: float)
                 yield layer
 
 
-def confirm(layer: Layer) -> str | None:
-    """The winner of a longer run-off, since the best of many short timings is partly luck."""
+def confirm(layer: Layer, incumbent: str | None = None) -> str | None:
+    """The winner of a longer run-off, since the best of many short timings is partly luck.
+
+    `incumbent` is the choice in use. It takes part, so that only a faster one can replace it.
+    """
     finalists = layer.finalists()
     if finalists:
         slow = layer.times[finalists[0]] > 100
+        if incumbent and incumbent not in finalists and layer.can_run(incumbent):
+            finalists.append(incumbent)
         layer.measure(finalists, _TIMING_ROUNDS if slow else _FINAL_ROUNDS)
     return next((choice for choice in layer.ranking() if choice in finalists), None)
 

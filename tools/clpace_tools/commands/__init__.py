@@ -1,0 +1,1 @@
+"""One module for each command: its flags and its output. The work is done by the libraries."""
