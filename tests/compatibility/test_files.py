@@ -1,0 +1,115 @@
+"""The files that a release wrote open whole."""
+
+import dataclasses
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from clpace_tools import tune
+from clpace_tools.explaining.dataset import read_dataset
+from clpace_tools.profiling.record import read_run
+from clpace_tools.timing import Timing
+from clpace_tools.tuning.layer import Layer, layers_of
+from clpace_tools.tuning.store import TuningStore
+from compatibility import subject
+from tflite.harness import Delegated, Session, assert_all_close
+
+
+def run_subject(runs=1):
+    session = Delegated(subject.model(), cache_dir="cache")
+    expected = Session(subject.model())(subject.feeds())
+    for _ in range(runs):
+        assert_all_close(session(subject.feeds()), expected)
+    session.assert_whole()
+    return session
+
+
+def test_every_tuned_choice_is_used(install, capfd):
+    entries = install("tuning")
+    (report,) = run_subject().reports()
+    used = {kernel["signature"]: kernel["variant"] for kernel in report["kernels"]}
+    parts = {part for kernel in report["kernels"] for part in kernel.get("parts", ())}
+    assert parts, "the fused launch is gone"
+    assert used == {key: entry["choice"] for key, entry in entries.items() if key not in parts}
+    assert "ignoring" not in capfd.readouterr().err
+
+
+def test_the_tuner_reads_every_entry(install):
+    entries, measurements = install("tuning"), install("measurements")
+    store = TuningStore({"cache_dir": "cache"})
+    assert (store.entries(), store.measurements()) == (entries, measurements)
+
+
+def test_tuning_again_loses_no_entry(install, command, monkeypatch):
+    """Even where the search ends before it reaches a layer, or finds only worse choices."""
+
+    def search_badly(layers, *_):
+        layers[0].times = {next(c for c in layers[0].offered if c not in str(entries)): 1.0}
+        yield layers[0]
+
+    def measure(layer, choices, rounds):
+        stored = entries[layer.signature]["choice"]
+        layer.times |= {choice: 5.0 if choice == stored else 9.0 for choice in choices}
+        layer.sources |= dict.fromkeys(choices, "a new digest")
+
+    entries = install("tuning")
+    monkeypatch.setattr(tune, "search", search_badly)
+    monkeypatch.setattr(tune, "probe", lambda *_: None)
+    monkeypatch.setattr(tune, "_time_both", lambda *_: [Timing(us, us, 99, 1) for us in (10, 9)])
+    monkeypatch.setattr(Layer, "measure", measure)
+    assert command(*subject.COMMANDS["tune"], "--json").json()["layers_kept"] == 1
+    after = TuningStore({"cache_dir": "cache"}).entries()
+    first = next(iter(entries))
+    assert after == entries | {first: entries[first] | {"source": "a new digest", "us": 5}}
+
+
+def test_the_tuner_resumes_from_the_measurements(install):
+    measurements = install("measurements")
+    session = run_subject()
+    layers = layers_of(session.reports())
+    TuningStore({"cache_dir": "cache"}).resume(layers)
+    assert {layer.signature for layer in layers} == measurements.keys()
+    for layer in layers:
+        assert layer.times
+        assert layer.times.items() <= measurements[layer.signature]["us"].items()
+
+
+def test_explain_reads_every_measurement(release):
+    path = release / "measurements.json"
+    entries = json.loads(path.read_text())["entries"]
+    times = {layer.signature: layer.times for layer in read_dataset(path).layers}
+    assert times == {signature: entry["us"] for signature, entry in entries.items()}
+
+
+def test_explain_gives_the_released_explanation(release, command):
+    released = json.loads((release / "documents" / "explain.json").read_text())
+    result = command("explain", "--measurements", release / "measurements.json", "--json").json()
+    assert result["rules"] == released["rules"]
+    layers = {layer["signature"]: layer for layer in result["layers"]}
+    for old in released["layers"]:
+        new = layers[old["signature"]]
+        assert (new["choice"], new["rival"]) == (old["choice"], old["rival"])
+        assert new["predicted_us"] == pytest.approx(old["predicted_us"], rel=0.05)
+
+
+def test_a_flush_state_is_restored(release, install):
+    """Its name is a digest of the kernels, which change between releases. Its content does not."""
+    install("tuning")
+    run_subject(runs=60)
+    (path,) = Path("cache/flush").iterdir()
+    shutil.copyfile(release / "flush.json", path)
+    saved = json.loads(path.read_text())
+    (report,) = Delegated(subject.model(), cache_dir="cache").reports()
+    assert report["schedule"]["flush_after"] == saved["flush_after"]
+    for name, value in saved["costs"].items():
+        assert report["costs"][name] == pytest.approx(value), name
+
+
+@pytest.mark.parametrize("name", ["saved_run.json", "documents/profile.json"])
+def test_a_saved_run_opens_whole(release, command, name):
+    saved = json.loads((release / name).read_text())
+    read = json.loads(json.dumps(dataclasses.asdict(read_run(release / name))))
+    assert read == {key: saved[key] for key in saved.keys() - {"format", "version", "summary"}}
+    assert command("compare", release / name, release / name, "--json").json()["verdict"] == "same"
