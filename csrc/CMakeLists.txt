@@ -14,7 +14,7 @@ add_library(clpace_core STATIC ${core_sources} kernel_files.cc)
 target_include_directories(clpace_core PUBLIC .)
 target_link_libraries(clpace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB_RECURSE entry_sources CONFIGURE_DEPENDS api/*.cc ort/*.cc tflite/*.cc)
+file(GLOB_RECURSE entry_sources CONFIGURE_DEPENDS api/*.cc frontend/*.cc ort/*.cc tflite/*.cc)
 add_library(clpace SHARED ${entry_sources})
 target_link_libraries(clpace PRIVATE clpace_core)
 target_compile_definitions(clpace PRIVATE CLPACE_VERSION="${PROJECT_VERSION}")

@@ -48,12 +48,11 @@ std::string page() {
     text += cat("| `", name, "` | ", op.newest_version, " | ", op.limits, " |\n");
   }
   text += kOnnxHeading;
-  for (const ort::Operator& op : ort::operators()) {
+  for (const auto& [name, op] : ort::operators()) {
     const std::string versions = op.first_version == op.last_version
                                      ? cat(op.first_version)
                                      : cat(op.first_version, " to ", op.last_version);
-    text +=
-        cat("| `", op.name, "` | ", versions, " | ", describe(op.types), " | ", op.limits, " |\n");
+    text += cat("| `", name, "` | ", versions, " | ", describe(op.types), " | ", op.limits, " |\n");
   }
   return text;
 }

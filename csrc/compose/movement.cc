@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/error.h"
 #include "graph/limits.h"
 
 namespace clpace::compose {
@@ -95,6 +94,25 @@ Value remove_axes(Builder& b, Value x, const Axes& axes) {
   return b.reshape(x, shape);
 }
 
+Value squeeze(Builder& b, Value x, const Axes& axes) {
+  if (!axes.empty()) return remove_axes(b, x, axes);
+  Shape shape = b.shape(x);
+  shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
+  return b.reshape(x, shape);
+}
+
+std::vector<Value> unstack(Builder& b, Value x, int axis, int64_t count) {
+  std::vector<Value> parts = split(b, x, axis, Shape(count, 1));
+  for (Value& part : parts) part = remove_axes(b, part, {axis});
+  return parts;
+}
+
+Value transpose_matrices(Builder& b, Value x) {
+  Axes order = identity_order(b.rank(x));
+  std::swap(order[b.axis_of(x, -2)], order[b.axis_of(x, -1)]);
+  return b.transpose(x, order);
+}
+
 Value along_axis(Builder& b, Value vector, Value target, int axis) {
   if (element_count(b.shape(vector)) == 1) return b.reshape(vector, {});
   axis = b.axis_of(target, axis);
@@ -135,6 +153,30 @@ Value tile(Builder& b, Value x, const Shape& repeats) {
                   sizes);
   }
   return x;
+}
+
+Value as_height(Builder& b, Value x, int axis, const std::function<Value(Value)>& on_image) {
+  Shape shape = b.shape(x);
+  const int64_t outer = element_count({shape.begin(), shape.begin() + axis});
+  const int64_t inner = element_count({shape.begin() + axis + 1, shape.end()});
+  const Value image = on_image(b.reshape(x, {outer, shape[axis], 1, inner}));
+  shape[axis] = b.shape(image)[1];
+  return b.reshape(image, shape);
+}
+
+Value positions_along(Builder& b, Value x, int axis, DType type) {
+  const int64_t size = b.shape(x)[b.axis_of(x, axis)];
+  std::vector<int64_t> positions(host_elements(size));
+  std::iota(positions.begin(), positions.end(), 0);
+  return along_axis(b, b.constant(Constant::of({size}, positions, type)), x, axis);
+}
+
+Value one_hot(Builder& b, Value indices, int axis, int64_t depth) {
+  indices = insert_axis(b, indices, axis);
+  Shape result = b.shape(indices);
+  result[b.axis_of(indices, axis)] = depth;
+  const Value classes = positions_along(b, b.broadcast(indices, result), axis, b.type(indices));
+  return b.apply(Fn::kEqual, {indices, classes});
 }
 
 Value pad_with(Builder& b, Value x, const Shape& before, const Shape& after, Value fill) {

@@ -1,9 +1,10 @@
 #include "compose/quantization.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "base/error.h"
+#include "compose/activations.h"
+#include "compose/arithmetic.h"
+#include "compose/movement.h"
 #include "graph/limits.h"
 
 namespace clpace::compose {
@@ -20,32 +21,63 @@ Value divided(Builder& b, Value x, Value scale) {
   return b.apply(Fn::kDiv, {x, scale});
 }
 
-// stored - zero_point, as a float.
-Value steps_from_zero(Builder& b, Value real, const Quantization& quantization) {
-  const DType stored = quantization.stored;
-  require(stored == DType::kI8 || stored == DType::kU8, "cannot quantize to ", name_of(stored));
-  const float lowest = stored == DType::kI8 ? -128 : 0;
-  const auto bound = [&](float level) {
-    return b.apply(Fn::kSub, {b.scalar(level), quantization.zero_point});
-  };
-  const Value steps = b.apply(quantization.rounding, {divided(b, real, quantization.scale)});
-  return b.apply(Fn::kMin, {b.apply(Fn::kMax, {steps, bound(lowest)}), bound(lowest + 255)});
-}
-
 }  // namespace
 
-Value quantize(Builder& b, Value real, const Quantization& quantization) {
-  const Value steps = steps_from_zero(b, real, quantization);
+Value per_channel(Builder& b, const std::vector<float>& numbers, Value x, int axis) {
+  const Value vector = b.constant(Constant::of({static_cast<int64_t>(numbers.size())}, numbers));
+  return along_axis(b, vector, x, axis);
+}
+
+Value stored_to_steps(Builder& b, Value stored, const Quantization& quantization) {
+  return b.apply(Fn::kSub, {b.cast(stored, DType::kF32), quantization.zero_point});
+}
+
+Value steps_to_stored(Builder& b, Value steps, const Quantization& quantization) {
   return b.cast(b.apply(Fn::kAdd, {steps, quantization.zero_point}), quantization.stored);
 }
 
-Value dequantize(Builder& b, Value stored, const Quantization& quantization) {
-  const Value steps = b.apply(Fn::kSub, {b.cast(stored, DType::kF32), quantization.zero_point});
+Value steps_to_real(Builder& b, Value steps, const Quantization& quantization) {
   return b.apply(Fn::kMul, {steps, quantization.scale});
 }
 
-Value round_to_levels(Builder& b, Value real, const Quantization& quantization) {
-  return b.apply(Fn::kMul, {steps_from_zero(b, real, quantization), quantization.scale});
+Value real_to_steps(Builder& b, Value real, const Quantization& quantization, Fn rounding) {
+  return clamp_steps(b, b.apply(rounding, {divided(b, real, quantization.scale)}), quantization);
+}
+
+Value clamp_steps(Builder& b, Value steps, const Quantization& quantization, float low,
+                  float high) {
+  const DType stored = quantization.stored;
+  require(stored == DType::kI8 || stored == DType::kU8, "cannot quantize to ", name_of(stored));
+  const float least = stored == DType::kI8 ? -128 : 0;
+  const Value lowest = stored_to_steps(b, b.scalar(least), quantization);
+  const Value highest = stored_to_steps(b, b.scalar(least + 255), quantization);
+  steps = b.apply(Fn::kMax, {steps, clip(b, lowest, low, INFINITY)});
+  return b.apply(Fn::kMin, {steps, clip(b, highest, -INFINITY, high)});
+}
+
+Value round_as_stored(Builder& b, Value steps, const Quantization& quantization) {
+  const Value stored = b.apply(Fn::kAdd, {steps, quantization.zero_point});
+  return stored_to_steps(b, b.apply(Fn::kRoundHalfAway, {stored}), quantization);
+}
+
+// The products need 29 bits, so each factor is split into an upper and a lower part.
+Value fixed_point_sum(Builder& b, const std::array<Term, 2>& terms) {
+  constexpr int kLowerBits = 10;
+  const float largest = std::max(std::abs(terms[0].factor), std::abs(terms[1].factor));
+  require(std::isnormal(largest), "its scales are too far apart");
+  const int shift = 20 - std::ilogb(largest);
+
+  std::vector<Value> uppers;
+  std::vector<Value> lowers;
+  for (const Term& term : terms) {
+    const float factor = std::ldexp(std::rint(std::ldexp(term.factor, shift)), -kLowerBits);
+    uppers.push_back(with_scalar(b, Fn::kMul, term.steps, std::floor(factor)));
+    lowers.push_back(with_scalar(b, Fn::kMul, term.steps, factor - std::floor(factor)));
+  }
+  const Value carry = b.apply(Fn::kFloor, {b.apply(Fn::kAdd, lowers)});
+  const Value sum = b.apply(Fn::kAdd, {b.apply(Fn::kAdd, uppers), carry});
+  const Value steps = with_scalar(b, Fn::kMul, sum, std::ldexp(1.0, kLowerBits - shift));
+  return b.apply(Fn::kFloor, {with_scalar(b, Fn::kAdd, steps, 0.5)});
 }
 
 }  // namespace clpace::compose

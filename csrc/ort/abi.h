@@ -100,13 +100,11 @@ struct Factory {
   X(60, GetTensorElementType, OrtStatus*(const OrtTensorTypeAndShapeInfo*, int*))                  \
   X(61, GetDimensionsCount, OrtStatus*(const OrtTensorTypeAndShapeInfo*, size_t*))                 \
   X(62, GetDimensions, OrtStatus*(const OrtTensorTypeAndShapeInfo*, int64_t*, size_t))             \
-  X(65, GetTensorTypeAndShape, OrtStatus*(const OrtValue*, OrtTensorTypeAndShapeInfo**))           \
   X(90, KernelContext_GetInput, OrtStatus*(const OrtKernelContext*, size_t, const OrtValue**))     \
   X(91, KernelContext_GetOutput,                                                                   \
     OrtStatus*(OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**))                     \
   X(93, ReleaseStatus, void(OrtStatus*))                                                           \
   X(96, ReleaseValue, void(OrtValue*))                                                             \
-  X(99, ReleaseTensorTypeAndShapeInfo, void(OrtTensorTypeAndShapeInfo*))                           \
   X(272, ReadOpAttr, OrtStatus*(const OrtOpAttr*, int, void*, size_t, size_t*))                    \
   X(289, GetValueInfoName, OrtStatus*(const OrtValueInfo*, const char**))                          \
   X(290, GetValueInfoTypeInfo, OrtStatus*(const OrtValueInfo*, const OrtTypeInfo**))               \
@@ -143,7 +141,9 @@ struct Factory {
   X(368, Node_GetEpName, OrtStatus*(const OrtNode*, const char**))                                 \
   X(378, GetTensorData, OrtStatus*(const OrtValue*, const void**))                                 \
   X(379, GetSessionOptionsConfigEntries, OrtStatus*(const OrtSessionOptions*, OrtKeyValuePairs**)) \
-  X(390, TensorTypeAndShape_HasShape, bool(const OrtTensorTypeAndShapeInfo*))
+  X(390, TensorTypeAndShape_HasShape, bool(const OrtTensorTypeAndShapeInfo*))                      \
+  X(414, GetTensorElementTypeAndShapeDataReference,                                                \
+    OrtStatus*(const OrtValue*, int*, const int64_t**, size_t*))
 
 #define CLPACE_ORT_PROVIDER_API(X)                                          \
   X(0, CreateEpDevice,                                                      \

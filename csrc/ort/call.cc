@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compose/arithmetic.h"
-#include "compose/movement.h"
 #include "graph/limits.h"
 
 namespace clpace::ort {
@@ -30,14 +28,6 @@ Value Call::operator[](size_t index) const {
   if (!value) decline("input ", index, " is missing");
   return *value;
 }
-
-std::vector<Value> Call::all_inputs() const {
-  std::vector<Value> values(inputs.size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = (*this)[i];
-  return values;
-}
-
-DType Call::output_type() const { return node.outputs[0]->known_type(); }
 
 std::vector<int64_t> Call::integers(size_t index) const {
   return has(index) ? planned(*this, index).integers() : std::vector<int64_t>();
@@ -77,38 +67,10 @@ Axes Call::axes_or_all(const std::vector<int64_t>& listed) const {
   return listed.empty() ? axes_from(0) : axes(listed);
 }
 
-Value Call::with(Fn fn, Value x, double scalar) const {
-  return compose::with_scalar(b, fn, x, scalar);
-}
-
-Value Call::select(Value condition, Value yes, Value no) const {
-  return b.apply(Fn::kSelect, {condition, yes, no});
-}
-
-Value Call::with_optional(Fn fn, Value x, size_t index) const {
-  return has(index) ? apply(fn, x, (*this)[index]) : x;
-}
-
 Value channels_last(Builder& b, Value x) { return b.transpose(x, channels_last_order(b, x)); }
 
 Value channels_first(Builder& b, Value x) {
   return b.transpose(x, inverse_order(channels_last_order(b, x)));
-}
-
-Value as_height(Builder& b, Value x, int axis, const std::function<Value(Value)>& on_image) {
-  Shape shape = b.shape(x);
-  const int64_t outer = element_count({shape.begin(), shape.begin() + axis});
-  const int64_t inner = element_count({shape.begin() + axis + 1, shape.end()});
-  const Value image = on_image(b.reshape(x, {outer, shape[axis], 1, inner}));
-  shape[axis] = b.shape(image)[1];
-  return b.reshape(image, shape);
-}
-
-Value positions_along(Builder& b, Value x, int axis, DType type) {
-  const int64_t size = b.shape(x)[b.axis_of(x, axis)];
-  std::vector<int64_t> positions(host_elements(size));
-  std::iota(positions.begin(), positions.end(), 0);
-  return compose::along_axis(b, b.constant(Constant::of({size}, positions, type)), x, axis);
 }
 
 }  // namespace clpace::ort

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <map>
 
 #include "base/error.h"
-#include "graph/builder.h"
+#include "compose/arithmetic.h"
 #include "ort/model.h"
 
 namespace clpace::ort {
@@ -19,8 +18,7 @@ struct Call {
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   Value operator[](size_t index) const;
-  std::vector<Value> all_inputs() const;
-  DType output_type() const;
+  DType output_type() const { return node.outputs[0]->known_type(); }
 
   // The value of one of the operator's planned inputs. An absent one gives an empty list.
   std::vector<int64_t> integers(size_t index) const;
@@ -38,20 +36,18 @@ struct Call {
   // Shorthand for arithmetic.
   Value apply(Fn fn, Value x) const { return b.apply(fn, {x}); }
   Value apply(Fn fn, Value x, Value y) const { return b.apply(fn, {x, y}); }
-  Value with(Fn fn, Value x, double scalar) const;
-  Value select(Value condition, Value yes, Value no) const;
+  Value with(Fn fn, Value x, double scalar) const { return compose::with_scalar(b, fn, x, scalar); }
+  Value select(Value test, Value yes, Value no) const {
+    return b.apply(Fn::kSelect, {test, yes, no});
+  }
   // Applies fn with that input, if the node has it.
-  Value with_optional(Fn fn, Value x, size_t index) const;
+  Value with_optional(Fn fn, Value x, size_t index) const {
+    return has(index) ? apply(fn, x, (*this)[index]) : x;
+  }
 };
 
 // Between ONNX's [batch, channels, ...] and the core's [batch, ..., channels].
 Value channels_last(Builder& b, Value x);
 Value channels_first(Builder& b, Value x);
-
-// Applies an operation on images to one axis of any tensor, by making that axis the height.
-Value as_height(Builder& b, Value x, int axis, const std::function<Value(Value)>& on_image);
-
-// 0, 1, 2... along one axis of x, shaped to broadcast against it.
-Value positions_along(Builder& b, Value x, int axis, DType type);
 
 }  // namespace clpace::ort

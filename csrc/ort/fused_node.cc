@@ -1,9 +1,9 @@
 #include "ort/fused_node.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.h"
-#include "ort/reader.h"
 
 namespace clpace::ort {
 namespace {
@@ -17,43 +17,28 @@ Model with_own_weights(Model model) {
   return model;
 }
 
-std::vector<ModelNode> describe(const Model& model) {
-  std::vector<ModelNode> nodes;
-  nodes.reserve(model.nodes.size());
-  for (const Node& node : model.nodes) nodes.push_back({node.name, node.op});
-  return nodes;
-}
-
-Planned::Key key_of(const std::vector<Argument>& arguments) {
-  Planned::Key key;
-  for (const auto& [shape, value] : arguments) {
-    key.emplace_back(shape, value ? value->bytes() : std::vector<std::byte>());
-  }
-  return key;
-}
-
 }  // namespace
 
-Planned Planned::make(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
-                      const std::vector<Argument>& arguments) {
+Planned::Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
+                 std::vector<Argument> made_for)
+    : arguments(std::move(made_for)), outputs(subgraph.outputs.size()) {
   const Graph graph = translate(subgraph, arguments);
-  Planned planned{key_of(arguments)};
-  for (const Value output : graph.outputs) planned.output_shapes.push_back(graph[output].shape);
+  inputs.reserve(graph.inputs.size());
+  for (const Value output : graph.outputs) output_shapes.push_back(graph[output].shape);
   std::vector<std::string> names;
   names.reserve(subgraph.nodes.size());
   for (const Node* node : subgraph.nodes) names.push_back(node->name);
-  planned.plan = std::make_shared<Plan>(backend, graph, names);
-  return planned;
+  plan = std::make_shared<Plan>(backend, graph, names);
 }
 
 FusedNode::FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_ptr<Backend> backend,
                      NodesLeft left, const EarlyPlans& early_plans)
     : backend_(std::move(backend)),
       model_(with_own_weights(read_model(graph))),
-      subgraph_(read_fused(model_, fused)),
-      slots_(subgraph_.sort_edges()),
+      subgraph_(Subgraph::of(model_, identity_order(model_.nodes.size()))),
+      slots_(find_slots(subgraph_, fused)),
       is_planned_(find_planned_inputs(subgraph_)),
-      partition_(kRuntimeName, backend_, describe(model_), std::move(left)) {
+      partition_(kRuntimeName, backend_, model_.describe(), std::move(left)) {
   CreateState = [](ComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = self;
     return nullptr;
@@ -64,50 +49,62 @@ FusedNode::FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_pt
   ReleaseState = [](ComputeInfo*, void*) {};
 
   if (const auto early = early_plans.find(subgraph_.edge_names()); early != early_plans.end()) {
-    plans_.push_front(std::make_shared<Planned>(early->second));
-    partition_.report_on(early->second.plan);
+    remember(early->second);
+  } else if (const auto arguments = fixed_arguments(subgraph_)) {
+    remember(make_plan(*arguments));
   }
-  if (const auto arguments = fixed_arguments(subgraph_)) plan_for(*arguments);
 }
 
 void FusedNode::run(OrtKernelContext* context) {
-  std::vector<Argument> arguments(subgraph_.inputs.size());
-  std::vector<const void*> inputs;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const OrtValue* value = nullptr;
-    check(api().KernelContext_GetInput(context, slots_.inputs[i], &value));
-    if (value == nullptr) fail("clpace: the input ", subgraph_.inputs[i]->name, " is missing");
-    const void* data = get(api().GetTensorData, value);
-    Argument& argument = arguments[i];
-    argument.shape = shape_of(value);
-    if (is_planned_[i]) {
-      argument.value = Constant::copy(subgraph_.inputs[i]->known_type(), argument.shape, data);
-    } else {
-      inputs.push_back(data);
-    }
+  const std::shared_ptr<Planned> planned = plan_for(context);
+  const std::lock_guard lock(planned->mutex);
+  planned->inputs.clear();
+  for (size_t i = 0; i < is_planned_.size(); ++i) {
+    if (!is_planned_[i]) planned->inputs.push_back(input(context, i).data);
   }
-
-  const std::shared_ptr<const Planned> planned = plan_for(arguments);
-  std::vector<void*> outputs(planned->output_shapes.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (size_t i = 0; i < planned->outputs.size(); ++i) {
     const Shape& shape = planned->output_shapes[i];
     OrtValue* value = nullptr;
     check(api().KernelContext_GetOutput(context, slots_.outputs[i], shape.data(), shape.size(),
                                         &value));
-    check(api().GetTensorMutableData(value, &outputs[i]));
+    check(api().GetTensorMutableData(value, &planned->outputs[i]));
   }
-  planned->plan->run(inputs.data(), outputs.data());
+  planned->plan->run(planned->inputs.data(), planned->outputs.data());
 }
 
-std::shared_ptr<const Planned> FusedNode::plan_for(const std::vector<Argument>& arguments) {
-  const Planned::Key key = key_of(arguments);
+TensorData FusedNode::input(const OrtKernelContext* context, size_t index) const {
+  const OrtValue* value = nullptr;
+  check(api().KernelContext_GetInput(context, slots_.inputs[index], &value));
+  if (value == nullptr) fail("clpace: the input ", subgraph_.inputs[index]->name, " is missing");
+  return TensorData(value);
+}
+
+bool FusedNode::fits(const Planned& planned, const OrtKernelContext* context) const {
+  for (size_t i = 0; i < planned.arguments.size(); ++i) {
+    const auto& [shape, value] = planned.arguments[i];
+    const TensorData given = input(context, i);
+    if (!std::equal(shape.begin(), shape.end(), given.sizes, given.sizes + given.rank))
+      return false;
+    const size_t bytes = value ? element_count(shape) * size_of(value->type) : 0;
+    if (bytes > 0 && std::memcmp(value->storage.get(), given.data, bytes) != 0) return false;
+  }
+  return true;
+}
+
+std::shared_ptr<Planned> FusedNode::plan_for(const OrtKernelContext* context) {
   const std::lock_guard lock(plans_mutex_);
   const auto found = std::find_if(plans_.begin(), plans_.end(),
-                                  [&](const auto& planned) { return planned->key == key; });
+                                  [&](const auto& planned) { return fits(*planned, context); });
   if (found == plans_.end()) {
-    plans_.push_front(std::make_shared<Planned>(make_plan(arguments)));
-    partition_.report_on(plans_.front()->plan);
-    if (plans_.size() > kMaxPlans) plans_.pop_back();
+    std::vector<Argument> arguments(is_planned_.size());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const TensorData given = input(context, i);
+      arguments[i].shape = given.shape();
+      if (!is_planned_[i]) continue;
+      arguments[i].value =
+          Constant::copy(subgraph_.inputs[i]->known_type(), given.shape(), given.data);
+    }
+    remember(make_plan(arguments));
   } else if (found != plans_.begin()) {
     plans_.splice(plans_.begin(), plans_, found);
     partition_.report_on(plans_.front()->plan);
@@ -115,9 +112,15 @@ std::shared_ptr<const Planned> FusedNode::plan_for(const std::vector<Argument>& 
   return plans_.front();
 }
 
-Planned FusedNode::make_plan(const std::vector<Argument>& arguments) {
+void FusedNode::remember(std::shared_ptr<Planned> planned) {
+  partition_.report_on(planned->plan);
+  plans_.push_front(std::move(planned));
+  if (plans_.size() > kMaxPlans) plans_.pop_back();
+}
+
+std::shared_ptr<Planned> FusedNode::make_plan(const std::vector<Argument>& arguments) const {
   try {
-    return Planned::make(backend_, subgraph_, arguments);
+    return std::make_shared<Planned>(backend_, subgraph_, arguments);
   } catch (const Error& error) {
     std::vector<std::string> shapes(arguments.size());
     for (size_t i = 0; i < shapes.size(); ++i) {

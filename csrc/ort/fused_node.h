@@ -3,7 +3,7 @@
 #include <list>
 #include <mutex>
 
-#include "ort/api.h"
+#include "ort/reader.h"
 #include "ort/translate.h"
 #include "runtime/partition.h"
 
@@ -13,21 +13,23 @@ inline constexpr const char* kRuntimeName = "onnxruntime";
 
 // A plan, and the arguments that it was made for.
 struct Planned {
-  // The shapes of the inputs, and the values of the planned ones.
-  using Key = std::vector<std::pair<Shape, std::vector<std::byte>>>;
+  Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
+          std::vector<Argument> made_for);
 
-  Key key;
+  std::vector<Argument> arguments;
   std::vector<Shape> output_shapes;
   std::shared_ptr<Plan> plan;
-
-  static Planned make(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
-                      const std::vector<Argument>& arguments);
+  // Room for the addresses of one run, which holds the mutex.
+  std::mutex mutex;
+  std::vector<const void*> inputs;
+  std::vector<void*> outputs;
 };
 
 // Plans made while the nodes could still be declined, by Subgraph::edge_names.
-using EarlyPlans = std::map<std::vector<std::string>, Planned>;
+using EarlyPlans = std::map<std::vector<std::string>, std::shared_ptr<Planned>>;
 
 // A partition as ONNX Runtime runs it, with a plan for each of the input shapes seen lately.
+// Several threads may run it at once. A run that finds its plan allocates nothing.
 class FusedNode : public abi::ComputeInfo {
  public:
   FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_ptr<Backend> backend,
@@ -37,18 +39,20 @@ class FusedNode : public abi::ComputeInfo {
   static constexpr size_t kMaxPlans = 8;
 
   void run(OrtKernelContext* context);
-  std::shared_ptr<const Planned> plan_for(const std::vector<Argument>& arguments);
-  Planned make_plan(const std::vector<Argument>& arguments);
+  TensorData input(const OrtKernelContext* context, size_t index) const;
+  bool fits(const Planned& planned, const OrtKernelContext* context) const;
+  std::shared_ptr<Planned> plan_for(const OrtKernelContext* context);
+  std::shared_ptr<Planned> make_plan(const std::vector<Argument>& arguments) const;
+  void remember(std::shared_ptr<Planned> planned);
 
   std::shared_ptr<Backend> backend_;
   Model model_;
   Subgraph subgraph_;
-  // Where ONNX Runtime has each of the subgraph's inputs and outputs.
-  Subgraph::Order slots_;
+  Slots slots_;
   std::vector<bool> is_planned_;
   Partition partition_;
   std::mutex plans_mutex_;
-  std::list<std::shared_ptr<const Planned>> plans_;  // the last one used comes first
+  std::list<std::shared_ptr<Planned>> plans_;  // the last one used comes first
 };
 
 }  // namespace clpace::ort

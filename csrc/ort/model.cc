@@ -1,7 +1,6 @@
 #include "ort/model.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 
@@ -50,15 +49,11 @@ std::vector<int64_t> Node::integers(const std::string& key, std::vector<int64_t>
   return otherwise;
 }
 
-Subgraph::Order Subgraph::sort_edges() {
-  const auto sort = [](std::vector<const Tensor*>& tensors) {
-    std::vector<int> order = identity_order(tensors.size());
-    std::sort(order.begin(), order.end(),
-              [&](int a, int b) { return tensors[a]->name < tensors[b]->name; });
-    tensors = permute(tensors, order);
-    return order;
-  };
-  return {sort(inputs), sort(outputs)};
+std::vector<ModelNode> Model::describe() const {
+  std::vector<ModelNode> described;
+  described.reserve(nodes.size());
+  for (const Node& node : nodes) described.push_back({node.name, node.op});
+  return described;
 }
 
 std::vector<std::string> Subgraph::edge_names() const {
@@ -74,14 +69,12 @@ Subgraph Subgraph::of(const Model& model, const std::vector<int>& members) {
     return !std::binary_search(members.begin(), members.end(), index);
   };
   Subgraph subgraph;
-  std::set<const Tensor*> seen;
   for (const int index : members) {
     const Node& node = model.nodes[index];
     subgraph.nodes.push_back(&node);
     for (const Tensor* input : node.inputs) {
-      if (input && !input->constant && is_outside(input->producer) && seen.insert(input).second) {
+      if (input && !input->constant && is_outside(input->producer))
         subgraph.inputs.push_back(input);
-      }
     }
     for (const Tensor* output : node.outputs) {
       if (output && (output->is_graph_output ||
@@ -89,6 +82,10 @@ Subgraph Subgraph::of(const Model& model, const std::vector<int>& members) {
         subgraph.outputs.push_back(output);
       }
     }
+  }
+  for (auto* edge : {&subgraph.inputs, &subgraph.outputs}) {
+    std::sort(edge->begin(), edge->end(), [](auto* a, auto* b) { return a->name < b->name; });
+    edge->erase(std::unique(edge->begin(), edge->end()), edge->end());
   }
   return subgraph;
 }

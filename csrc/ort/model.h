@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/tensor.h"
+#include "runtime/partition.h"
 
 namespace clpace::ort {
 
@@ -67,20 +67,16 @@ struct Model {
   std::vector<Node> nodes;  // in topological order
   std::map<std::string, Tensor> tensors;
   bool is_nested = false;  // the body of an If, a Loop or a Scan
+
+  std::vector<ModelNode> describe() const;
 };
 
-// Nodes that become one graph, in topological order, and the tensors at their edge.
+// Nodes that become one graph, in topological order, and the tensors at their edge, by name.
 struct Subgraph {
   std::vector<const Node*> nodes;
   std::vector<const Tensor*> inputs;
   std::vector<const Tensor*> outputs;
 
-  // Puts the inputs and the outputs in the order of their names, and tells where each was.
-  struct Order {
-    std::vector<int> inputs;
-    std::vector<int> outputs;
-  };
-  Order sort_edges();
   // The inputs' names and then the outputs', which tell the subgraph from its graph's others.
   std::vector<std::string> edge_names() const;
 

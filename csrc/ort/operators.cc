@@ -25,28 +25,18 @@ Operators folding(Operators family) {
   return family;
 }
 
-const Operators& operators() {
-  static const Operators table = [] {
-    Operators all;
-    for (const Operators& family :
-         {einsum_operators(), elementwise_operators(), indexing_operators(), layer_operators(),
-          normalization_operators(), quantization_operators(), reduction_operators(),
-          resize_operators(), shape_operators()}) {
-      all.insert(all.end(), family.begin(), family.end());
-    }
-    std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
-    return all;
-  }();
+const std::map<std::string_view, Operator>& operators() {
+  static const auto table = frontend::by_name<Operator>(
+      {convolution_operators(), elementwise_operators(), indexing_operators(), matmul_operators(),
+       movement_operators(), normalization_operators(), pooling_operators(),
+       quantization_operators(), reduction_operators(), resize_operators(), shape_operators()});
   return table;
 }
 
 const Operator& operator_of(const Node& node) {
-  const Operators& table = operators();
-  const auto found =
-      std::lower_bound(table.begin(), table.end(), node.op,
-                       [](const Operator& op, const std::string& name) { return op.name < name; });
-  require(found != table.end() && found->name == node.op, "the operator is not implemented");
-  return *found;
+  const auto found = operators().find(node.op);
+  require(found != operators().end(), "the operator is not implemented");
+  return found->second;
 }
 
 }  // namespace clpace::ort

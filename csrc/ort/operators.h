@@ -1,14 +1,12 @@
 #pragma once
 
-#include <functional>
-#include <string_view>
-
+#include "frontend/operators.h"
 #include "ort/call.h"
 
 namespace clpace::ort {
 
 // The types that an operator takes as its first input. Narrow ones are widened for arithmetic.
-enum class Types { kFloat, kNumber, kAny };
+enum Types { kFloat, kNumber, kAny };
 
 // When an operator's result is known as the plan is made.
 enum class Folds { kNever, kOnKnownIntegers, kOnKnownInputs, kAlways };
@@ -41,16 +39,18 @@ struct Operator {
 
 using Operators = std::vector<Operator>;
 
-// Sorted by name.
-const Operators& operators();
+const std::map<std::string_view, Operator>& operators();
 // Declines an operator that is not in the table.
 const Operator& operator_of(const Node& node);
 
-Operators einsum_operators();
+// The families, each in the file of its name in operators/.
+Operators convolution_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
-Operators layer_operators();
+Operators matmul_operators();
+Operators movement_operators();
 Operators normalization_operators();
+Operators pooling_operators();
 Operators quantization_operators();
 Operators reduction_operators();
 Operators resize_operators();

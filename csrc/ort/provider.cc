@@ -1,6 +1,6 @@
 #include "ort/provider.h"
 
-#include "ort/reader.h"
+#include "ort/selection.h"
 #include "runtime/probe.h"
 
 namespace clpace::ort {
@@ -27,56 +27,41 @@ Provider::Provider(const Options& options, bool cpu_fallback)
 
 void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
   const Model model = read_model(graph);
-  const size_t allowed = backend_->options().max_delegated_partitions - partitions_;
-  Placement placement = place(model, *backend_, !cpu_fallback_, allowed);
-  if (cpu_fallback_) plan_early(model, placement);
+  frontend::Placement placement = survey(model, backend_->device());
+  const auto partitions = find_partitions(model, placement, !cpu_fallback_);
+  const auto work = [&](int i) { return typical_work(model, partitions[i]); };
+  placement.keep_largest(partitions, work, backend_->options(), partitions_);
 
   const std::vector<const OrtNode*> handles = nodes_of(graph);
   abi::FusionOptions fusion;
   fusion.drop_constant_initializers = true;
-  for (const std::vector<int>& members : placement.partitions) {
+  early_plans_.clear();
+  for (const frontend::Members& members : partitions) {
+    if (cpu_fallback_ && placement.is_taken(members[0])) {
+      placement.attempt(members, backend_->log(),
+                        [&] { plan_early(Subgraph::of(model, members)); });
+    }
+    if (!placement.is_taken(members[0])) continue;
     const std::vector<const OrtNode*> nodes = permute(handles, members);
     check(api().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(), nodes.size(), &fusion));
   }
 
+  left_ = placement.left([&](int index) { return model.nodes[index].provider == kProviderName; });
   // Without fallback, ONNX Runtime is about to refuse the session, and will name no node.
   const LogLevel level = cpu_fallback_ ? LogLevel::kInfo : LogLevel::kWarning;
-  std::vector<ModelNode> left;
-  for (size_t i = 0; i < model.nodes.size(); ++i) {
-    const Node& node = model.nodes[i];
-    const std::string& reason = placement.reasons[i];
-    if (reason.empty() || node.provider == kProviderName) continue;
-    left.push_back({node.name, node.op, reason});
-    backend_->log()(level, "leaving ", node.op, " '", node.name, "' to the CPU: ", reason);
+  for (const ModelNode& node : *left_) {
+    backend_->log()(level, "leaving ", node.op, " '", node.name, "' to the CPU: ", node.reason);
   }
-  left_ = std::make_shared<std::vector<ModelNode>>(std::move(left));
   if (partitions_ == 0)
     nothing_taken_.emplace(kRuntimeName, backend_, std::vector<ModelNode>(), left_);
 }
 
-// ONNX Runtime takes no node back once it is claimed, so the driver has to show now what it can
-// run.
-void Provider::plan_early(const Model& model, Placement& placement) {
-  early_plans_.clear();
-  std::vector<std::vector<int>> working;
-  for (std::vector<int>& members : placement.partitions) {
-    try {
-      Subgraph subgraph = Subgraph::of(model, members);
-      subgraph.sort_edges();
-      if (const auto arguments = fixed_arguments(subgraph)) {
-        early_plans_.emplace(subgraph.edge_names(), Planned::make(backend_, subgraph, *arguments));
-      } else {
-        probe_driver(backend_);
-      }
-      working.push_back(std::move(members));
-    } catch (...) {
-      const std::string reason = caught_message();
-      backend_->log()(LogLevel::kWarning, "leaving ", members.size(),
-                      " nodes to the CPU: ", reason);
-      for (const int index : members) placement.reasons[index] = reason;
-    }
-  }
-  placement.partitions = std::move(working);
+// The driver has to show what it can run while the nodes can still be declined.
+void Provider::plan_early(const Subgraph& subgraph) {
+  const auto arguments = fixed_arguments(subgraph);
+  if (!arguments) return probe_driver(backend_);
+  early_plans_.emplace(subgraph.edge_names(),
+                       std::make_shared<Planned>(backend_, subgraph, *arguments));
 }
 
 void Provider::compile(const OrtGraph** graphs, const OrtNode** fused, size_t count,

@@ -1,9 +1,6 @@
 #pragma once
 
-#include "ort/api.h"
 #include "ort/fused_node.h"
-#include "ort/placement.h"
-#include "runtime/partition.h"
 
 namespace clpace::ort {
 
@@ -17,7 +14,7 @@ class Provider : public abi::Provider {
 
  private:
   void claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
-  void plan_early(const Model& model, Placement& placement);
+  void plan_early(const Subgraph& subgraph);
   void compile(const OrtGraph** graphs, const OrtNode** fused, size_t count,
                abi::ComputeInfo** results);
 

@@ -13,40 +13,19 @@ ValueInfos outputs_of(const OrtNode* node) {
   return list(api().Node_GetNumOutputs, api().Node_GetOutputs, node);
 }
 
-std::optional<DType> type_of(const OrtTensorTypeAndShapeInfo* info) {
-  switch (get(api().GetTensorElementType, info)) {
-    case abi::kF32:
-      return DType::kF32;
-    case abi::kF16:
-      return DType::kF16;
-    case abi::kI8:
-      return DType::kI8;
-    case abi::kU8:
-      return DType::kU8;
-    case abi::kI32:
-      return DType::kI32;
-    case abi::kI64:
-      return DType::kI64;
-    case abi::kBool:
-      return DType::kBool;
-    default:
-      return std::nullopt;
-  }
-}
-
-Shape sizes_of(const OrtTensorTypeAndShapeInfo* info) {
-  return list(api().GetDimensionsCount, api().GetDimensions, info);
-}
-
-Owned<OrtTensorTypeAndShapeInfo> describe(const OrtValue* value) {
-  return {get(api().GetTensorTypeAndShape, value), api().ReleaseTensorTypeAndShapeInfo};
+std::optional<DType> type_of(int code) {
+  static const std::map<int, DType> types = {{abi::kF32, DType::kF32},  {abi::kF16, DType::kF16},
+                                             {abi::kI8, DType::kI8},    {abi::kU8, DType::kU8},
+                                             {abi::kI32, DType::kI32},  {abi::kI64, DType::kI64},
+                                             {abi::kBool, DType::kBool}};
+  return types.count(code) > 0 ? std::optional(types.at(code)) : std::nullopt;
 }
 
 std::optional<Constant> read_constant(const OrtValue* value, decltype(Constant::copy) make) {
-  const auto info = describe(value);
-  const std::optional<DType> type = type_of(info.get());
+  const TensorData tensor(value);
+  const std::optional<DType> type = type_of(tensor.type);
   if (!type) return std::nullopt;
-  return make(*type, sizes_of(info.get()), get(api().GetTensorData, value));
+  return make(*type, tensor.shape(), tensor.data);
 }
 
 template <typename Items>
@@ -90,8 +69,10 @@ Tensor* intern(Model& model, const OrtValueInfo* value) {
   const OrtTypeInfo* declared = get(api().GetValueInfoTypeInfo, value);
   if (declared && get(api().GetOnnxTypeFromTypeInfo, declared) == abi::kTensorValue) {
     const OrtTensorTypeAndShapeInfo* info = get(api().CastTypeInfoToTensorInfo, declared);
-    tensor.type = type_of(info);
-    if (api().TensorTypeAndShape_HasShape(info)) tensor.shape = sizes_of(info);
+    tensor.type = type_of(get(api().GetTensorElementType, info));
+    if (api().TensorTypeAndShape_HasShape(info)) {
+      tensor.shape = list(api().GetDimensionsCount, api().GetDimensions, info);
+    }
   }
   if (tensor.type && get(api().ValueInfo_IsConstantInitializer, value)) {
     const OrtValue* data = get(api().ValueInfo_GetInitializerValue, value);
@@ -152,17 +133,19 @@ Model read_model(const OrtGraph* graph) {
   return model;
 }
 
-Subgraph read_fused(const Model& model, const OrtNode* fused) {
-  const auto find = [&](const OrtValueInfo* value) {
-    return &model.tensors.at(get(api().GetValueInfoName, value));
+Slots find_slots(const Subgraph& subgraph, const OrtNode* fused) {
+  const auto find = [](const std::vector<const Tensor*>& tensors, const ValueInfos& values) {
+    std::map<std::string_view, size_t> by_name;
+    for (size_t i = 0; i < values.size(); ++i) by_name[get(api().GetValueInfoName, values[i])] = i;
+    std::vector<size_t> slots(tensors.size());
+    for (size_t i = 0; i < slots.size(); ++i) slots[i] = by_name.at(tensors[i]->name);
+    return slots;
   };
-  Subgraph subgraph;
-  for (const Node& node : model.nodes) subgraph.nodes.push_back(&node);
-  for (const OrtValueInfo* value : inputs_of(fused)) subgraph.inputs.push_back(find(value));
-  for (const OrtValueInfo* value : outputs_of(fused)) subgraph.outputs.push_back(find(value));
-  return subgraph;
+  return {find(subgraph.inputs, inputs_of(fused)), find(subgraph.outputs, outputs_of(fused))};
 }
 
-Shape shape_of(const OrtValue* value) { return sizes_of(describe(value).get()); }
+TensorData::TensorData(const OrtValue* value) : data(get(api().GetTensorData, value)) {
+  check(api().GetTensorElementTypeAndShapeDataReference(value, &type, &sizes, &rank));
+}
 
 }  // namespace clpace::ort

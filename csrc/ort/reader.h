@@ -9,9 +9,22 @@ namespace clpace::ort {
 Model read_model(const OrtGraph* graph);
 std::vector<const OrtNode*> nodes_of(const OrtGraph* graph);
 
-// The whole model, with the inputs and outputs of the node that stands for it.
-Subgraph read_fused(const Model& model, const OrtNode* fused);
+// Where the node that stands for a subgraph has each of that one's inputs and outputs.
+struct Slots {
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+};
+Slots find_slots(const Subgraph& subgraph, const OrtNode* fused);
 
-Shape shape_of(const OrtValue* value);
+// A tensor's contents, which still belong to ONNX Runtime.
+struct TensorData {
+  explicit TensorData(const OrtValue* value);
+  Shape shape() const { return {sizes, sizes + rank}; }
+
+  int type = 0;
+  const int64_t* sizes = nullptr;
+  size_t rank = 0;
+  const void* data;
+};
 
 }  // namespace clpace::ort

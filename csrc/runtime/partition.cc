@@ -99,18 +99,4 @@ std::shared_ptr<Plan> Partition::find_plan(int id) {
   return entry->second->plan_;
 }
 
-bool repays_transfers(const Graph& graph) {
-  // What a CPU core computes while the device is woken and waited for, and while an element
-  // crosses.
-  constexpr double kOperationsPerRoundTrip = 2e6;
-  constexpr double kOperationsPerElement = 8;
-  double balance = -kOperationsPerRoundTrip;
-  for (const Node& node : graph.nodes) balance += operation_count(graph, node);
-  for (const auto* edge : {&graph.inputs, &graph.outputs}) {
-    for (const Value value : *edge)
-      balance -= kOperationsPerElement * element_count(graph[value].shape);
-  }
-  return balance > 0;
-}
-
 }  // namespace clpace

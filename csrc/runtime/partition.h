@@ -51,7 +51,4 @@ class Partition {
   std::shared_ptr<Plan> plan_;
 };
 
-// Whether part of a model has enough arithmetic to repay a round trip to the device.
-bool repays_transfers(const Graph& graph);
-
 }  // namespace clpace

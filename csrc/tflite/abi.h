@@ -31,7 +31,7 @@ struct Array {
 };
 using IntArray = Array<int>;
 
-enum class Allocation : int { kReadOnly = 1 };
+enum class Allocation : int { kReadOnly = 1, kDynamic = 4 };
 
 struct AffineQuantization {
   const Array<float>* scale;

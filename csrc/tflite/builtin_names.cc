@@ -1,8 +1,7 @@
-#include "tflite/builtin_names.h"
-
 #include <iterator>
 
 #include "base/text.h"
+#include "tflite/model.h"
 
 namespace clpace::tflite {
 namespace {

@@ -5,16 +5,14 @@
 
 #include "compose/activations.h"
 #include "graph/limits.h"
-#include "tflite/quantized.h"
-#include "tflite/translator.h"
 
 namespace clpace::tflite {
 namespace {
 
-Range range_of(params::Activation activation) {
+std::pair<float, float> range_of(params::Activation activation) {
   switch (activation) {
     case params::Activation::kNone:
-      return {};
+      return {-INFINITY, INFINITY};
     case params::Activation::kRelu:
       return {0, INFINITY};
     case params::Activation::kReluN1To1:
@@ -27,33 +25,10 @@ Range range_of(params::Activation activation) {
 
 }  // namespace
 
-Call::Call(Translator& translator, const Operation& node)
-    : b(translator.builder()), translator_(translator), node_(node) {}
-
-bool Call::has_input(int i) const {
-  return i < input_count() && node_.inputs[i] != abi::kAbsentTensor;
-}
-
 int Call::tensor_index(int i) const {
   require(has_input(i), "input ", i, " is missing");
   return node_.inputs[i];
 }
-
-const abi::Tensor& Call::input_tensor(int i) const {
-  return translator_.model().tensor(tensor_index(i));
-}
-
-const abi::Tensor& Call::output_tensor(int i) const {
-  return translator_.model().tensor(node_.outputs[i]);
-}
-
-Value Call::input(int i) { return translator_.real(tensor_index(i)); }
-
-Value Call::stored_input(int i) { return translator_.stored(tensor_index(i)); }
-
-Value Call::computed_input(int i) { return translator_.computed(tensor_index(i)); }
-
-Shape Call::input_shape(int i) { return translator_.shape(tensor_index(i)); }
 
 Value Call::carried_input(int i) {
   require_same_levels(i);
@@ -94,8 +69,8 @@ int64_t Call::integer(int i, std::string_view role) {
 }
 
 Value Call::activate(Value x, params::Activation activation) {
-  const Range range = range_of(activation);
-  return compose::clip(b, x, range.low, range.high);
+  const auto [low, high] = range_of(activation);
+  return compose::clip(b, x, low, high);
 }
 
 bool Call::is_quantized(std::initializer_list<int> inputs) const {
@@ -110,7 +85,14 @@ bool Call::is_quantized(std::initializer_list<int> inputs) const {
 
 Value Call::saturate(Value steps, params::Activation activation) {
   mark_exact();
-  return clamp_steps(b, steps, output_tensor(), range_of(activation));
+  const auto [low, high] = range_of(activation);
+  return compose::clamp_steps(b, steps, quantization_of(b, output_tensor(), steps),
+                              std::round(low / output_scale()), std::round(high / output_scale()));
+}
+
+Value Call::rescale(Value steps, const std::vector<float>& ratios, params::Activation activation) {
+  steps = b.apply(Fn::kMul, {steps, compose::per_channel(b, ratios, steps, -1)});
+  return saturate(b.apply(Fn::kRoundHalfEven, {steps}), activation);
 }
 
 }  // namespace clpace::tflite

@@ -1,38 +1,36 @@
 #pragma once
 
 #include "base/error.h"
-#include "graph/builder.h"
-#include "tflite/model.h"
 #include "tflite/params.h"
 #include "tflite/tensors.h"
+#include "tflite/translator.h"
 
 namespace clpace::tflite {
-
-class Translator;
 
 // One node, as its operator's translation sees it. Inputs are named by position.
 class Call {
  public:
-  Call(Translator& translator, const Operation& node);
+  Call(Translator& translator, const Operation& node)
+      : b(translator.builder()), translator_(translator), node_(node) {}
 
   Builder& b;
 
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
-  bool has_input(int i) const;
-  const abi::Tensor& input_tensor(int i) const;
-  const abi::Tensor& output_tensor(int i = 0) const;
+  bool has_input(int i) const { return i < input_count() && node_.inputs[i] != abi::kAbsentTensor; }
+  const abi::Tensor& input_tensor(int i) const { return model().tensor(tensor_index(i)); }
+  const abi::Tensor& output_tensor(int i = 0) const { return model().tensor(node_.outputs[i]); }
 
   // Quantized and float16 inputs come as the float32 numbers that they stand for.
-  Value input(int i);
-  Value stored_input(int i);
+  Value input(int i) { return translator_.real(tensor_index(i)); }
+  Value stored_input(int i) { return translator_.stored(tensor_index(i)); }
   // A quantized input comes as its steps from the zero point.
-  Value computed_input(int i);
+  Value computed_input(int i) { return translator_.computed(tensor_index(i)); }
   // The same, for an input whose elements reach the outputs as they are. Marks those as exact.
   Value carried_input(int i);
   // Declines unless the outputs are quantized as this input is, which many CPU kernels assume.
   void require_same_levels(int i) const;
-  Shape input_shape(int i);
+  Shape input_shape(int i) { return translator_.shape(tensor_index(i)); }
 
   // An input that must be known when the plan is made. `role` names it if it is not.
   Constant known_input(int i, std::string_view role);
@@ -49,15 +47,20 @@ class Call {
   Value activate(Value x, params::Activation activation);
   // Whether the result and these inputs are all quantized, with one scale each.
   bool is_quantized(std::initializer_list<int> inputs) const;
+  float input_scale(int i) const { return required_levels(input_tensor(i)).scales[0]; }
+  float output_scale() const { return required_levels(output_tensor()).scales[0]; }
   // The exact result, from whole steps that may still lie beyond the activation or the output's
   // type.
-  Value saturate(Value steps, params::Activation activation = params::Activation::kNone);
+  Value saturate(Value steps, params::Activation activation);
+  // The same, from steps of another size: the output's times a ratio, or one for each channel.
+  Value rescale(Value steps, const std::vector<float>& ratios, params::Activation activation);
 
   // An exact result is in its computed form. Any other is real, and is rounded as it is stored.
   bool is_exact() const { return is_exact_; }
   void mark_exact() { is_exact_ = true; }
 
  private:
+  const Model& model() const { return translator_.model(); }
   int tensor_index(int i) const;
 
   Translator& translator_;

@@ -5,7 +5,6 @@
 
 #include "base/caught.h"
 #include "base/error.h"
-#include "tflite/builtin_names.h"
 #include "tflite/params.h"
 #include "tflite/selection.h"
 #include "tflite/tensors.h"
@@ -72,10 +71,10 @@ class Delegate {
   void apply(abi::Context& context) {
     const std::lock_guard lock(mutex_);
     const auto model = std::make_shared<Model>(context);
-    const bool is_body = bodies_.erase(&context) > 0;
+    model->is_nested = bodies_.erase(&context) > 0;
     note_bodies(context, *model);
 
-    Selection selection = select_nodes(model, backend_, is_body);
+    Selection selection = select_nodes(model, backend_);
     empty_reports_[&context] = std::move(selection.empty_report);
     unclaimed_.clear();
     std::vector<int> taken;

@@ -1,7 +1,6 @@
 #include "tflite/kernel.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 #include "tflite/tensors.h"
@@ -57,12 +56,14 @@ void Kernel::prepare(abi::Context& context) {
   }
   if (!translation_) return;
   // Inner tensors too, since a SHAPE node elsewhere may read them.
-  const std::set<int> outputs(subset_.outputs.begin(), subset_.outputs.end());
-  for (const auto& [tensor, shape] : translation_->inferred) {
-    if (outputs.count(tensor) == 0 && has_shape(context.tensors[tensor], shape)) continue;
+  for (const auto& [index, shape] : translation_->inferred) {
+    abi::Tensor& tensor = context.tensors[index];
+    // A dynamic tensor gets its memory by being resized.
+    const bool lacks_memory = tensor.allocation_type == abi::Allocation::kDynamic &&
+                              tensor.data == nullptr && subset_.outputs.count(index) > 0;
+    if (has_shape(tensor, shape) && !lacks_memory) continue;
     OwnedIntArray dims = make_int_array({shape.begin(), shape.end()});
-    check(context.resize_tensor(&context, &context.tensors[tensor], dims.release()),
-          "resize a result");
+    check(context.resize_tensor(&context, &tensor, dims.release()), "resize a result");
   }
 }
 

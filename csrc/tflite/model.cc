@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "tflite/builtin_names.h"
 #include "tflite/tensors.h"
 
 namespace clpace::tflite {
@@ -73,9 +72,8 @@ std::string Model::name_of(const Operation& node) const {
 }
 
 std::vector<int> Model::runtime_indices(const std::vector<int>& chosen) const {
-  std::vector<int> indices;
-  indices.reserve(chosen.size());
-  for (const int position : chosen) indices.push_back(nodes[position].runtime_index);
+  std::vector<int> indices = chosen;
+  for (int& index : indices) index = nodes[index].runtime_index;
   return indices;
 }
 
@@ -95,7 +93,7 @@ std::vector<Subset> Model::subsets(const std::vector<int>& chosen) const {
     for (const int index : *previews[i].nodes) result[i].nodes.push_back(positions.at(index));
     std::sort(result[i].nodes.begin(), result[i].nodes.end());
     result[i].inputs.assign(previews[i].inputs->begin(), previews[i].inputs->end());
-    result[i].outputs.assign(previews[i].outputs->begin(), previews[i].outputs->end());
+    result[i].outputs.insert(previews[i].outputs->begin(), previews[i].outputs->end());
   }
   return result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,10 @@
 #include "tflite/abi.h"
 
 namespace clpace::tflite {
+
+inline constexpr int kCustomCode = 32;
+inline constexpr int kDelegateCode = 51;
+std::string builtin_name(int code);
 
 // A node of the model.
 struct Operation {
@@ -27,7 +32,7 @@ struct Operation {
 struct Subset {
   std::vector<int> nodes;
   std::vector<int> inputs;
-  std::vector<int> outputs;  // the tensors that are read elsewhere
+  std::set<int> outputs;  // the tensors that are read elsewhere
 };
 
 // One subgraph of the model. The runtime shows its nodes only while the delegate is being applied,
@@ -49,6 +54,7 @@ class Model {
 
   // In execution order.
   std::vector<Operation> nodes;
+  bool is_nested = false;  // the body of a loop or a branch
 
  private:
   abi::Context& context_;

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <map>
-#include <string_view>
-#include <vector>
-
+#include "frontend/operators.h"
 #include "tflite/call.h"
 
 namespace clpace::tflite {
@@ -26,10 +23,15 @@ struct Operator {
 };
 using Operators = std::vector<Operator>;
 
+// The families, each in the file of its name in operators/.
 Operators convolution_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
+Operators matmul_operators();
 Operators movement_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators quantization_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();

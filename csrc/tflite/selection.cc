@@ -4,15 +4,12 @@
 #include <set>
 #include <utility>
 
-#include "base/caught.h"
-#include "base/error.h"
 #include "runtime/probe.h"
-#include "tflite/survey.h"
 
 namespace clpace::tflite {
 namespace {
 
-constexpr const char* kRuntime = "tflite";
+using frontend::Members;
 
 struct Candidate {
   Subset subset;
@@ -21,171 +18,115 @@ struct Candidate {
   bool has_work() const { return !translation.inferred.empty(); }
 };
 
-double operation_total(const Graph& graph) {
-  double total = 0;
-  for (const Node& node : graph.nodes) total += operation_count(graph, node);
-  return total;
-}
-
 // Leaving nodes out can change how the runtime groups the others, so each round starts afresh.
 class Selector {
  public:
-  Selector(std::shared_ptr<Model> model, std::shared_ptr<Backend> backend, bool is_body)
-      : model_(std::move(model)), backend_(std::move(backend)), survey_(survey(*model_)) {
-    takes_any_size_ = !is_body && taken().size() == model_->nodes.size();
-  }
+  Selector(std::shared_ptr<Model> model, std::shared_ptr<Backend> backend)
+      : model_(std::move(model)), backend_(std::move(backend)), survey_(survey(*model_)) {}
 
   Selection select() {
     while (true) {
       leave_constants_read_by_cpu();
-      left_more_ = false;
-      std::vector<Candidate> candidates = paying_candidates();
-      if (!left_more_) limit_count(candidates);
-      if (left_more_) continue;
+      const Members taken = placement_.taken();
+      std::vector<Candidate> candidates = paying_candidates(taken);
+      if (placement_.taken() == taken) keep_largest(candidates);
+      if (placement_.taken() != taken) continue;
       Selection selection = plan(std::move(candidates));
-      if (!left_more_) return selection;
+      if (placement_.taken() == taken) return selection;
     }
   }
 
  private:
-  std::vector<int> taken() const {
-    std::vector<int> positions;
-    for (size_t i = 0; i < survey_.reasons.size(); ++i) {
-      if (survey_.reasons[i].empty()) positions.push_back(static_cast<int>(i));
-    }
-    return positions;
-  }
-
-  // Folded nodes go where their readers go, so they are not decided here.
-  void leave(const Subset& subset, const std::string& reason) {
+  // Folded nodes go where their readers go, so they do not share the fate of their subset.
+  Members own_nodes(const Subset& subset) const {
     const auto is_output = [&](int tensor) { return model_->is_model_output(tensor); };
+    Members own;
     for (const int position : subset.nodes) {
       const Operation& node = model_->nodes[position];
-      if (node.is_folded && std::none_of(node.outputs.begin(), node.outputs.end(), is_output)) {
-        continue;
+      if (!node.is_folded || std::any_of(node.outputs.begin(), node.outputs.end(), is_output)) {
+        own.push_back(position);
       }
-      survey_.reasons[position] = reason;
     }
-    left_more_ = true;
-  }
-
-  void hand_back(const Subset& subset, const char* reason) {
-    backend_->log()(LogLevel::kWarning, "leaving ", subset.nodes.size(),
-                    " nodes to the CPU: ", reason);
-    for (const int position : subset.nodes) survey_.reasons[position] = reason;
-    left_more_ = true;
+    return own;
   }
 
   // The CPU converts weights once, where a partition would copy them out on every run.
   void leave_constants_read_by_cpu() {
     std::set<int> read_by_cpu;
     const auto is_read = [&](int tensor) { return read_by_cpu.count(tensor) > 0; };
-    for (size_t i = model_->nodes.size(); i-- > 0;) {
+    for (int i = static_cast<int>(model_->nodes.size()) - 1; i >= 0; --i) {
       const Operation& node = model_->nodes[i];
-      std::string& reason = survey_.reasons[i];
-      if (reason.empty() && node.is_folded &&
+      if (placement_.is_taken(i) && node.is_folded &&
           std::any_of(node.outputs.begin(), node.outputs.end(), is_read)) {
-        reason = "it makes a constant for a node on the CPU";
+        placement_.leave({i}, "it makes a constant for a node on the CPU");
       }
-      if (!reason.empty()) read_by_cpu.insert(node.inputs.begin(), node.inputs.end());
+      if (!placement_.is_taken(i)) read_by_cpu.insert(node.inputs.begin(), node.inputs.end());
     }
   }
 
-  std::vector<Candidate> paying_candidates() {
+  std::vector<Candidate> paying_candidates(const Members& taken) {
     std::vector<Candidate> candidates;
-    for (const Subset& subset : model_->subsets(taken())) {
-      try {
-        Candidate candidate{subset, Translator(*model_, survey_.forecast).translate(subset)};
-        const Graph& graph = candidate.translation.graph;
-        if (candidate.has_work() && !takes_any_size_ && !repays_transfers(graph)) {
-          leave(subset, "its partition is too small to repay the transfers");
-        }
-        candidates.push_back(std::move(candidate));
-      } catch (const Unsupported& reason) {
-        hand_back(subset, reason.what());
-      }
+    for (const Subset& subset : model_->subsets(taken)) {
+      Candidate& candidate = candidates.emplace_back(Candidate{subset});
+      placement_.attempt(subset.nodes, backend_->log(), [&] {
+        candidate.translation = Translator(*model_, survey_.forecast).translate(subset);
+      });
+      if (!candidate.has_work()) continue;
+      placement_.leave_if_too_small(own_nodes(subset),
+                                    [&] { return frontend::work_of(candidate.translation.graph); });
     }
     return candidates;
   }
 
-  // Keeps those with the most arithmetic.
-  void limit_count(const std::vector<Candidate>& candidates) {
-    std::vector<std::pair<double, const Subset*>> ranked;
+  void keep_largest(const std::vector<Candidate>& candidates) {
+    std::vector<Members> partitions;
+    std::vector<const Graph*> graphs;
     for (const Candidate& candidate : candidates) {
       if (!candidate.has_work()) continue;
-      ranked.emplace_back(operation_total(candidate.translation.graph), &candidate.subset);
+      partitions.push_back(own_nodes(candidate.subset));
+      graphs.push_back(&candidate.translation.graph);
     }
-    std::stable_sort(ranked.begin(), ranked.end(),
-                     [](const auto& a, const auto& b) { return a.first > b.first; });
-    const int limit = backend_->options().max_delegated_partitions;
-    for (size_t i = limit; i < ranked.size(); ++i) {
-      leave(*ranked[i].second, cat("max_delegated_partitions is ", limit));
-    }
-  }
-
-  ModelNode describe(size_t position) const {
-    const Operation& node = model_->nodes[position];
-    return {model_->name_of(node), node.op, survey_.reasons[position]};
-  }
-
-  NodesLeft nodes_left() const {
-    std::vector<ModelNode> left;
-    for (size_t i = 0; i < survey_.reasons.size(); ++i) {
-      if (!survey_.reasons[i].empty()) left.push_back(describe(i));
-    }
-    return std::make_shared<std::vector<ModelNode>>(std::move(left));
+    const auto work = [&](int i) { return frontend::work_of(*graphs[i]); };
+    placement_.keep_largest(partitions, work, backend_->options());
   }
 
   Selection plan(std::vector<Candidate> candidates) {
-    const NodesLeft left = nodes_left();
-    const auto report = [&](const std::vector<int>& positions) {
-      std::vector<ModelNode> taken;
-      taken.reserve(positions.size());
-      for (const int position : positions) taken.push_back(describe(position));
-      return std::make_unique<Partition>(kRuntime, backend_, std::move(taken), left);
+    const auto report = [&, left = placement_.left()](const Members& members) {
+      return std::make_unique<Partition>("tflite", backend_, placement_.describe(members), left);
     };
     Selection selection;
+    if (std::none_of(candidates.begin(), candidates.end(), std::mem_fn(&Candidate::has_work))) {
+      selection.empty_report = report({});
+    }
     // The runtime makes a subset of the folded nodes that precede a node on the CPU. They are
     // reported with the next partition.
-    std::vector<int> unreported;
-    bool reported = false;
+    Members unreported;
     for (Candidate& candidate : candidates) {
-      const Subset& subset = candidate.subset;
-      unreported.insert(unreported.begin(), subset.nodes.begin(), subset.nodes.end());
-      if (!candidate.has_work()) {
-        selection.kernels.push_back(std::make_unique<Kernel>(model_, subset, nullptr));
-        continue;
-      }
-      auto kernel = std::make_unique<Kernel>(model_, subset, report(std::exchange(unreported, {})));
-      reported = true;
-      try {
+      const Members& nodes = candidate.subset.nodes;
+      unreported.insert(unreported.begin(), nodes.begin(), nodes.end());
+      auto partition = candidate.has_work() ? report(std::exchange(unreported, {})) : nullptr;
+      Kernel& kernel = *selection.kernels.emplace_back(
+          std::make_unique<Kernel>(model_, candidate.subset, std::move(partition)));
+      if (!candidate.has_work()) continue;
+      placement_.attempt(nodes, backend_->log(), [&] {
         // With sizes still open, the first plan waits for the real ones.
-        if (survey_.forecast.open_size) {
-          probe_driver(backend_);
-        } else {
-          kernel->plan(std::move(candidate.translation));
-        }
-      } catch (...) {
-        hand_back(subset, caught_message());
-      }
-      selection.kernels.push_back(std::move(kernel));
+        if (survey_.forecast.open_size) return probe_driver(backend_);
+        kernel.plan(std::move(candidate.translation));
+      });
     }
-    if (!reported) selection.empty_report = report({});
     return selection;
   }
 
   std::shared_ptr<Model> model_;
   std::shared_ptr<Backend> backend_;
   Survey survey_;
-  bool takes_any_size_ = false;
-  bool left_more_ = false;
+  frontend::Placement& placement_ = survey_.placement;
 };
 
 }  // namespace
 
-Selection select_nodes(const std::shared_ptr<Model>& model, const std::shared_ptr<Backend>& backend,
-                       bool is_body) {
-  return Selector(model, backend, is_body).select();
+Selection select_nodes(std::shared_ptr<Model> model, std::shared_ptr<Backend> backend) {
+  return Selector(std::move(model), std::move(backend)).select();
 }
 
 }  // namespace clpace::tflite

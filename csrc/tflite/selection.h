@@ -1,10 +1,18 @@
 #pragma once
 
-#include <memory>
-
+#include "frontend/placement.h"
 #include "tflite/kernel.h"
 
 namespace clpace::tflite {
+
+// What a trial translation of every node found.
+struct Survey {
+  frontend::Placement placement;
+  Forecast forecast;
+};
+
+// Also marks the model's folded nodes.
+Survey survey(Model& model);
 
 // What is taken of one subgraph.
 struct Selection {
@@ -13,9 +21,7 @@ struct Selection {
   std::unique_ptr<Partition> empty_report;
 };
 
-// Takes the supported nodes in the partitions that repay their transfers, and plans those. A model
-// that is supported whole is always taken, unless it is only the body of a loop or a branch.
-Selection select_nodes(const std::shared_ptr<Model>& model, const std::shared_ptr<Backend>& backend,
-                       bool is_body);
+// Takes the supported nodes in the partitions that pay, and plans those.
+Selection select_nodes(std::shared_ptr<Model> model, std::shared_ptr<Backend> backend);
 
 }  // namespace clpace::tflite

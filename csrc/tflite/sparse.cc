@@ -1,5 +1,4 @@
-#include "tflite/sparse.h"
-
+// Expands sparse weights.
 #include <cstring>
 
 #include "base/error.h"

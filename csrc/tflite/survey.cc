@@ -1,16 +1,11 @@
-#include "tflite/survey.h"
-
+// Which nodes can be translated, and which of those fold.
 #include <algorithm>
 
-#include "graph/limits.h"
+#include "tflite/selection.h"
 #include "tflite/tensors.h"
 
 namespace clpace::tflite {
 namespace {
-
-// A model with an open height, width or length is saved with 1 there, which its own nodes often
-// reject. This one survives the usual halvings.
-constexpr int64_t kTypicalSize = 256;
 
 // A partition computes the folded nodes that it reads by recursion, on the caller's stack.
 constexpr int kMaxFoldDepth = 128;
@@ -31,24 +26,23 @@ bool folds(Translator& translator, const Operation& node) {
 }
 
 Survey try_nodes(Model& model, std::optional<int64_t> open_size) {
-  Survey result{{}, {open_size}};
-  Translator translator(model, result.forecast);
-  std::map<int, int> fold_depths;
+  std::vector<ModelNode> nodes;
   for (Operation& node : model.nodes) {
     node.is_folded = false;
-    try {
-      translator.add(node);
-      int depth = 0;
-      for (const int input : node.inputs) depth = std::max(depth, fold_depths[input]);
-      node.is_folded = depth < kMaxFoldDepth && folds(translator, node);
-      for (const int output : node.outputs) fold_depths[output] = node.is_folded ? depth + 1 : 0;
-      result.reasons.emplace_back();
-    } catch (const Unsupported& reason) {
-      result.reasons.emplace_back(reason.what());
-    }
+    nodes.push_back({model.name_of(node), node.op});
   }
-  result.forecast.shapes = translator.inferred();
-  return result;
+  const Forecast forecast{open_size};
+  Translator translator(model, forecast);
+  std::map<int, int> fold_depths;
+  frontend::Placement placement(std::move(nodes), model.is_nested, [&](int position) {
+    Operation& node = model.nodes[position];
+    translator.add(node);
+    int depth = 0;
+    for (const int input : node.inputs) depth = std::max(depth, fold_depths[input]);
+    node.is_folded = depth < kMaxFoldDepth && folds(translator, node);
+    for (const int output : node.outputs) fold_depths[output] = node.is_folded ? depth + 1 : 0;
+  });
+  return {std::move(placement), {open_size, translator.inferred()}};
 }
 
 bool has_open_input(const Model& model) {
@@ -61,22 +55,14 @@ bool has_open_input(const Model& model) {
   return false;
 }
 
-int64_t supported_count(const Survey& survey) {
-  return std::count(survey.reasons.begin(), survey.reasons.end(), "");
-}
-
 }  // namespace
 
 Survey survey(Model& model) {
-  try {
-    require_node_count(model.nodes.size());
-  } catch (const Unsupported& reason) {
-    return {std::vector<std::string>(model.nodes.size(), reason.what())};
-  }
+  // An open height, width or length is saved as 1, which the model's own nodes often reject.
   if (has_open_input(model)) {
-    const int64_t as_saved = supported_count(try_nodes(model, std::nullopt));
-    Survey typical = try_nodes(model, kTypicalSize);
-    if (supported_count(typical) >= as_saved) return typical;
+    const size_t as_saved = try_nodes(model, std::nullopt).placement.taken().size();
+    Survey typical = try_nodes(model, frontend::kTypicalSize);
+    if (typical.placement.taken().size() >= as_saved) return typical;
   }
   return try_nodes(model, std::nullopt);
 }

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <new>
 
 #include "base/error.h"
-#include "tflite/sparse.h"
 
 namespace clpace::tflite {
 namespace {
@@ -45,25 +43,14 @@ bool has_shape(const abi::Tensor& tensor, const Shape& shape) {
 }
 
 DType stored_type(const abi::Tensor& tensor) {
-  switch (tensor.type) {
-    case abi::Type::kFloat32:
-      return DType::kF32;
-    case abi::Type::kFloat16:
-      return DType::kF16;
-    case abi::Type::kInt32:
-      return DType::kI32;
-    case abi::Type::kInt64:
-      return DType::kI64;
-    case abi::Type::kUInt8:
-      return DType::kU8;
-    case abi::Type::kInt8:
-      return DType::kI8;
-    case abi::Type::kBool:
-      return DType::kBool;
-    case abi::Type::kInt4:
-      if (is_constant(tensor)) return DType::kI8;
-  }
-  decline(type_name(tensor.type), " tensors are not supported");
+  static const std::map<abi::Type, DType> types = {
+      {abi::Type::kFloat32, DType::kF32}, {abi::Type::kFloat16, DType::kF16},
+      {abi::Type::kInt32, DType::kI32},   {abi::Type::kInt64, DType::kI64},
+      {abi::Type::kUInt8, DType::kU8},    {abi::Type::kInt8, DType::kI8},
+      {abi::Type::kBool, DType::kBool}};
+  if (tensor.type == abi::Type::kInt4 && is_constant(tensor)) return DType::kI8;
+  if (types.count(tensor.type) == 0) decline(type_name(tensor.type), " tensors are not supported");
+  return types.at(tensor.type);
 }
 
 bool Levels::is_symmetric() const {
@@ -97,6 +84,19 @@ Levels required_levels(const abi::Tensor& tensor) {
   std::optional<Levels> levels = levels_of(tensor);
   if (!levels) decline("it mixes quantized and other operands");
   return std::move(*levels);
+}
+
+compose::Quantization quantization_of(Builder& b, const abi::Tensor& tensor, Value x) {
+  const Levels levels = required_levels(tensor);
+  return {stored_type(tensor), compose::per_channel(b, levels.scales, x, levels.axis),
+          compose::per_channel(b, levels.zero_points, x, levels.axis)};
+}
+
+Value quantized_steps(Builder& b, Value real, const abi::Tensor& tensor) {
+  for (const float scale : required_levels(tensor).scales) {
+    require(std::isnormal(scale), "the quantization scale is ", scale);
+  }
+  return compose::real_to_steps(b, real, quantization_of(b, tensor, real), Fn::kRoundHalfAway);
 }
 
 bool is_constant(const abi::Tensor& tensor) {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "graph/tensor.h"
+#include "compose/quantization.h"
 #include "tflite/abi.h"
 
 // The runtime's tensors, in the graph's terms.
@@ -33,11 +33,16 @@ std::optional<Levels> levels_of(const abi::Tensor& tensor);
 
 // The same, for a tensor that must be quantized.
 Levels required_levels(const abi::Tensor& tensor);
+// Those levels, shaped to broadcast against x.
+compose::Quantization quantization_of(Builder& b, const abi::Tensor& tensor, Value x);
+// The steps in which the tensor holds these real numbers.
+Value quantized_steps(Builder& b, Value real, const abi::Tensor& tensor);
 
 // Whether its contents are part of the model file.
 bool is_constant(const abi::Tensor& tensor);
 // Those contents, made dense if they are sparse.
 Constant contents_of(const abi::Tensor& tensor);
+Constant densify(const abi::Tensor& tensor);
 
 using OwnedIntArray = std::unique_ptr<abi::IntArray, decltype(&std::free)>;
 OwnedIntArray make_int_array(const std::vector<int>& items);

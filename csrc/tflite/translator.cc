@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "tflite/operators.h"
-#include "tflite/quantized.h"
 #include "tflite/tensors.h"
 
 namespace clpace::tflite {
@@ -65,21 +64,22 @@ Value Translator::stored(int tensor) {
   if (known.stored) return *known.stored;
   if (!known.computed) return known.stored.emplace(load(tensor));
   const abi::Tensor& declared = model_.tensor(tensor);
-  Value value = *known.computed;
-  if (const auto levels = levels_of(declared)) {
-    value = per_level(builder_, Fn::kAdd, value, levels->zero_points, levels->axis);
-  }
-  return known.stored.emplace(builder_.cast(value, stored_type(declared)));
+  const Value value = *known.computed;
+  if (!levels_of(declared))
+    return known.stored.emplace(builder_.cast(value, stored_type(declared)));
+  const auto quantization = quantization_of(builder_, declared, value);
+  return known.stored.emplace(compose::steps_to_stored(builder_, value, quantization));
 }
 
 Value Translator::computed(int tensor) {
   Forms& known = forms(tensor);
   if (known.computed) return *known.computed;
   Value value = stored(tensor);
-  const auto levels = levels_of(model_.tensor(tensor));
+  const abi::Tensor& declared = model_.tensor(tensor);
+  const auto levels = levels_of(declared);
   if (levels || is_float(builder_.type(value))) value = builder_.cast(value, DType::kF32);
   if (levels && !levels->is_symmetric()) {
-    value = per_level(builder_, Fn::kSub, value, levels->zero_points, levels->axis);
+    value = compose::stored_to_steps(builder_, value, quantization_of(builder_, declared, value));
   }
   return known.computed.emplace(value);
 }
@@ -88,9 +88,9 @@ Value Translator::real(int tensor) {
   Forms& known = forms(tensor);
   if (known.real) return *known.real;
   const Value value = computed(tensor);
-  const auto levels = levels_of(model_.tensor(tensor));
-  if (!levels) return value;
-  return known.real.emplace(per_level(builder_, Fn::kMul, value, levels->scales, levels->axis));
+  if (!levels_of(model_.tensor(tensor))) return value;
+  const auto quantization = quantization_of(builder_, model_.tensor(tensor), value);
+  return known.real.emplace(compose::steps_to_real(builder_, value, quantization));
 }
 
 Shape Translator::shape(int tensor) {

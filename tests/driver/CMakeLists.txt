@@ -10,3 +10,6 @@ target_include_directories(failing_driver PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
 target_link_libraries(failing_driver PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(failing_disk MODULE failing_disk.cc)
+
+add_library(call_counter MODULE call_counter.cc)
+target_link_libraries(call_counter PRIVATE ${CMAKE_DL_LIBS})

@@ -1,7 +1,7 @@
 // Made-up ONNX nodes, without the checks that ONNX Runtime would make first.
 #include "operands.h"
 #include "ort/operators.h"
-#include "ort/support.h"
+#include "ort/selection.h"
 #include "ort/translate.h"
 #include "targets.h"
 
@@ -25,7 +25,8 @@ class ModelMaker {
   explicit ModelMaker(Dice& dice) : dice_(dice), operands_(dice) {}
 
   void add_node() {
-    const ort::Operator& op = ort::operators()[dice_.below(ort::operators().size())];
+    const auto& table = ort::operators();
+    const ort::Operator& op = std::next(table.begin(), dice_.below(table.size()))->second;
     const int index = static_cast<int>(model.nodes.size());
     ort::Node node{cat("node", index), std::string(op.name),
                    dice_.pick({op.last_version, op.last_version, op.first_version})};
@@ -129,11 +130,7 @@ void run(Dice& dice, Reached& reached) {
   ModelMaker maker(dice);
   for (int left = dice.pick({1, 1, 1, 2, 3, 4}); left > 0; --left) maker.add_node();
   maker.finish();
-  const std::vector<std::string> obstacles = ort::find_obstacles(maker.model, imaginary_gpu());
-  std::vector<int> members;
-  for (const int index : identity_order(obstacles.size())) {
-    if (obstacles[index].empty()) members.push_back(index);
-  }
+  const std::vector<int> members = ort::survey(maker.model, imaginary_gpu()).taken();
   if (members.empty()) return;
   const ort::Subgraph subgraph = ort::Subgraph::of(maker.model, members);
   plan_without_device(ort::translate(subgraph, maker.arguments_for(subgraph)), dice);
@@ -142,7 +139,7 @@ void run(Dice& dice, Reached& reached) {
 
 Reached reachable() {
   Reached names;
-  for (const ort::Operator& op : ort::operators()) names.emplace(op.name);
+  for (const auto& entry : ort::operators()) names.emplace(entry.first);
   return names;
 }
 

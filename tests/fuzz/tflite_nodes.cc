@@ -5,9 +5,8 @@
 
 #include "operands.h"
 #include "targets.h"
-#include "tflite/builtin_names.h"
 #include "tflite/operators.h"
-#include "tflite/survey.h"
+#include "tflite/selection.h"
 
 namespace clpace::fuzz {
 namespace {
@@ -195,10 +194,7 @@ void run(Dice& dice, Reached& reached) {
   for (int left = dice.pick({1, 1, 1, 2, 3, 4}); left > 0; --left) runtime.add_node();
   tflite::Model model(runtime.context());
   const tflite::Survey survey = tflite::survey(model);
-  std::vector<int> taken;
-  for (const int position : identity_order(survey.reasons.size())) {
-    if (survey.reasons[position].empty()) taken.push_back(position);
-  }
+  const std::vector<int> taken = survey.placement.taken();
   for (const tflite::Subset& subset : model.subsets(taken)) {
     plan_without_device(tflite::Translator(model, survey.forecast).translate(subset).graph, dice);
   }

@@ -1,8 +1,6 @@
 // Arithmetic, logic, activations and casts.
 #include <cmath>
 
-#include "compose/activations.h"
-#include "compose/arithmetic.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -30,8 +28,6 @@ Translate chain(Fn fn) {
 Translate swapped(Fn fn) {
   return [fn](Call& c) { return c.apply(fn, c[1], c[0]); };
 }
-
-Value differs(Call& c, Value x, Value y) { return c.apply(Fn::kNot, c.apply(Fn::kEqual, x, y)); }
 
 Value exceeds(Call& c, Value x, float bound) { return c.apply(Fn::kLess, c.b.scalar(bound), x); }
 
@@ -146,9 +142,6 @@ Value dropout(Call& c) {
 }  // namespace
 
 Operators elementwise_operators() {
-  constexpr Types kFloat = Types::kFloat;
-  constexpr Types kNumber = Types::kNumber;
-  constexpr Types kAny = Types::kAny;
   return folding({
       {"Abs", 6, 13, kNumber, unary(Fn::kAbs)},
       {"Acos", 7, 22, kFloat, unary(Fn::kAcos)},
@@ -181,7 +174,7 @@ Operators elementwise_operators() {
       {"HardSwish", 14, 22, kFloat, unary(compose::hard_swish)},
       {"Identity", 1, 25, kAny, [](Call& c) { return c[0]; }},
       {"IsInf", 10, 20, kFloat, is_inf},
-      {"IsNaN", 9, 20, kFloat, [](Call& c) { return differs(c, c[0], c[0]); }},
+      {"IsNaN", 9, 20, kFloat, [](Call& c) { return compose::not_equal(c.b, c[0], c[0]); }},
       {"LeakyRelu", 6, 16, kFloat, leaky_relu},
       {"Less", 7, 13, kNumber, chain(Fn::kLess)},
       {"LessOrEqual", 12, 16, kNumber, chain(Fn::kLessEqual)},
@@ -218,7 +211,7 @@ Operators elementwise_operators() {
       {"Tanh", 6, 13, kFloat, unary(Fn::kTanh)},
       {"ThresholdedRelu", 10, 22, kFloat, thresholded_relu},
       {"Where", 9, 16, kAny, [](Call& c) { return c.select(c[0], c[1], c[2]); }},
-      {"Xor", 7, 7, kAny, [](Call& c) { return differs(c, c[0], c[1]); }},
+      {"Xor", 7, 7, kAny, [](Call& c) { return compose::not_equal(c.b, c[0], c[1]); }},
       {"com.microsoft.BiasGelu", 1, 1, kFloat, with_bias(compose::gelu)},
       {"com.microsoft.FastGelu", 1, 1, kFloat, with_bias(compose::gelu_tanh)},
       {"com.microsoft.Gelu", 1, 1, kFloat, gelu},

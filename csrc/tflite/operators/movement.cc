@@ -1,12 +1,9 @@
+// Operators that join, split, pad and rearrange tensors.
 #include <algorithm>
 #include <numeric>
 
-#include "compose/arithmetic.h"
-#include "compose/movement.h"
 #include "tflite/operators.h"
-#include "tflite/quantized.h"
 
-// Operators that join, split, pad and rearrange tensors.
 namespace clpace::tflite {
 namespace {
 
@@ -74,10 +71,7 @@ Results pack(Call& call) {
 
 Results unpack(Call& call) {
   const int axis = call.params<params::Pack>().axis;
-  std::vector<Value> parts =
-      compose::split(call.b, call.carried_input(0), axis, Shape(call.output_count(), 1));
-  for (Value& part : parts) part = compose::remove_axes(call.b, part, {axis});
-  return parts;
+  return compose::unstack(call.b, call.carried_input(0), axis, call.output_count());
 }
 
 Results split(Call& call) {

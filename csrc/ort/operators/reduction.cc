@@ -1,8 +1,6 @@
 // Reductions, arg max and running sums.
 #include <cmath>
 
-#include "compose/arithmetic.h"
-#include "compose/movement.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -10,32 +8,18 @@ namespace {
 
 using Kind = op::Reduce::Kind;
 
-// The core reduces floats, which would round large integers. These combine the halves of the axis
-// until one element is left, so they are exact, and fold when the operand is a shape.
-Value reduce_integers(Call& c, Value x, Kind kind, int axis) {
-  Builder& b = c.b;
-  if (b.shape(x)[axis] == 0) {
-    return b.cast(b.reduce(b.cast(x, DType::kF32), kind, {axis}, true), c.output_type());
-  }
-  const Fn fn = kind == Kind::kSum       ? Fn::kAdd
-                : kind == Kind::kProduct ? Fn::kMul
-                : kind == Kind::kMax     ? Fn::kMax
-                                         : Fn::kMin;
-  std::vector<Value> odd_ones;
-  for (int64_t size = b.shape(x)[axis]; size > 1; size /= 2) {
-    const std::vector<Value> parts = compose::split(b, x, axis, {size / 2, size / 2, size % 2});
-    if (size % 2 == 1) odd_ones.push_back(parts[2]);
-    x = c.apply(fn, parts[0], parts[1]);
-  }
-  for (const Value odd : odd_ones) x = c.apply(fn, x, odd);
-  return x;
-}
-
-// The reduced axes stay.
+// The reduced axes stay. The core reduces floats, which would round large integers.
 Value reduce(Call& c, Value x, Kind kind, const Axes& axes) {
-  if (is_float(c.b.type(x))) return c.b.reduce(x, kind, axes, true);
-  const DType type = c.b.type(x);
-  for (const int axis : axes) x = c.b.cast(reduce_integers(c, x, kind, axis), type);
+  Builder& b = c.b;
+  const DType type = b.type(x);
+  if (is_float(type)) return b.reduce(x, kind, axes, true);
+  for (const int axis : axes) {
+    if (b.shape(x)[axis] == 0) {
+      x = b.cast(b.cast(b.reduce(b.cast(x, DType::kF32), kind, {axis}, true), c.output_type()),
+                 type);
+    }
+    x = compose::reduce_exactly(b, x, kind, axis);
+  }
   return x;
 }
 
@@ -100,31 +84,14 @@ Operator::Translate index_of(Kind extreme) {
   };
 }
 
-// Each step adds the sums so far, moved twice as far along as in the step before.
 Value cumulative_sum(Call& c) {
-  Builder& b = c.b;
-  const int axis = b.axis_of(c[0], c.integer(1));
-  const bool backwards = c.node.flag("reverse");
-  const auto moved = [&](Value x, int64_t distance) {
-    Shape before(b.rank(x), 0);
-    Shape after = before;
-    before[axis] = backwards ? -distance : distance;
-    after[axis] = -before[axis];
-    return compose::pad_with(b, x, before, after, compose::scalar_like(b, x, 0));
-  };
-  const int64_t size = b.shape(c[0])[axis];
-  Value sums = c.node.flag("exclusive") && size > 0 ? moved(c[0], 1) : c[0];
-  for (int64_t distance = 1; distance < size; distance *= 2) {
-    sums = c.apply(Fn::kAdd, sums, moved(sums, distance));
-  }
-  return sums;
+  return compose::cumulative_sum(c.b, c[0], c.b.axis_of(c[0], c.integer(1)),
+                                 c.node.flag("exclusive"), c.node.flag("reverse"));
 }
 
 }  // namespace
 
 Operators reduction_operators() {
-  constexpr Types kFloat = Types::kFloat;
-  constexpr Types kNumber = Types::kNumber;
   return {
       {"ArgMax", 1, 13, kNumber, index_of(Kind::kMax)},
       {"ArgMin", 1, 13, kNumber, index_of(Kind::kMin)},

@@ -1,39 +1,12 @@
-// Operators that pick, join and pad elements.
+// Operators that pick elements by position.
 #include <algorithm>
 
-#include "compose/arithmetic.h"
-#include "compose/movement.h"
-#include "graph/limits.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
 namespace {
 
-Value concat(Call& c) {
-  // As in ONNX Runtime, an empty part may have any shape.
-  std::vector<Value> parts = c.all_inputs();
-  const auto is_empty = [&](Value part) { return element_count(c.b.shape(part)) == 0; };
-  if (!std::all_of(parts.begin(), parts.end(), is_empty)) {
-    parts.erase(std::remove_if(parts.begin(), parts.end(), is_empty), parts.end());
-  }
-  return c.b.concat(parts, c.b.axis_of(parts[0], c.node.integer("axis", 0)));
-}
-
-Value split(Call& c) {
-  const int axis = c.axis(0);
-  const auto count = static_cast<int64_t>(c.node.outputs.size());
-  Shape sizes = c.integers("split", 1);
-  if (sizes.empty()) {
-    const int64_t whole = c.b.shape(c[0])[axis];
-    require(c.node.version >= 18 || whole % count == 0, "cannot split ", whole, " evenly");
-    sizes.assign(count, ceil_div(whole, count));
-    sizes.back() = whole - sizes[0] * (count - 1);
-  }
-  require(sizes.size() == c.node.outputs.size(), "the sizes ", sizes, " do not match the outputs");
-  const std::vector<Value> parts = compose::split(c.b, c[0], axis, sizes);
-  for (size_t i = 1; i < parts.size(); ++i) c.further_outputs[i] = parts[i];
-  return parts[0];
-}
+using compose::positions_along;
 
 Value slice(Call& c) {
   const Shape firsts = c.integers("starts", 1);
@@ -65,33 +38,6 @@ Value slice(Call& c) {
     sizes[axis] = ceil_div(distance, std::abs(step));
   }
   return c.b.slice(c[0], starts, steps, sizes);
-}
-
-// Nothing for padding with a constant.
-std::optional<compose::Border> border_of(const Node& node) {
-  const std::string mode = node.text("mode", "constant");
-  if (mode == "reflect") return compose::Border::kReflect;
-  if (mode == "edge") return compose::Border::kEdge;
-  if (mode == "wrap") return compose::Border::kWrap;
-  require(mode == "constant", "the mode ", mode, " is unknown");
-  return std::nullopt;
-}
-
-Value pad(Call& c) {
-  const Shape amounts = c.integers("pads", 1);
-  const Axes axes = c.has(3) ? c.axes(c.integers(3)) : c.axes_from(0);
-  require(amounts.size() == 2 * axes.size(), "the pads ", amounts, " do not match the axes");
-  Shape before(c.b.rank(c[0]), 0);
-  Shape after = before;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    before[axes[i]] = amounts[i];
-    after[axes[i]] = amounts[axes.size() + i];
-  }
-  if (const auto border = border_of(c.node)) {
-    return compose::pad_border(c.b, c[0], before, after, *border);
-  }
-  const Value fill = c.has(2) ? c[2] : compose::scalar_like(c.b, c[0], c.node.real("value", 0));
-  return compose::pad_with(c.b, c[0], before, after, fill);
 }
 
 Value gather(Call& c) { return c.b.gather(c[0], c[1], c.axis(0)); }
@@ -129,13 +75,10 @@ Value gather_nd(Call& c) {
   require(batch_axes >= 0 && batch_axes < c.b.rank(c[1]) && depth > 0 &&
               batch_axes + depth <= c.b.rank(c[0]),
           "the indices ", c.b.shape(c[1]), " do not fit the data ", c.b.shape(c[0]));
-  std::vector<Value> coordinates(batch_axes + depth);
-  for (int64_t i = 0; i < depth; ++i) {
-    coordinates[batch_axes + i] =
-        compose::remove_axes(c.b, compose::slice_axis(c.b, c[1], -1, i, 1), {-1});
-  }
+  std::vector<Value> coordinates = compose::unstack(c.b, c[1], -1, depth);
   for (int axis = 0; axis < batch_axes; ++axis) {
-    coordinates[axis] = positions_along(c.b, coordinates.back(), axis, DType::kI32);
+    const Value item = positions_along(c.b, coordinates.back(), axis, DType::kI32);
+    coordinates.insert(coordinates.begin() + axis, item);
   }
   return gather_at(c, coordinates);
 }
@@ -146,14 +89,11 @@ Value one_hot(Call& c) {
   require(depth.size() == 1 && depth[0] > 0, "the depth must be one positive number");
   const auto axis = static_cast<int>(
       std::clamp<int64_t>(c.node.integer("axis", -1), -kMaxElements, kMaxElements));
-  Value index = compose::insert_axis(b, b.cast(c[0], DType::kI64), axis);
+  Value index = b.cast(c[0], DType::kI64);
   const Value from_end = c.apply(Fn::kAdd, index, b.scalar(depth[0], DType::kI64));
   index = c.select(c.with(Fn::kLess, index, 0), from_end, index);
-  Shape result = b.shape(index);
-  result[b.axis_of(index, axis)] = depth[0];
-  const Value classes = positions_along(b, b.broadcast(index, result), axis, DType::kI64);
   const std::vector<Value> off_and_on = compose::split(b, c[2], 0, {1, 1});
-  return c.select(c.apply(Fn::kEqual, index, classes), off_and_on[1], off_and_on[0]);
+  return c.select(compose::one_hot(b, index, axis, depth[0]), off_and_on[1], off_and_on[0]);
 }
 
 Value trilu(Call& c) {
@@ -169,16 +109,12 @@ Value trilu(Call& c) {
 }  // namespace
 
 Operators indexing_operators() {
-  constexpr Types kAny = Types::kAny;
   return folding({
-      {"Concat", 4, 13, kAny, concat},
       {"Gather", 1, 13, kAny, gather},
       {"GatherElements", 11, 13, kAny, gather_elements},
       {"GatherND", 11, 13, kAny, gather_nd},
       Operator{"OneHot", 9, 28, kAny, one_hot}.planning({1}),
-      Operator{"Pad", 2, 25, kAny, pad}.planning({1, 3}),
       Operator{"Slice", 1, 13, kAny, slice}.planning({1, 2, 3, 4}),
-      Operator{"Split", 2, 18, kAny, split}.planning({1}),
       Operator{"Trilu", 14, 14, kAny, trilu}.planning({1}),
   });
 }

@@ -1,9 +1,7 @@
-// Operators that read, make or change shapes.
+// Operators that read shapes, change only the shape, or make a tensor from one.
 #include <algorithm>
 #include <cmath>
 
-#include "compose/movement.h"
-#include "graph/limits.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -70,13 +68,7 @@ Value flatten(Call& c) {
                      {element_count({sizes.begin(), cut}), element_count({cut, sizes.end()})});
 }
 
-Value squeeze(Call& c) {
-  const Axes axes = c.axes(c.integers("axes", 1));
-  if (!axes.empty()) return compose::remove_axes(c.b, c[0], axes);
-  Shape sizes = c.b.shape(c[0]);
-  sizes.erase(std::remove(sizes.begin(), sizes.end(), 1), sizes.end());
-  return c.b.reshape(c[0], sizes);
-}
+Value squeeze(Call& c) { return compose::squeeze(c.b, c[0], c.axes(c.integers("axes", 1))); }
 
 Value unsqueeze(Call& c) {
   std::vector<int64_t> axes = c.integers("axes", 1);
@@ -92,68 +84,22 @@ Value unsqueeze(Call& c) {
   return x;
 }
 
-Value transpose(Call& c) {
-  Axes order = c.axes_or_all(c.node.integers("perm"));
-  if (c.node.integers("perm").empty()) std::reverse(order.begin(), order.end());
-  return c.b.transpose(c[0], order);
-}
-
 Value expand(Call& c) {
   return c.b.broadcast(c[0], broadcast_shapes(c.b.shape(c[0]), c.integers(1)));
-}
-
-Value tile(Call& c) { return compose::tile(c.b, c[0], c.integers(1)); }
-
-// Reorders the channels of an image from [groups, rest] to [rest, groups].
-Value interleave_channels(Builder& b, Value image, int64_t groups) {
-  const Shape in = b.shape(image);
-  const Value split =
-      b.reshape(image, {in[0], in[1], in[2], groups, in[3] / std::max<int64_t>(groups, 1)});
-  return b.reshape(b.transpose(split, {0, 1, 2, 4, 3}), in);
-}
-
-int64_t block_size(const Call& c) {
-  const int64_t block = c.node.integer("blocksize", 0);
-  require(c.b.rank(c[0]) == 4 && block > 0 && block <= kMaxElements,
-          "it needs rank 4 and a positive block size");
-  return block;
-}
-
-bool has_channels_outermost(const Node& node) { return node.text("mode", "DCR") == "CRD"; }
-
-Value depth_to_space(Call& c) {
-  const int64_t block = block_size(c);
-  Value image = channels_last(c.b, c[0]);
-  if (has_channels_outermost(c.node)) {
-    image = interleave_channels(c.b, image, c.b.shape(image)[3] / (block * block));
-  }
-  return channels_first(c.b, compose::depth_to_space(c.b, image, block, block));
-}
-
-Value space_to_depth(Call& c) {
-  const int64_t block = block_size(c);
-  Value image = compose::space_to_depth(c.b, channels_last(c.b, c[0]), block, block);
-  if (has_channels_outermost(c.node)) image = interleave_channels(c.b, image, block * block);
-  return channels_first(c.b, image);
 }
 
 }  // namespace
 
 Operators shape_operators() {
-  constexpr Types kAny = Types::kAny;
   return folding({
       Operator{"ConstantOfShape", 9, 25, kAny, constant_of_shape}.planning({0}),
-      {"DepthToSpace", 1, 28, kAny, depth_to_space},
       Operator{"Expand", 8, 13, kAny, expand}.planning({1}),
       {"Flatten", 1, 25, kAny, flatten},
-      Operator{"Range", 11, 27, Types::kNumber, range}.planning({0, 1, 2}),
+      Operator{"Range", 11, 27, kNumber, range}.planning({0, 1, 2}),
       Operator{"Reshape", 5, 25, kAny, reshape}.planning({1}),
       Operator{"Shape", 1, 25, kAny, shape}.folding(Folds::kAlways),
       Operator{"Size", 1, 25, kAny, size}.folding(Folds::kAlways),
-      {"SpaceToDepth", 1, 28, kAny, space_to_depth},
       Operator{"Squeeze", 1, 25, kAny, squeeze}.planning({1}),
-      Operator{"Tile", 6, 13, kAny, tile}.planning({1}),
-      {"Transpose", 1, 25, kAny, transpose},
       Operator{"Unsqueeze", 1, 25, kAny, unsqueeze}.planning({1}),
   });
 }

@@ -1,11 +1,26 @@
-// Einsum, as one batched matrix product for each operand after the first.
+// Matrix products, and Einsum.
 #include <algorithm>
 #include <cctype>
 
-#include "ort/operators.h"
+#include "ort/operators/layers.h"
 
 namespace clpace::ort {
 namespace {
+
+Value gemm(Call& c) {
+  const auto operand = [&](size_t index, const char* transposed) {
+    const bool transposes = c.node.flag(transposed) && c.b.rank(c[index]) >= 2;
+    return transposes ? compose::transpose_matrices(c.b, c[index]) : c[index];
+  };
+  const auto scaled = [&](Value x, const char* attribute) {
+    const float factor = c.node.real(attribute, 1);
+    return factor == 1 ? x : c.with(Fn::kMul, x, factor);
+  };
+  const Value left = operand(0, "transA");
+  const Value product = scaled(multiply_matrices(c.b, left, operand(1, "transB")), "alpha");
+  if (!c.has(2) || c.node.real("beta", 1) == 0) return product;
+  return c.apply(Fn::kAdd, product, scaled(c[2], "beta"));
+}
 
 constexpr std::string_view kEllipsis = "...";
 // The labels of the axes that an ellipsis stands for, which align at the right.
@@ -106,14 +121,14 @@ Term contract(Builder& b, Term left, Term right, const std::string& needed) {
     return b.reshape(full,
                      joined(leading, {element_count(own_sizes), element_count(common(inner))}));
   };
-  Axes swap = identity_order(batch.size() + 2);
-  std::reverse(swap.end() - 2, swap.end());
   const Value left_matrices = as_matrices(left, rows);
-  const Value product = b.matmul(left_matrices, b.transpose(as_matrices(right, columns), swap));
+  const Value product =
+      b.matmul(left_matrices, compose::transpose_matrices(b, as_matrices(right, columns)));
   const Shape own_sizes = joined(sizes_of(b, left, rows), sizes_of(b, right, columns));
   return {b.reshape(product, joined(common(batch), own_sizes)), batch + rows + columns};
 }
 
+// One batched matrix product for each operand after the first.
 Value einsum(Call& c) {
   const Equation equation = parse(c.node);
   std::vector<Term> terms;
@@ -141,9 +156,26 @@ Value einsum(Call& c) {
 
 }  // namespace
 
-Operators einsum_operators() {
+Value multiply_matrices(Builder& b, Value left, Value right) {
+  Axes added;
+  if (b.rank(left) == 1) {
+    left = compose::insert_axis(b, left, 0);
+    added.push_back(-2);
+  }
+  if (b.rank(right) == 1) {
+    right = compose::insert_axis(b, right, 1);
+    added.push_back(-1);
+  }
+  return compose::remove_axes(b, b.matmul(left, right), added);
+}
+
+Operators matmul_operators() {
   constexpr Operator::Check kCheck = [](const Node& node) { parse(node); };
-  return {Operator{"Einsum", 12, 28, Types::kFloat, einsum}.limited(kCheck, "no diagonals")};
+  return {
+      Operator{"Einsum", 12, 28, kFloat, einsum}.limited(kCheck, "no diagonals"),
+      {"Gemm", 7, 29, kFloat, gemm},
+      {"MatMul", 1, 13, kFloat, [](Call& c) { return multiply_matrices(c.b, c[0], c[1]); }},
+  };
 }
 
 }  // namespace clpace::ort

@@ -1,10 +1,9 @@
-#include "ort/support.h"
-
+// Which nodes can be translated before their sizes are known.
 #include <algorithm>
 #include <set>
 
-#include "graph/limits.h"
 #include "ort/operators.h"
+#include "ort/selection.h"
 #include "ort/translate.h"
 
 namespace clpace::ort {
@@ -75,32 +74,20 @@ class KnownValues {
 
 }  // namespace
 
-std::vector<std::string> find_obstacles(const Model& model, const cl::DeviceFacts& device) {
-  std::vector<std::string> obstacles(model.nodes.size());
-  try {
-    require_node_count(model.nodes.size());
-  } catch (const Unsupported& reason) {
-    obstacles.assign(obstacles.size(), reason.what());
-    return obstacles;
-  }
+frontend::Placement survey(const Model& model, const cl::DeviceFacts& device) {
   KnownValues known;
-  for (int index = 0; index < static_cast<int>(model.nodes.size()); ++index) {
+  return frontend::Placement(model.describe(), model.is_nested, [&](int index) {
     const Node& node = model.nodes[index];
-    try {
-      require(node.provider.empty(), "it belongs to ", node.provider);
-      const Operator& op = operator_of(node);
-      check_definition(node, op);
-      known.check_planned_inputs(node, op);
-      const Subgraph alone = Subgraph::of(model, {index});
-      if (const auto arguments = fixed_arguments(alone)) {
-        check_fits(translate(alone, *arguments), device);
-      }
-      known.take(node, op);
-    } catch (const Unsupported& reason) {
-      obstacles[index] = reason.what();
+    require(node.provider.empty(), "it belongs to ", node.provider);
+    const Operator& op = operator_of(node);
+    check_definition(node, op);
+    known.check_planned_inputs(node, op);
+    const Subgraph alone = Subgraph::of(model, {index});
+    if (const auto arguments = fixed_arguments(alone)) {
+      check_fits(translate(alone, *arguments), device);
     }
-  }
-  return obstacles;
+    known.take(node, op);
+  });
 }
 
 }  // namespace clpace::ort

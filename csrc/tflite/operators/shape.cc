@@ -1,12 +1,9 @@
+// Operators that read shapes, change only the shape, or make a tensor from one.
 #include <cmath>
 #include <iterator>
 
-#include "compose/arithmetic.h"
-#include "compose/movement.h"
-#include "graph/limits.h"
 #include "tflite/operators.h"
 
-// Operators that read shapes, change only the shape, or make a tensor from one.
 namespace clpace::tflite {
 namespace {
 
@@ -46,11 +43,7 @@ Results reshape(Call& call) {
 Results squeeze(Call& call) {
   const Value x = call.carried_input(0);
   const std::vector<int64_t> listed = items_of(call.params<params::List>());
-  Axes axes(listed.begin(), listed.end());
-  for (int axis = 0; listed.empty() && axis < call.b.rank(x); ++axis) {
-    if (call.b.shape(x)[axis] == 1) axes.push_back(axis);
-  }
-  return compose::remove_axes(call.b, x, axes);
+  return compose::squeeze(call.b, x, {listed.begin(), listed.end()});
 }
 
 Results expand_dims(Call& call) {
@@ -88,12 +81,10 @@ Constant progression(const std::vector<Number>& bounds, DType type) {
 
 Results range(Call& call) {
   Builder& b = call.b;
-  std::vector<Value> scalars;
-  scalars.reserve(3);
-  for (int i = 0; i < 3; ++i) {
-    scalars.push_back(b.reshape(b.constant(call.known_input(i, "start, limit or step")), {1}));
-  }
-  const std::optional<Constant> bounds = b.known(b.concat(scalars, 0));
+  const auto item = [&](int i) {
+    return b.reshape(b.constant(call.known_input(i, "start, limit or step")), {1});
+  };
+  const std::optional<Constant> bounds = b.known(b.concat({item(0), item(1), item(2)}, 0));
   if (!bounds) decline("its bounds are known only at run time");
   return b.constant(is_float(bounds->type) ? progression(bounds->floats(), bounds->type)
                                            : progression(bounds->integers(), bounds->type));

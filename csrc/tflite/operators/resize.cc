@@ -1,11 +1,9 @@
+// Resizing. Positions are in single precision, as in the CPU kernels, so that ties fall alike.
 #include <algorithm>
 #include <cmath>
 
-#include "graph/limits.h"
 #include "tflite/operators.h"
-#include "tflite/quantized.h"
 
-// Positions are computed in single precision, as the CPU kernels do, so that ties fall alike.
 namespace clpace::tflite {
 namespace {
 
@@ -61,7 +59,8 @@ Results resize_bilinear(Call& call) {
   const Value result = resize(call, call.computed_input(0), bilinear_taps);
   if (!call.is_quantized({0})) return result;
   call.mark_exact();
-  return round_as_stored(call.b, result, call.output_tensor());
+  const auto quantization = quantization_of(call.b, call.output_tensor(), result);
+  return compose::round_as_stored(call.b, result, quantization);
 }
 
 Results resize_nearest_neighbor(Call& call) {

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compose/arithmetic.h"
-#include "compose/movement.h"
-#include "graph/limits.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -191,7 +188,7 @@ Value resample(Call& c, const std::vector<Stretch>& axes) {
     if (picks_nearest(c.node)) {
       x = b.gather(x, b.constant(Constant::of({axes[axis].to}, taps(axis).positions)), axis);
     } else {
-      x = as_height(b, x, axis, [&](Value image) {
+      x = compose::as_height(b, x, axis, [&](Value image) {
         return b.resample(image, taps(axis), taps_for(c.node, Stretch()));
       });
     }
@@ -237,9 +234,8 @@ Value resize(Call& c) {
 Operators resize_operators() {
   constexpr std::string_view kLimits = "integers in nearest mode only";
   return {
-      Operator{"Resize", 10, 19, Types::kAny, resize}.planning({1, 2, 3}).limited(check_resize,
-                                                                                  kLimits),
-      Operator{"Upsample", 7, 9, Types::kAny, resize}.planning({1}).limited(check_resize, kLimits),
+      Operator{"Resize", 10, 19, kAny, resize}.planning({1, 2, 3}).limited(check_resize, kLimits),
+      Operator{"Upsample", 7, 9, kAny, resize}.planning({1}).limited(check_resize, kLimits),
   };
 }
 

@@ -1,17 +1,8 @@
-#include <algorithm>
-#include <cmath>
-
-#include "compose/activations.h"
-#include "compose/arithmetic.h"
-#include "compose/movement.h"
+// Arithmetic, logic, activations and casts.
 #include "tflite/operators.h"
-#include "tflite/quantized.h"
 
-// Arithmetic, comparisons, activations and conversions.
 namespace clpace::tflite {
 namespace {
-
-using compose::with_scalar;
 
 template <Fn fn>
 Results unary(Call& call) {
@@ -43,12 +34,11 @@ Results activated(Call& call) {
 template <Fn fn>
 Results add_or_subtract(Call& call) {
   if (!call.is_quantized({0, 1})) return activated<fn>(call);
-  const float to = required_levels(call.output_tensor()).scales[0];
   const auto term = [&](int i, float sign) {
-    return Term{call.computed_input(i),
-                sign * required_levels(call.input_tensor(i)).scales[0] / to};
+    return compose::Term{call.computed_input(i), sign * call.input_scale(i) / call.output_scale()};
   };
-  const Value steps = fixed_point_sum(call.b, {term(0, 1), term(1, fn == Fn::kSub ? -1 : 1)});
+  const Value steps =
+      compose::fixed_point_sum(call.b, {term(0, 1), term(1, fn == Fn::kSub ? -1 : 1)});
   return call.saturate(steps, call.params<params::Fused>().activation);
 }
 
@@ -71,10 +61,6 @@ Value squared_difference(Builder& b, Value x, Value y) {
 Value greater(Builder& b, Value x, Value y) { return b.apply(Fn::kLess, {y, x}); }
 
 Value greater_equal(Builder& b, Value x, Value y) { return b.apply(Fn::kLessEqual, {y, x}); }
-
-Value not_equal(Builder& b, Value x, Value y) {
-  return b.apply(Fn::kNot, {b.apply(Fn::kEqual, {x, y})});
-}
 
 Results add_n(Call& call) {
   Value sum = call.input(0);
@@ -113,33 +99,6 @@ Results cast(Call& call) {
   return call.b.cast(call.stored_input(0), is_float(type) ? DType::kF32 : type);
 }
 
-// QUANTIZE and DEQUANTIZE: reading the input and storing the result do all the work.
-Results convert(Call& call) {
-  const Value x = call.input(0);
-  require(call.b.type(x) == DType::kF32, "its input is neither float nor quantized to 8 bits");
-  return x;
-}
-
-Results densify(Call& call) { return call.input(0); }
-
-// The range is first moved so that zero is one of the levels.
-Results fake_quant(Call& call) {
-  Builder& b = call.b;
-  const auto& params = call.params<params::FakeQuant>();
-  require(!params.narrow_range, "a narrow range is not supported");
-  require(params.bits >= 2 && params.bits <= 16 && params.min < params.max, "its range is invalid");
-  const auto highest = std::ldexp(1.0F, params.bits) - 1;
-  const float scale = (params.max - params.min) / highest;
-  const float zero = std::round(std::clamp(-params.min / scale, 0.0F, highest));
-  const float low = -zero * scale;
-
-  const Value clipped = compose::clip(b, call.input(0), low, (highest - zero) * scale);
-  const Value steps = with_scalar(b, Fn::kMul, with_scalar(b, Fn::kSub, clipped, low), 1 / scale);
-  const Value level = b.apply(Fn::kRoundHalfAway, {steps});
-  // Not level * scale + low: fused into one rounding, that misses zero.
-  return with_scalar(b, Fn::kMul, with_scalar(b, Fn::kSub, level, zero), scale);
-}
-
 }  // namespace
 
 Operators elementwise_operators() {
@@ -151,13 +110,10 @@ Operators elementwise_operators() {
       {"CAST", 8, cast},
       {"CEIL", 1, unary<Fn::kCeil>},
       {"COS", 1, unary<Fn::kCos>},
-      {"DENSIFY", 1, densify},
-      {"DEQUANTIZE", 8, convert},
       {"DIV", 2, activated<Fn::kDiv>},
       {"ELU", 1, elu},
       {"EQUAL", 5, binary<Fn::kEqual>},
       {"EXP", 2, unary<Fn::kExp>},
-      {"FAKE_QUANT", 2, fake_quant, "no narrow range"},
       {"FLOOR", 1, unary<Fn::kFloor>},
       {"FLOOR_DIV", 3, binary<compose::floor_div>},
       {"FLOOR_MOD", 2, binary<compose::floor_mod>},
@@ -177,10 +133,9 @@ Operators elementwise_operators() {
       {"MINIMUM", 4, extremum<Fn::kMin>},
       {"MUL", 7, activated<Fn::kMul>},
       {"NEG", 1, unary<Fn::kNeg>},
-      {"NOT_EQUAL", 4, binary<not_equal>},
+      {"NOT_EQUAL", 4, binary<compose::not_equal>},
       {"POW", 1, binary<Fn::kPow>, "no integers"},
       {"PRELU", 1, binary<compose::prelu>},
-      {"QUANTIZE", 5, convert},
       {"RELU", 3, unary<compose::relu>},
       {"RELU6", 3, clipped<0, 6>},
       {"RELU_0_TO_1", 1, clipped<0, 1>},

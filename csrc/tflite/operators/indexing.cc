@@ -1,11 +1,8 @@
+// Operators that pick elements by position.
 #include <algorithm>
-#include <numeric>
 
-#include "compose/movement.h"
-#include "graph/limits.h"
 #include "tflite/operators.h"
 
-// Operators that pick elements by position.
 namespace clpace::tflite {
 namespace {
 
@@ -82,12 +79,6 @@ int64_t product(const Shape& shape, int begin, int end) {
   return element_count(Shape(shape.begin() + begin, shape.begin() + end));
 }
 
-Value counting(Builder& b, int64_t count, DType type) {
-  std::vector<int64_t> numbers(host_elements(count));
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return b.constant(Constant::of({count}, numbers, type));
-}
-
 // Row-major positions among `sizes`. A coordinate outside its own axis gives a position outside
 // them all, so that the gather fails as the CPU kernel does.
 Value flat_positions(Builder& b, const std::vector<Value>& coordinates, const Shape& sizes) {
@@ -122,8 +113,8 @@ Results gather(Call& call) {
   const int64_t outer = product(in, shared, axis);
   const int64_t inner = product(in, axis + 1, b.rank(data));
   const Value grouped = b.transpose(b.reshape(data, {batch, outer, in[axis], inner}), {1, 0, 2, 3});
-  const Value items = b.reshape(counting(b, batch, b.type(indices)), {batch, 1});
   const Value own = b.reshape(indices, {batch, product(picks, shared, b.rank(indices))});
+  const Value items = compose::positions_along(b, own, 0, b.type(indices));
   const Value picked = b.gather(b.reshape(grouped, {outer, batch * in[axis], inner}),
                                 flat_positions(b, {items, own}, {batch, in[axis]}), 1);
 
@@ -142,8 +133,7 @@ Results gather_nd(Call& call) {
   const int64_t depth = b.shape(indices)[b.axis_of(indices, -1)];
   require(depth > 0 && depth <= b.rank(data), "its indices do not match its data");
 
-  std::vector<Value> coordinates = compose::split(b, indices, -1, Shape(depth, 1));
-  for (Value& coordinate : coordinates) coordinate = compose::remove_axes(b, coordinate, {-1});
+  const std::vector<Value> coordinates = compose::unstack(b, indices, -1, depth);
   const Shape indexed(in.begin(), in.begin() + depth);
   Shape rows(in.begin() + depth - 1, in.end());
   rows[0] = element_count(indexed);
@@ -162,13 +152,10 @@ Results embedding_lookup(Call& call) {
 Results one_hot(Call& call) {
   Builder& b = call.b;
   const int axis = call.params<params::OneHot>().axis;
-  const Value indices = compose::insert_axis(b, call.input(0), axis);
-  Shape along(b.rank(indices) - b.axis_of(indices, axis), 1);
-  along[0] = call.integer(1, "depth");
-  const Value classes = b.reshape(counting(b, along[0], b.type(indices)), along);
-  return b.apply(Fn::kSelect,
-                 {b.apply(Fn::kEqual, {indices, classes}), b.reshape(call.carried_input(2), {}),
-                  b.reshape(call.carried_input(3), {})});
+  const Value indices = call.input(0);
+  const Value is_hot = compose::one_hot(b, indices, axis, call.integer(1, "depth"));
+  return b.apply(Fn::kSelect, {is_hot, b.reshape(call.carried_input(2), {}),
+                               b.reshape(call.carried_input(3), {})});
 }
 
 }  // namespace

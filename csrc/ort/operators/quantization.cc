@@ -1,9 +1,5 @@
 // Quantized operators compute in floating point, and round at each quantized tensor.
-#include "compose/movement.h"
-#include "compose/quantization.h"
-#include "graph/limits.h"
-#include "ort/layers.h"
-#include "ort/operators.h"
+#include "ort/operators/layers.h"
 
 namespace clpace::ort {
 namespace {
@@ -33,11 +29,14 @@ compose::Quantization parameters(Call& c, size_t scale, DType stored, Value x, i
 // The real value of an input, which its parameters follow.
 Value dequantized(Call& c, size_t index, int64_t axis = 0) {
   const Value x = c[index];
-  return compose::dequantize(c.b, x, parameters(c, index + 1, c.b.type(x), x, axis));
+  const auto quantization = parameters(c, index + 1, c.b.type(x), x, axis);
+  return compose::steps_to_real(c.b, compose::stored_to_steps(c.b, x, quantization), quantization);
 }
 
 Value quantized(Call& c, Value x, size_t scale, int64_t axis = 0) {
-  return compose::quantize(c.b, x, parameters(c, scale, c.output_type(), x, axis));
+  const auto quantization = parameters(c, scale, c.output_type(), x, axis);
+  const Value steps = compose::real_to_steps(c.b, x, quantization, Fn::kRoundHalfEven);
+  return compose::steps_to_stored(c.b, steps, quantization);
 }
 
 Value quantize(Call& c) { return quantized(c, c[0], 1, c.node.integer("axis", 1)); }
@@ -76,13 +75,12 @@ Value global_average_pool(Call& c) {
 }  // namespace
 
 Operators quantization_operators() {
-  constexpr Types kAny = Types::kAny;
   constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 3); };
   return {
       {"DequantizeLinear", 10, 28, kAny, dequantize},
       Operator{"QLinearConv", 10, 10, kAny, conv}.limited(kCheckConv, "1-D and 2-D"),
       {"QLinearMatMul", 10, 21, kAny, matmul},
-      {"QuantizeLinear", 10, 28, Types::kFloat, quantize},
+      {"QuantizeLinear", 10, 28, kFloat, quantize},
       {"com.microsoft.DequantizeLinear", 1, 1, kAny, dequantize},
       {"com.microsoft.QLinearAdd", 1, 1, kAny, binary(Fn::kAdd)},
       {"com.microsoft.QLinearGlobalAveragePool", 1, 1, kAny, global_average_pool},

@@ -1,7 +1,6 @@
 // Softmax and the normalizations.
 #include <algorithm>
 
-#include "compose/movement.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -28,7 +27,7 @@ Value hardmax(Call& c) {
   const int64_t outer = element_count({shape.begin(), shape.begin() + axes[0]});
   const Value rows = c.b.reshape(c[0], {outer, element_count(permute(shape, axes)), -1});
   const Value winner = c.b.reduce(rows, Reduce::kFirstArgMax, {1}, true);
-  const Value positions = positions_along(c.b, rows, 1, DType::kI32);
+  const Value positions = compose::positions_along(c.b, rows, 1, DType::kI32);
   return c.b.reshape(c.apply(Fn::kEqual, winner, positions), shape);
 }
 
@@ -112,18 +111,13 @@ Value local_response_norm(Call& c) {
   const int64_t size = c.node.integer("size", 0);
   require(size > 0, "the size must be positive");
   const op::Slide channels{size, 1, 1, (size - 1) / 2, size / 2};
-  const Value mean = as_height(c.b, c.apply(Fn::kMul, c[0], c[0]), c.axis(1), [&](Value image) {
-    return c.b.pool(image, {op::Pool::Kind::kAverageWithPadding, {channels, op::Slide()}});
-  });
-  const Value scaled = c.with(Fn::kMul, mean, c.node.real("alpha", 1e-4F));
-  const Value base = c.with(Fn::kAdd, scaled, c.node.real("bias", 1));
-  return c.apply(Fn::kMul, c[0], c.with(Fn::kPow, base, -c.node.real("beta", 0.75F)));
+  return compose::local_response_norm(c.b, c[0], c.axis(1), channels, c.node.real("alpha", 1e-4F),
+                                      c.node.real("bias", 1), c.node.real("beta", 0.75F));
 }
 
 }  // namespace
 
 Operators normalization_operators() {
-  constexpr Types kFloat = Types::kFloat;
   return {
       Operator{"BatchNormalization", 7, 15, kFloat, batch_norm}.limited(
           check_batch_norm, "inference only, with statistics per channel"),

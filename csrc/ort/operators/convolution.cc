@@ -1,0 +1,139 @@
+// Convolutions, plain and transposed.
+#include <algorithm>
+
+#include "ort/operators/layers.h"
+
+namespace clpace::ort {
+namespace {
+
+Shape attribute_list(const Node& node, const char* name, size_t length, int64_t otherwise) {
+  Shape values = node.integers(name, Shape(length, otherwise));
+  require(values.size() == length, name, ' ', values, " should have ", length, " entries");
+  for (const int64_t value : values) {
+    require(value >= otherwise && value <= kMaxElements, name, ' ', values, " is out of range");
+  }
+  return values;
+}
+
+std::string auto_pad(const Node& node) { return node.text("auto_pad", "NOTSET"); }
+
+// The window that the attributes describe, before any SAME padding.
+Slides explicit_slides(const Node& node, const Shape& taps, size_t rank) {
+  require(taps.size() == rank, "the window ", taps, " does not match the input's rank");
+  element_count(taps);
+  const Shape strides = attribute_list(node, "strides", rank, 1);
+  const Shape dilations = attribute_list(node, "dilations", rank, 1);
+  const Shape pads =
+      auto_pad(node) == "NOTSET" ? attribute_list(node, "pads", 2 * rank, 0) : Shape(2 * rank, 0);
+  Slides slides(rank);
+  for (size_t i = 0; i < rank; ++i) {
+    slides[i] = {taps[i], strides[i], dilations[i], pads[i], pads[rank + i]};
+  }
+  return slides;
+}
+
+// A 1-D convolution is a 2-D one of height 1.
+Value with_height(Builder& b, Value x) {
+  return b.rank(x) == 3 ? compose::insert_axis(b, x, 2) : x;
+}
+
+template <typename Axis>
+std::array<Axis, 2> with_height(const std::vector<Axis>& axes) {
+  require(axes.size() <= 2, "only 1-D and 2-D convolutions are implemented");
+  return {axes.size() == 2 ? axes.front() : Axis(), axes.back()};
+}
+
+Value finish_convolution(Builder& b, Value image, std::optional<Value> bias, int rank) {
+  if (bias) image = b.apply(Fn::kAdd, {image, *bias});
+  const Value result = channels_first(b, image);
+  return rank == 3 ? compose::remove_axes(b, result, {2}) : result;
+}
+
+std::optional<Value> bias_of(const Call& c) { return c.has(2) ? c.inputs[2] : std::nullopt; }
+
+Value conv(Call& c) { return convolve(c, c[0], c[1], bias_of(c)); }
+
+std::vector<compose::Scatter> scatters(const Node& node, const Shape& taps, const Shape& sizes) {
+  const Slides slides = explicit_slides(node, taps, sizes.size());
+  const Shape extra = attribute_list(node, "output_padding", sizes.size(), 0);
+  Shape wanted = node.integers("output_shape");
+  if (wanted.size() == sizes.size() + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
+  require(wanted.empty() || wanted.size() == sizes.size(), "output_shape has the wrong length");
+  element_count(wanted);
+
+  std::vector<compose::Scatter> axes;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const op::Slide& slide = slides[i];
+    const int64_t full = (sizes[i] - 1) * slide.stride + slide.span() + extra[i];
+    compose::Scatter axis{full - slide.pad_before - slide.pad_after, slide.stride, slide.dilation,
+                          slide.pad_before};
+    if (!wanted.empty() || pads_to_same(node)) {
+      axis.output_size = wanted.empty() ? std::min(sizes[i] * slide.stride, full) : wanted[i];
+      const int64_t cropped = std::max<int64_t>(full - axis.output_size, 0);
+      axis.crop_before = auto_pad(node) == "SAME_UPPER" ? cropped / 2 : cropped - cropped / 2;
+    }
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+Value conv_transpose(Call& c) {
+  Builder& b = c.b;
+  const auto axes = with_height(scatters(c.node, spatial_sizes(b, c[1]), spatial_sizes(b, c[0])));
+  const int64_t groups = c.node.integer("group", 1);
+  require(groups > 0, "the number of groups must be positive");
+  // The filter arrives as [input channels, output channels per group, height, width].
+  const Shape in = b.shape(with_height(b, c[1]));
+  const Value grouped = b.reshape(c[1], {groups, in[0] / groups, in[1], in[2], in[3]});
+  const Value filter = b.reshape(b.transpose(grouped, {3, 4, 1, 0, 2}),
+                                 {in[2], in[3], in[0] / groups, groups * in[1]});
+  const Value image = channels_last(b, with_height(b, c[0]));
+  return finish_convolution(b, compose::transposed_conv(b, image, filter, axes, groups), bias_of(c),
+                            b.rank(c[0]));
+}
+
+}  // namespace
+
+Shape spatial_sizes(const Builder& b, Value x) {
+  const Shape shape = b.shape(x);
+  require(shape.size() >= 3, "the shape ", shape, " has no spatial axis");
+  return {shape.begin() + 2, shape.end()};
+}
+
+bool pads_to_same(const Node& node) { return contains(auto_pad(node), "SAME"); }
+
+Slides slides_over(const Node& node, const Shape& taps, const Shape& sizes) {
+  Slides slides = explicit_slides(node, taps, sizes.size());
+  for (size_t i = 0; i < slides.size() && pads_to_same(node); ++i) {
+    slides[i] = compose::same_padding(slides[i], sizes[i], auto_pad(node) == "SAME_LOWER");
+  }
+  return slides;
+}
+
+void check_convolution(const Node& node, size_t filter_index) {
+  size_t spatial_rank = node.integers("kernel_shape").size();
+  for (const Tensor* tensor : {node.input(0), node.input(filter_index)}) {
+    if (tensor && tensor->shape) spatial_rank = tensor->shape->size() - 2;
+  }
+  require(spatial_rank == 1 || spatial_rank == 2, "only 1-D and 2-D convolutions are implemented");
+}
+
+Value convolve(Call& c, Value x, Value filter, std::optional<Value> bias) {
+  Builder& b = c.b;
+  op::Conv conv;
+  conv.window = with_height(slides_over(c.node, spatial_sizes(b, filter), spatial_sizes(b, x)));
+  conv.groups = c.node.integer("group", 1);
+  const Value image = channels_last(b, with_height(b, x));
+  filter = b.transpose(with_height(b, filter), {2, 3, 1, 0});
+  return finish_convolution(b, b.conv(image, filter, conv), bias, b.rank(x));
+}
+
+Operators convolution_operators() {
+  constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 1); };
+  return {
+      Operator{"Conv", 1, 22, kFloat, conv}.limited(kCheckConv, "1-D and 2-D"),
+      Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, "1-D and 2-D"),
+  };
+}
+
+}  // namespace clpace::ort

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "frontend/placement.h"
+#include "ort/model.h"
+
+namespace clpace::ort {
+
+// Takes the nodes that can run on the device, at whatever sizes arrive.
+frontend::Placement survey(const Model& model, const cl::DeviceFacts& device);
+
+// Groups the taken nodes, in ascending order, so that fusing each group into one node leaves the
+// graph without a cycle. With `take_every_island`, nodes stay even where the CPU would be quicker.
+std::vector<frontend::Members> find_partitions(const Model& model, frontend::Placement& placement,
+                                               bool take_every_island);
+
+// The work at typical sizes, or a guess where the nodes do not allow those.
+frontend::Work typical_work(const Model& model, const frontend::Members& members);
+
+}  // namespace clpace::ort
