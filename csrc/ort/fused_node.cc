@@ -81,12 +81,14 @@ TensorData FusedNode::input(const OrtKernelContext* context, size_t index) const
 
 bool FusedNode::fits(const Planned& planned, const OrtKernelContext* context) const {
   for (size_t i = 0; i < planned.arguments.size(); ++i) {
-    const auto& [shape, value] = planned.arguments[i];
+    const Shape& shape = planned.arguments[i].shape;
+    const std::optional<Constant>& value = planned.arguments[i].value;
     const TensorData given = input(context, i);
     if (!std::equal(shape.begin(), shape.end(), given.sizes, given.sizes + given.rank))
       return false;
-    const size_t bytes = value ? element_count(shape) * size_of(value->type) : 0;
-    if (bytes > 0 && std::memcmp(value->storage.get(), given.data, bytes) != 0) return false;
+    if (!value || element_count(shape) == 0) continue;
+    const size_t bytes = element_count(shape) * size_of(value->type);
+    if (std::memcmp(value->storage.get(), given.data, bytes) != 0) return false;
   }
   return true;
 }

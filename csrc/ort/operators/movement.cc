@@ -13,7 +13,7 @@ Value concat(Call& c) {
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     (element_count(c.b.shape(c[i])) > 0 ? parts : empty).push_back(c[i]);
   }
-  if (parts.empty()) parts = empty;
+  if (parts.empty()) parts = std::move(empty);
   return c.b.concat(parts, c.b.axis_of(parts[0], c.node.integer("axis", 0)));
 }
 
