@@ -6,7 +6,7 @@ foreach(file IN LISTS files)
   file(READ "${file}" text)
   string(APPEND entries "      {\"${name}\", R\"opencl(${text})opencl\"},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"kernels/sources.h\"
+file(WRITE "${OUTPUT}" "#include \"kernels/template.h\"
 
 const clpace::KernelFiles& clpace::kernel_files() {
   static const auto& files = *new KernelFiles{

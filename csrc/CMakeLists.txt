@@ -1,17 +1,23 @@
 find_package(Threads REQUIRED)
+# From Debian's nlohmann-json3-dev, or from the PyPI package that pip fetches. That one lies in a new
+# folder for each isolated build, so it is looked for every time.
+unset(JSON_INCLUDE_DIR CACHE)
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp PATH_SUFFIXES nlohmann_json/include REQUIRED)
 
-file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.cl)
+file(GLOB kernel_files CONFIGURE_DEPENDS kernels/cl/*.cl)
 set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
 add_custom_command(
   OUTPUT kernel_files.cc
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=kernel_files.cc -P ${embed_script}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels/cl -DOUTPUT=kernel_files.cc -P ${embed_script}
   DEPENDS ${kernel_files} ${embed_script})
 
 # Everything below the front ends, as an archive that the native tests link too.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     base/*.cc compose/*.cc flush/*.cc graph/*.cc kernels/*.cc opencl/*.cc runtime/*.cc tuning/*.cc)
+     base/*.cc compiler/*.cc compose/*.cc device/*.cc flush/*.cc graph/*.cc kernels/*.cc
+     lowering/*.cc opencl/*.cc passes/*.cc program/*.cc runtime/*.cc tuner/*.cc)
 add_library(clpace_core STATIC ${core_sources} kernel_files.cc)
 target_include_directories(clpace_core PUBLIC .)
+target_include_directories(clpace_core SYSTEM PUBLIC ${JSON_INCLUDE_DIR})
 target_link_libraries(clpace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE entry_sources CONFIGURE_DEPENDS api/*.cc frontend/*.cc ort/*.cc tflite/*.cc)

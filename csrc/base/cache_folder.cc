@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 namespace clpace {
@@ -71,8 +72,7 @@ void make_private_folders(const fs::path& folder) {
 
 // The user may have named a folder that holds other things too.
 bool is_ours(std::string_view name) {
-  constexpr size_t kDigestLength = 32;
-  if (name.substr(0, 1) == "k") name.remove_prefix(1);
+  if (starts_with(name, "k")) name.remove_prefix(1);
   return std::min(name.find_first_not_of("0123456789abcdef"), name.size()) == kDigestLength;
 }
 

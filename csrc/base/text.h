@@ -54,6 +54,9 @@ std::string cat(const Parts&... parts) {
 }
 
 std::string lowercase(std::string_view text);
+inline bool starts_with(std::string_view text, std::string_view part) {
+  return text.substr(0, part.size()) == part;
+}
 bool contains(std::string_view text, std::string_view part);
 std::vector<std::string> split(std::string_view text, char separator);
 

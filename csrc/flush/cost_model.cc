@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 
@@ -70,9 +71,8 @@ class Pipeline {
   double device_ = 0;
 };
 
-double read_time(const Json& json) {
+double read_time(double time) {
   constexpr double kHourUs = 3.6e9;
-  const double time = json.number();
   if (time < 0 || time > kHourUs) fail(time, " is not a time in microseconds");
   return time;
 }
@@ -114,27 +114,28 @@ double replay_us(const Costs& costs, const KernelTimes& kernels, const RunTrace&
 
 Json CostModel::to_json() const {
   Json json = Json::object({{"defers", costs.defers}});
-  for (const auto& [name, value] : kNamedCosts) json.set(name, costs.*value);
-  json.set("open_run_us", costs.open_run);
-  json.set("contention", costs.contention);
+  for (const auto& [name, value] : kNamedCosts) json[name] = costs.*value;
+  json["open_run_us"] = costs.open_run;
+  json["contention"] = costs.contention;
   Json times = Json::array();
   for (int kernel = 0; kernel < kernels.count(); ++kernel) {
-    times.push(std::max(0.0, costs.device_us(kernels, kernel, kernel + 1)));
+    times.push_back(std::max(0.0, costs.device_us(kernels, kernel, kernel + 1)));
   }
-  json.set("kernel_us", std::move(times));
+  json["kernel_us"] = std::move(times);
   return json;
 }
 
 CostModel CostModel::from_json(const Json& json) {
   Costs costs;
-  costs.defers = json["defers"].boolean();
-  for (const auto& [name, value] : kNamedCosts) costs.*value = read_time(json[name]);
+  costs.defers = json.at("defers");
+  for (const auto& [name, value] : kNamedCosts) costs.*value = read_time(json.at(name));
   // The format lets these two be left out.
-  if (const Json* time = json.find("open_run_us")) costs.open_run = read_time(*time);
-  if (const Json* share = json.find("contention")) costs.contention = share->number();
+  costs.open_run = read_time(json.value("open_run_us", 0.0));
+  costs.contention = json.value("contention", 0.0);
   if (costs.contention < 0 || costs.contention > 1) fail(costs.contention, " is not a share");
   std::vector<double> times;
-  for (const Json& time : json["kernel_us"].items()) times.push_back(read_time(time));
+  for (const double time : json.at("kernel_us").get<std::vector<double>>())
+    times.push_back(read_time(time));
   return {costs, KernelTimes(times)};
 }
 

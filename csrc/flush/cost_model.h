@@ -77,7 +77,7 @@ struct CostModel {
   }
 
   Json to_json() const;
-  // Throws Error if a cost is missing or out of range.
+  // Throws if a cost is missing or out of range.
   static CostModel from_json(const Json& json);
 };
 

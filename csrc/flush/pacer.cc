@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "flush/planner.h"
@@ -157,18 +158,22 @@ Json Pacer::save() const {
                        {"flush_after", schedule()}});
 }
 
-void Pacer::restore(const Json& saved) {
+void Pacer::restore(const Json& saved) try {
   if (!learns()) return;
-  if (saved["version"].integer() != kFormatVersion) fail("another version saved these costs");
-  CostModel model = CostModel::from_json(saved["costs"]);
+  if (saved.at("version") != kFormatVersion) fail("another version saved these costs");
+  CostModel model = CostModel::from_json(saved.at("costs"));
   Schedule schedule;
-  for (const Json& end : saved["flush_after"].items()) schedule.push_back(end.integer());
+  for (const double end : saved.at("flush_after").get<std::vector<double>>()) {
+    schedule.push_back(static_cast<int>(std::clamp<double>(end, 0, kernels_)));
+  }
   if (model.kernels.count() != kernels_ || !is_valid_schedule(schedule, kernels_)) {
     fail("the saved costs are for another plan");
   }
   accepted_regret_ = regret(model, schedule);
   steady_.schedule = std::move(schedule);
   learned_ = std::move(model);
+} catch (const Json::exception& error) {
+  fail(error.what());
 }
 
 Json Pacer::period() const {
@@ -195,11 +200,11 @@ Json Pacer::costs_report() const {
     by_period.push_back(current->predict_us(periodic_schedule(kernels_, period)));
   }
   Json report = current->to_json();
-  report.set("times_learned", lessons_);
-  report.set("last_run_us", last_run_us_);
-  report.set("predicted_us", current->predict_us(schedule()));
-  report.set("predicted_doubling_us", current->predict_us(doubling_schedule(kernels_)));
-  report.set("predicted_by_period_us", by_period);
+  report["times_learned"] = lessons_;
+  report["last_run_us"] = last_run_us_;
+  report["predicted_us"] = current->predict_us(schedule());
+  report["predicted_doubling_us"] = current->predict_us(doubling_schedule(kernels_));
+  report["predicted_by_period_us"] = by_period;
   return report;
 }
 

@@ -12,7 +12,7 @@ namespace clpace {
 // as constants. An empty result is a constant too.
 //
 // Write the plain composition: passes later cancel transposes, merge repeated nodes, and fuse
-// padding, bias and every other elementwise tail into the kernel that produces its operand.
+// padding, bias and every other elementwise epilogue into the kernel that produces its operand.
 class Builder {
  public:
   // Nodes added from now on are attributed to this node of the model.

@@ -26,6 +26,11 @@ struct Slide {
 };
 using Window = std::array<Slide, 2>;  // height, width
 
+inline bool is_padded(const Window& window) {
+  return window[0].pad_before != 0 || window[0].pad_after != 0 || window[1].pad_before != 0 ||
+         window[1].pad_after != 0;
+}
+
 // Operands: the image and a filter [height, width, input channels per group, output channels].
 struct Conv {
   Window window;

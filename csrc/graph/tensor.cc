@@ -122,6 +122,15 @@ std::optional<View> View::reshaped(const Shape& target) const {
   return view;
 }
 
+std::pair<int64_t, int64_t> View::extent() const {
+  int64_t first = offset;
+  int64_t last = offset;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    (strides[i] < 0 ? first : last) += strides[i] * (shape[i] - 1);
+  }
+  return {first, last};
+}
+
 std::vector<int64_t> View::offsets() const {
   std::vector<int64_t> all(element_count(shape), offset);
   if (all.empty()) return all;

@@ -58,6 +58,8 @@ struct View {
   std::optional<View> reshaped(const Shape& target) const;
   // The same elements in the same order, on the fewest axes.
   View collapsed() const;
+  // The lowest and the highest storage offset of an element.
+  std::pair<int64_t, int64_t> extent() const;
   // The storage offset of each element, in row-major order.
   std::vector<int64_t> offsets() const;
 };

@@ -11,7 +11,7 @@ namespace {
 enum Path { kPlain, kImage, kHalfProducts };
 
 // In cycles, roughly. A CPU wants one item's tile to fill its vector registers.
-double cpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFacts& device) {
+double cpu_cost(const Product& product, const Tiling& tiling, const DeviceFacts& device) {
   const auto [down, across, batches] = product.groups(tiling);
   const double vectors = ceil_div(tiling.tile_columns, std::max(device.float_vector_width, 4));
   const double products = tiling.tile_rows * vectors;
@@ -23,7 +23,7 @@ double cpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFa
   return (item * tiling.items() * (tiling.items() > 1 ? 4 : 1) + 100) * down * across * batches;
 }
 
-double gpu_cost(const Product& product, const Tiling& tiling, const cl::DeviceFacts& device) {
+double gpu_cost(const Product& product, const Tiling& tiling, const DeviceFacts& device) {
   Effort effort = product.effort(tiling);
   effort.steps = product.depth < 4 ? ceil_div(product.taps, tiling.split)
                                    : product.taps * ceil_div(product.depth, 4L * tiling.split);
@@ -48,8 +48,8 @@ void offer(const Variant& variant, const Task& task, const Target& target,
            std::vector<Choice>& choices) {
   const std::optional<Product> product = Product::of(task);
   if (!product || !is_open(path, *product, target)) return;
-  const cl::DeviceFacts& device = target.device;
-  const bool cpu = device.type == cl::DeviceFacts::Type::kCpu;
+  const DeviceFacts& device = target.device;
+  const bool cpu = device.type == DeviceFacts::Type::kCpu;
   const int64_t parts = product->depth < 4 ? product->taps : ceil_div(product->depth, 4);
   // The other paths are used only where tuning has shown them right and faster.
   const double handicap = path == kPlain ? 1 : 1.1;
@@ -85,24 +85,35 @@ template <Path path>
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  const bool packed = product.weights.constant.has_value();
-  KernelWriter writer;
-  product.write(writer, tiling, target);
-  writer.define("SHALLOW", product.depth < 4);
-  writer.define("LAST_LANES", product.depth % 4);
-  writer.define("PACKED", packed);
-  writer.define("IMAGE", path == kImage);
-  writer.define("HALF_PRODUCTS", path == kHalfProducts);
+  const LoadAs form = path == kHalfProducts ? LoadAs::kHalves : LoadAs::kValues;
+  const std::string floats = cat("float", tiling.tile_columns);
   const int tile = tiling.tile_rows * tiling.tile_columns;
-  writer.macro("UNROLL_DEPTH", cat("_Pragma(\"unroll ", tile <= 8 ? 4 : tile <= 32 ? 2 : 1, "\")"));
-  if (packed) {
-    product.write_weight_panels(writer, {tiling.tile_columns, target.half, path == kImage},
-                                tiling.group_columns(), 1);
+
+  KernelWriter writer;
+  if (path == kHalfProducts) writer.file("halves", "halves_native.cl");
+  product.write(writer, tiling, target, form);
+  writer.constant("SHALLOW", product.depth < 4);
+  writer.constant("LAST_LANES", product.depth % 4);
+  writer.constant("DEPTH_UNROLLING", tile <= 8 ? 4 : tile <= 32 ? 2 : 1);
+  writer.type("Sums", floats);
+  writer.type("Floats", floats);
+  writer.returns("floats_of", "$1");
+
+  writer.file("arithmetic", "multiply_floats.cl");
+  writer.type("Line", path == kHalfProducts ? cat("half", tiling.tile_columns) : floats);
+  writer.constant("WIDENS_PRODUCTS", path == kHalfProducts);
+  writer.returns("sums_of", cat("convert_", floats, "($1)"));
+  if (product.weights.constant) {
+    // Images are read through the texture unit, which has the only first-level cache on some GPUs.
+    const Format format{target.float_type(), path == kImage ? Storage::kImage : Storage::kBuffer};
+    writer.file("weights", "weights_in_panels.cl");
+    product.write_packed_weights(writer, {format, Packing::Layout::kPanels, tiling.group_columns()},
+                                 tiling.tile_columns, form);
   } else {
-    product.write_strided_weights(writer);
+    writer.file("weights", "weights_in_place.cl");
+    product.write_weights_in_place(writer, form);
   }
-  return std::move(writer).finish({"product.cl", "conv_direct.cl"}, tiling.items(),
-                                  product.groups(tiling));
+  return std::move(writer).finish("conv_direct.cl", tiling.items(), product.groups(tiling));
 }
 
 template <Path path>

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "kernels/product.h"
 
 namespace clpace {
@@ -15,16 +14,11 @@ int64_t padded_depth(const Product& product) { return product.taps * round_up(pr
 
 // Whether eight channels can be read as one vector.
 bool has_wide_loads(const Product& product) {
-  const Operand& pixels = product.pixels;
-  const std::vector<int64_t> strides = rows_of(pixels.view).collapsed().strides;
-  return product.task.feeder.empty() && pixels.type == DType::kF16 &&
-         KernelWriter::is_vectorizable(pixels.view) && pixels.shape().back() % 8 == 0 &&
-         pixels.view.offset % 8 == 0 &&
-         std::all_of(strides.begin(), strides.end(), [](int64_t step) { return step % 8 == 0; });
+  return product.task.prologue.empty() && product.pixels.format.type == DType::kF16 &&
+         is_vectorizable(product.pixels.view, 8);
 }
 
-double cost(const Product& product, const Tiling& tiling, int ahead,
-            const cl::DeviceFacts& device) {
+double cost(const Product& product, const Tiling& tiling, int ahead, const DeviceFacts& device) {
   const double row_loads = has_wide_loads(product) ? 1 : 2 * product.fetch_cost();
   Effort effort = product.effort(tiling);
   effort.group_items *= kWarp;
@@ -69,44 +63,20 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   }
 }
 
-// As [warp's panel, step, half of a block of 16 columns, lane, 8 depths].
-std::vector<std::byte> fragments(const Product& product, const Tiling& tiling) {
-  const int64_t width = tiling.group_columns();
-  const std::vector<float> panels = product.weight_panels(width, 4);
-  const int64_t depth = padded_depth(product);
-  std::vector<float> packed;
-  for (size_t panel = 0; panel < panels.size(); panel += depth * width) {
-    for (int64_t warp = 0; warp < width; warp += tiling.tile_columns) {
-      for (int64_t step = 0; step < depth; step += kStepDepth) {
-        for (int64_t slot = 0; slot < kWarp * tiling.tile_columns / 8; ++slot) {
-          const int64_t half_block = slot / kWarp;
-          const int64_t g = slot % kWarp / 4;
-          const int64_t column =
-              warp + half_block / 2 * 16 + g / 2 * 4 + half_block % 2 * 2 + g % 2;
-          const int64_t first = step + slot % 4 * 8;
-          for (int64_t k = first; k < first + 8; ++k) {
-            packed.push_back(k < depth ? panels[panel + k * width + column] : 0);
-          }
-        }
-      }
-    }
-  }
-  return float_bytes(packed, true);
-}
-
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
   KernelWriter writer;
-  product.write(writer, tiling, target);
-  writer.packed("weights", "uint4",
-                Upload::from(product.weights.constant.value_or(Constant{}),
-                             cat("fragments ", tiling.tile_columns, ' ', tiling.column_items),
-                             [product, tiling] { return fragments(product, tiling); }));
-  writer.define("AHEAD", parameters[5]);
-  writer.define("WIDE_LOADS", has_wide_loads(product));
-  writer.divisor("TAP_QUADS", ceil_div(product.depth, 4));
-  return std::move(writer).finish({"product.cl", "conv_tensor_core.cl"}, tiling.items() * kWarp,
+  const std::optional<Accessor> pixels = product.write(writer, tiling, target);
+  const bool wide = pixels && has_wide_loads(product);
+  writer.returns("load_eight", wide ? pixels->vector_at(8, "$1 + $2", LoadAs::kWords) : "0");
+  const Packing fragments{
+      {DType::kF16}, Packing::Layout::kFragments, tiling.group_columns(), tiling.tile_columns};
+  product.write_packed_weights(writer, fragments, 8, LoadAs::kWords);
+  writer.constant("AHEAD", parameters[5]);
+  writer.constant("WIDE_LOADS", wide);
+  writer.divisor("quads_per_tap", ceil_div(product.depth, 4));
+  return std::move(writer).finish("conv_tensor_core.cl", tiling.items() * kWarp,
                                   product.groups(tiling));
 }
 

@@ -1,14 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "kernels/product.h"
 
 namespace clpace {
 namespace {
 
-double cost(const Product& product, const Tiling& tiling, int stage,
-            const cl::DeviceFacts& device) {
+double cost(const Product& product, const Tiling& tiling, int stage, const DeviceFacts& device) {
   const double pixel_loads = ceil_div(tiling.group_rows() * stage, tiling.items());
   const double weight_loads = ceil_div(tiling.group_columns() * stage, tiling.items());
   const int own_quads = stage / tiling.split;
@@ -27,7 +25,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   if (!product || !product->weights.constant) return;
   // The spare lanes of a tap's last quad meet zero weights, which only a finite value survives.
   if (product->window && !std::isfinite(product->window->pad_value)) return;
-  const cl::DeviceFacts& device = target.device;
+  const DeviceFacts& device = target.device;
   const int64_t quads = product->taps * ceil_div(product->depth, 4);
 
   const auto consider = [&](const Tiling& t) {
@@ -57,11 +55,11 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const Product product = Product::of(task).value_or(Product{});
   KernelWriter writer;
   product.write(writer, tiling, target);
-  product.write_weight_panels(writer, {4, target.half}, tiling.group_columns(), 4);
-  writer.define("STAGE", parameters[5]);
-  writer.divisor("TAP_QUADS", ceil_div(product.depth, 4));
-  return std::move(writer).finish({"product.cl", "conv_tiled.cl"}, tiling.items(),
-                                  product.groups(tiling));
+  product.write_packed_weights(
+      writer, {{target.float_type()}, Packing::Layout::kPanels, tiling.group_columns(), 4}, 4);
+  writer.constant("STAGE", parameters[5]);
+  writer.divisor("quads_per_tap", ceil_div(product.depth, 4));
+  return std::move(writer).finish("conv_tiled.cl", tiling.items(), product.groups(tiling));
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "kernels/product.h"
 
 namespace clpace {
@@ -30,8 +29,7 @@ std::array<int64_t, 3> groups_of(const Product& product, const Tiling& tiling) {
   return groups;
 }
 
-double cost(const Product& product, const Tiling& tiling, int stage,
-            const cl::DeviceFacts& device) {
+double cost(const Product& product, const Tiling& tiling, int stage, const DeviceFacts& device) {
   const auto [down, across, batches] = groups_of(product, tiling);
   Effort effort = product.effort(tiling);
   effort.groups = down * across * batches;
@@ -66,39 +64,18 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   }
 }
 
-// Each 3x3 filter g becomes G g G', as [panel, product, depth, column].
-std::vector<float> transformed_weights(const Product& product, int64_t width) {
-  constexpr std::array<std::array<float, 3>, 4> kG = {
-      {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
-  const std::vector<float> taps = product.weight_panels(width, 1);
-  const size_t plane = product.depth * width;
-  const size_t panels = taps.size() / (9 * plane);
-  std::vector<float> products(panels * kProducts * plane);
-  for (size_t slab = 0; slab < panels * kProducts; ++slab) {
-    for (size_t tap = 0; tap < 9; ++tap) {
-      const float factor = kG[slab % kProducts / 4][tap / 3] * kG[slab % 4][tap % 3];
-      const float* source = &taps[(slab / kProducts * 9 + tap) * plane];
-      for (size_t i = 0; factor != 0 && i < plane; ++i)
-        products[slab * plane + i] += factor * source[i];
-    }
-  }
-  return products;
-}
-
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  const int64_t width = tiling.group_columns();
   KernelWriter writer;
   product.write(writer, tiling, target);
-  product.write_weights(writer, {4, target.half}, cat("winograd ", width),
-                        [product, width] { return transformed_weights(product, width); });
-  writer.define("STAGE", parameters[5]);
-  writer.size("BLOCKS", block_count(product));
-  writer.divisor("BLOCKS_DOWN", ceil_div(product.output_shape[1], 2));
-  writer.divisor("BLOCKS_ACROSS", ceil_div(product.output_shape[2], 2));
-  return std::move(writer).finish({"product.cl", "conv_winograd.cl"}, tiling.items(),
-                                  groups_of(product, tiling));
+  product.write_packed_weights(
+      writer, {{target.float_type()}, Packing::Layout::kWinograd, tiling.group_columns()}, 4);
+  writer.constant("STAGE", parameters[5]);
+  writer.size("block_count", block_count(product));
+  writer.divisor("blocks_down", ceil_div(product.output_shape[1], 2));
+  writer.divisor("blocks_across", ceil_div(product.output_shape[2], 2));
+  return std::move(writer).finish("conv_winograd.cl", tiling.items(), groups_of(product, tiling));
 }
 
 }  // namespace

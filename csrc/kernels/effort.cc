@@ -38,7 +38,7 @@ Effort Effort::flat(int64_t items, int quads, double loads) {
   return effort;
 }
 
-double Effort::nanoseconds_on(const cl::DeviceFacts& device) const {
+double Effort::nanoseconds_on(const DeviceFacts& device) const {
   constexpr int64_t kWarpsToFillUnit = 16;
   const int64_t warp_items = std::max<int64_t>(1, device.items_to_fill_unit / kWarpsToFillUnit);
   const double unit_groups = ceil_div(groups, device.compute_units);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "opencl/facts.h"
+#include "device/facts.h"
 
 namespace clpace {
 
@@ -26,7 +26,7 @@ struct Effort {
   static Effort flat(int64_t items, int quads, double loads);
 
   // An estimate, by which choices of different variants can be compared.
-  double nanoseconds_on(const cl::DeviceFacts& device) const;
+  double nanoseconds_on(const DeviceFacts& device) const;
 };
 
 }  // namespace clpace

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "kernels/effort.h"
+#include "kernels/expression.h"
 #include "kernels/variant.h"
 #include "kernels/writer.h"
 
@@ -13,7 +14,7 @@ KernelCall finish_over_output(KernelWriter writer, const Task& task, std::string
                               int group_size) {
   writer.output(task);
   const View& out = task.output.view;
-  return std::move(writer).finish_flat({file}, group_size, element_count(rows_of(out).shape),
+  return std::move(writer).finish_flat(file, group_size, element_count(rows_of(out).shape),
                                        channels_of(out));
 }
 
@@ -29,7 +30,7 @@ Task with_long_rows(const Task& original) {
     shape[shape.size() - 2] *= shape.back();
     shape.pop_back();
     const auto merges = [&](const Operand& operand) { return operand.view.reshaped(shape); };
-    const auto& operands = task.tail.operands;
+    const auto& operands = task.epilogue.operands;
     if (!merges(task.output) || !std::all_of(operands.begin(), operands.end(), merges)) break;
     task =
         reindex_output(task, [&](const View& view) { return view.reshaped(shape).value_or(view); });
@@ -41,7 +42,7 @@ void offer_map(const Variant& variant, const Task& task, const Target& target,
                std::vector<Choice>& choices) {
   if (task.op) return;
   const int64_t quads = ceil_div(element_count(task.output.shape()), 4);
-  const Effort effort = Effort::flat(quads, 1, task.tail.operands.size());
+  const Effort effort = Effort::flat(quads, 1, task.epilogue.operands.size());
   offer_group_sizes({&variant, {}, effort.nanoseconds_on(target.device)}, target, choices);
 }
 
@@ -61,51 +62,53 @@ KernelCall write_pad(const Task& task, const Target&, const Parameters& paramete
   const View& in = task.inputs[0].view;
   const Shape& out = task.output.shape();
   KernelWriter writer;
-  writer.input("in", task.inputs[0]);
-  writer.real("PAD_VALUE", pad.value);
-  writer.define("WHOLE_QUADS", pad.before.back() % 4 == 0 && in.shape.back() % 4 == 0);
-  writer.size("CHANNELS_BEFORE", pad.before.back());
-  writer.size("IN_CHANNELS", in.shape.back());
-  writer.size("CHANNEL_STRIDE", in.strides.back());
+  Arguments& arguments = writer.arguments();
+  writer.returns("load_element", writer.load("load_input", task.inputs[0]).element("$1"));
+  writer.real("pad_value", pad.value);
+  writer.constant("WHOLE_QUADS", pad.before.back() % 4 == 0 && in.shape.back() % 4 == 0);
+  writer.record("input_channels", "Channels",
+                {{"before", arguments.word(pad.before.back())},
+                 {"count", arguments.word(in.shape.back())},
+                 {"stride", arguments.word(in.strides.back())}});
 
   std::string inside = "true";
   int64_t skipped = 0;
   for (size_t axis = 0; axis + 1 < out.size(); ++axis) {
     if (out[axis] == in.shape[axis]) continue;
-    writer.indexer(cat("POSITION", axis), coordinate(out, axis));
-    writer.size(cat("BEFORE", axis), pad.before[axis]);
-    writer.size(cat("SIZE", axis), in.shape[axis]);
-    inside += cat(" && INSIDE(POSITION", axis, "(row) - BEFORE", axis, ", SIZE", axis, ")");
+    inside += " && is_within(" + arguments.offset(coordinate(out, axis), "$1");
+    inside += " - " + arguments.word(pad.before[axis]);
+    inside += cat(", ", arguments.word(in.shape[axis]), ')');
     skipped += pad.before[axis] * in.strides[axis];
   }
-  writer.macro("ROW_INSIDE(row)", cat('(', inside, ')'));
-  writer.indexer("unshifted", rows_of({out, in.strides}));
-  writer.size("SKIPPED", static_cast<int32_t>(skipped));
-  writer.macro("ROW_OFFSET(row)", "(int)((uint)unshifted(row) - SKIPPED)");
+  writer.returns("has_row", inside);
+  const std::string unshifted = arguments.offset(rows_of({out, in.strides}), "$1");
+  writer.returns("row_offset",
+                 cat("(uint)", unshifted, " - ", arguments.word(static_cast<int32_t>(skipped))));
   return finish_over_output(std::move(writer), task, "pad.cl", parameters[0]);
 }
 
 KernelCall write_gather(const Task& task, const Target&, const Parameters& parameters) {
   const size_t axis = task.as<op::Gather>()->axis;
-  const View& data = task.inputs[0].view;
+  const Operand& data = task.inputs[0];
+  const Operand& indices = task.inputs[1];
   const Shape& out = task.output.shape();
-  View first_slice{out, data.strides};
+  View first_slice{out, data.view.strides};
   first_slice.strides[axis] = 0;
 
   KernelWriter writer;
-  writer.input("in", task.inputs[0]);
-  writer.indexer("in_row", rows_of(first_slice));
-  writer.input("index", task.inputs[1]);
-  writer.indexer("index_number", coordinate(out, axis));
-  writer.size("INDEX_STRIDE", task.inputs[1].view.strides[0]);
-  writer.size("LIMIT", data.shape[axis]);
-  writer.size("AXIS_STRIDE", data.strides[axis]);
-  writer.define("ALONG_CHANNELS", axis + 1 == out.size());
-  if (task.fault) {
-    writer.flag("fault", *task.fault);
-  } else {
-    writer.macro("fault_set()", "");
-  }
+  Arguments& arguments = writer.arguments();
+  writer.constant("ALONG_CHANNELS", axis + 1 == out.size());
+  writer.type("Element", computed_type(data.format.value_type()));
+  writer.type("Index", computed_type(indices.format.type));
+  writer.record("gathered_axis", "Axis",
+                {{"size", arguments.word(data.shape()[axis])},
+                 {"stride", arguments.word(data.view.strides[axis])}});
+  writer.offsets("row_offset", rows_of(first_slice));
+  writer.offsets("index_number", coordinate(out, axis));
+  const std::string index_offset = arguments.offset(indices.view, "$1");
+  writer.returns("load_index", Accessor::reading(arguments, indices).element(index_offset));
+  writer.returns("load_element", writer.load("load_input", data).element("$1"));
+  writer.function("fail_run", task.fault ? Accessor::writing(arguments, *task.fault).raise() : "");
   return finish_over_output(std::move(writer), task, "gather.cl", parameters[0]);
 }
 

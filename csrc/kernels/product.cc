@@ -49,20 +49,37 @@ View matrix_view(const View& view) {
   return result;
 }
 
-void write_feeder(KernelWriter& writer, const Task& feeder) {
-  writer.define("FEED_WINDOWED", feeder.op.has_value());
-  if (const auto* pool = feeder.as<op::Pool>()) {
-    write_window(writer, feeder.inputs[0], pool->window, feeder.output.shape(), true);
-    writer.macro("PAD_VALUE", "-INFINITY");
-    writer.macro("FEED_START", "-INFINITY");
-    writer.macro("FEED(sum, value, tap)", "max_or_nan(sum, value)");
-  } else if (feeder.op) {
-    write_depthwise_window(writer, feeder, true);
-    writer.macro("FEED_START", "0");
-    writer.macro("FEED(sum, value, tap)", "sum + value * filter_quad(filter_row(tap), channel)");
+void write_prologue(KernelWriter& writer, const Task& producer) {
+  writer.file("pixels", "pixels_from_prologue.cl");
+  writer.file("producer", producer.op ? "prologue_window.cl" : "prologue_none.cl");
+  if (producer.op) writer.constant("MAXIMUM", producer.as<op::Pool>() != nullptr);
+  if (const auto* pool = producer.as<op::Pool>()) {
+    write_window(writer, producer.inputs[0].view, pool->window, producer.output.shape(), true);
+    writer.returns("pad_value", "-INFINITY");
+    writer.load("load_input", producer.inputs[0]);
+    writer.returns("load_filter", "0");
+  } else if (producer.op) {
+    write_depthwise_window(writer, producer, true);
   }
-  writer.macro("FEEDER_TAIL(result, row, channel)",
-               writer.tail("feeder", feeder.tail) + "return finished");
+  writer.epilogue("finish_producer", producer.epilogue);
+}
+
+Accessor write_windows(KernelWriter& writer, const Product& product, const op::Conv& conv,
+                       LoadAs form) {
+  // Groups that do not start on a quad are not whole quads either, so this view's alignment holds.
+  View image = rest(product.pixels.view, kBatchAxes);
+  image.offset = product.pixels.view.offset;
+  writer.file("pixels", "pixels_in_windows.cl");
+  write_window(writer, image, conv.window, product.output_shape);
+  writer.real("pad_value", conv.pad_value);
+  writer.size("pointwise_columns", conv.pointwise_channels);
+  const bool transposed = conv.spread[0] > 1 || conv.spread[1] > 1;
+  writer.constant("TRANSPOSED", transposed);
+  for (const auto& [name, axis] : {std::pair{"spacing_down", 0}, {"spacing_across", 1}}) {
+    writer.returns(
+        name, transposed ? writer.arguments().divisor(conv.spread[axis]) : "(Divisor){1, 1, 0}");
+  }
+  return writer.load("load_input", product.pixels.viewed(image), form);
 }
 
 }  // namespace
@@ -108,10 +125,10 @@ std::optional<Product> Product::of(const Task& task) {
 }
 
 double Product::fetch_cost() const {
-  if (task.feeder.empty()) return KernelWriter::is_vectorizable(pixels.view) ? 1 : 3;
-  const Task& feeder = task.feeder[0];
-  if (!feeder.op) return feeder.tail.operands.size() + feeder.tail.terms.size() / 4.0;
-  return feeder.inputs.size() * window_taps(feeder);
+  if (task.prologue.empty()) return is_vectorizable(pixels.view) ? 1 : 3;
+  const Task& producer = task.prologue[0];
+  if (!producer.op) return producer.epilogue.operands.size() + producer.epilogue.terms.size() / 4.0;
+  return producer.inputs.size() * window_taps(producer);
 }
 
 Effort Product::effort(const Tiling& tiling) const {
@@ -121,7 +138,7 @@ Effort Product::effort(const Tiling& tiling) const {
   effort.group_items = tiling.items();
   effort.sums = tiling.tile_rows * tiling.tile_columns;
   effort.split = tiling.split;
-  const int64_t pixel_lines = tiling.group_rows() * (task.feeder.empty() ? 1 : 3);
+  const int64_t pixel_lines = tiling.group_rows() * (task.prologue.empty() ? 1 : 3);
   effort.group_reads = static_cast<double>(pixel_lines + tiling.group_columns()) * taps * depth;
   return effort;
 }
@@ -136,94 +153,49 @@ bool Product::suits(const Tiling& tiling) const {
          tiling.group_columns() < 2 * std::max<int64_t>(columns, 16);
 }
 
-void Product::write(KernelWriter& writer, const Tiling& tiling, const Target& target) const {
-  writer.define("PREFETCHES", target.device.prefetch_bytes > 0);
-  if (target.device.prefetch_bytes > 0) writer.upcoming_weights();
-  writer.define("TILE_ROWS", tiling.tile_rows);
-  writer.define("TILE_COLUMNS", tiling.tile_columns);
-  writer.define("ROW_ITEMS", tiling.row_items);
-  writer.define("COLUMN_ITEMS", tiling.column_items);
-  writer.define("SPLIT", tiling.split);
-  writer.define("GROUP_ROWS", tiling.group_rows());
-  writer.define("GROUP_COLUMNS", tiling.group_columns());
-  writer.define("WINDOWED", window.has_value());
-  writer.define("FED", !task.feeder.empty());
-  writer.size("ROWS", rows);
-  writer.size("DEPTH", depth);
-  writer.indexer("in_batch", front(pixels.view, kBatchAxes));
-  if (window) {
-    // Groups that do not start on a quad are not whole quads either, so this view's alignment
-    // holds.
-    View image = rest(pixels.view, kBatchAxes);
-    image.offset = pixels.view.offset;
-    write_window(writer, pixels.viewed(image), window->window, output_shape);
-    writer.real("PAD_VALUE", window->pad_value);
-    const bool spread = window->spread[0] > 1 || window->spread[1] > 1;
-    writer.define("SPREAD", spread);
-    writer.size("POINTWISE_COLUMNS", window->pointwise_channels);
-    if (spread) {
-      writer.divisor("Y_SPREAD", window->spread[0]);
-      writer.divisor("X_SPREAD", window->spread[1]);
-    }
-  } else if (!task.feeder.empty()) {
-    write_feeder(writer, task.feeder[0]);
-  } else {
-    writer.input("in", pixels);
-    writer.indexer("in_row", rows_of(rest(pixels.view, kBatchAxes)));
-  }
+std::optional<Accessor> Product::write(KernelWriter& writer, const Tiling& tiling,
+                                       const Target& target, LoadAs form) const {
+  const bool prefetches = target.device.prefetch_bytes > 0;
+  const auto [upcoming, bytes] =
+      prefetches ? writer.arguments().upcoming() : std::pair<std::string, std::string>("0", "0");
+  writer.constant("PREFETCHES", prefetches);
+  writer.returns("upcoming_weights", upcoming);
+  writer.returns("upcoming_bytes", bytes);
+
+  writer.constant("TILE_ROWS", tiling.tile_rows);
+  writer.constant("TILE_COLUMNS", tiling.tile_columns);
+  writer.constant("ROW_ITEMS", tiling.row_items);
+  writer.constant("COLUMN_ITEMS", tiling.column_items);
+  writer.constant("SPLIT", tiling.split);
+  writer.size("row_count", rows);
+  writer.size("depth", depth);
+  writer.type("Quad", form == LoadAs::kHalves ? "half4" : "float4");
+  writer.returns("quad_of", form == LoadAs::kHalves ? "convert_half4($1)" : "$1");
   writer.output(task);
-}
 
-std::vector<float> Product::weight_panels(int64_t panel_width, int64_t depth_step) const {
-  const int64_t panels = ceil_div(columns, panel_width);
-  const int64_t padded_depth = round_up(depth, depth_step);
-  std::vector<float> packed(element_count({batches, panels, taps, padded_depth, panel_width}));
-  // Reading column by column follows the memory order of most models' weights.
-  Constant by_column = weights.constant.value_or(Constant{});
-  by_column.view = by_column.view.transposed({0, 1, 5, 2, 3, 4});
-  const std::vector<float> source = by_column.floats();
-  const float* next = source.data();
-  for (int64_t batch = 0; batch < batches; ++batch) {
-    for (int64_t column = 0; column < columns; ++column) {
-      const int64_t panel = batch * panels + column / panel_width;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        float* line =
-            &packed[(panel * taps + tap) * padded_depth * panel_width + column % panel_width];
-        for (int64_t i = 0; i < depth; ++i) line[i * panel_width] = *next++;
-      }
-    }
+  if (!task.prologue.empty()) {
+    write_prologue(writer, task.prologue[0]);
+    return std::nullopt;
   }
-  return packed;
+  writer.offsets("batch_offset", front(pixels.view, kBatchAxes));
+  if (window) return write_windows(writer, *this, *window, form);
+  writer.file("pixels", "pixels_in_rows.cl");
+  writer.offsets("row_offset", rows_of(rest(pixels.view, kBatchAxes)));
+  return writer.load("load_tap", pixels, form);
 }
 
-void Product::write_weights(KernelWriter& writer, const WeightStorage& storage,
-                            const std::string& layout,
-                            std::function<std::vector<float>()> arrange) const {
-  const bool half = storage.half;
-  Upload upload =
-      Upload::from(weights.constant.value_or(Constant{}), cat(layout, half ? " half" : ""),
-                   [arrange = std::move(arrange), half] { return float_bytes(arrange(), half); });
-  if (storage.image) upload.texel = half ? DType::kF16 : DType::kF32;
-  const std::string element = cat(half ? "ushort" : "float", storage.vector_width);
-  writer.packed("weights", element, std::move(upload));
-  writer.macro("PACKED_TYPE", element);
-  writer.macro("WEIGHTS(vector)",
-               half ? cat("widen", storage.vector_width, "(vector)") : "(vector)");
+void Product::write_packed_weights(KernelWriter& writer, const Packing& packing, int lanes,
+                                   LoadAs form) const {
+  const Accessor packed =
+      Accessor::packed(writer.arguments(), weights.constant.value_or(Constant{}), packing);
+  writer.returns("load_weights", packed.vector(lanes, "$1", "$2", form));
 }
 
-void Product::write_weight_panels(KernelWriter& writer, const WeightStorage& storage,
-                                  int64_t panel_width, int64_t depth_step) const {
-  write_weights(writer, storage, cat("panels ", panel_width, ' ', depth_step),
-                [product = *this, panel_width, depth_step] {
-                  return product.weight_panels(panel_width, depth_step);
-                });
-}
-
-void Product::write_strided_weights(KernelWriter& writer) const {
-  writer.input("weights", weights);
-  writer.indexer("weights_batch", front(weights.view, kBatchAxes));
-  writer.indexer("weights_tap", front(rest(weights.view, kBatchAxes), 2));
-  writer.size("DEPTH_STRIDE", weights.view.strides[4]);
+void Product::write_weights_in_place(KernelWriter& writer, LoadAs form) const {
+  writer.load("load_weights", weights, form);
+  writer.offsets("weights_batch_offset", front(weights.view, kBatchAxes));
+  writer.offsets("weights_tap_offset", front(rest(weights.view, kBatchAxes), 2));
+  writer.size("weights_depth_stride", weights.view.strides[4]);
 }
 
 }  // namespace clpace

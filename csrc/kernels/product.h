@@ -27,13 +27,6 @@ struct Tiling {
   int64_t split_bytes() const { return split > 1 ? 4 * group_rows() * group_columns() * split : 0; }
 };
 
-struct WeightStorage {
-  int vector_width;
-  bool half;
-  // Read through the texture unit, which has the only first-level cache on some mobile GPUs.
-  bool image = false;
-};
-
 // A convolution or a matrix multiplication, seen as `batches` products of a [rows, taps * depth]
 // matrix of pixels and a [taps * depth, columns] matrix of weights. A grouped convolution has one
 // batch for each group.
@@ -63,20 +56,15 @@ struct Product {
   // Whether each group needs one range of taps, and no tile is mostly outside the product.
   bool suits(const Tiling& tiling) const;
 
-  // Declares the tiling, the output, and what product.cl needs.
-  void write(KernelWriter& writer, const Tiling& tiling, const Target& target) const;
-
-  // The weights as [batches, panels, taps, depth, panel_width], with the depth rounded up to a
-  // multiple of `depth_step`, and zeros in the gaps.
-  std::vector<float> weight_panels(int64_t panel_width, int64_t depth_step) const;
-  // Declares `weights`, as PACKED_TYPE vectors, and WEIGHTS(vector) to make one floats. `layout`
-  // names the order in which `arrange` returns them.
-  void write_weights(KernelWriter& writer, const WeightStorage& storage, const std::string& layout,
-                     std::function<std::vector<float>()> arrange) const;
-  void write_weight_panels(KernelWriter& writer, const WeightStorage& storage, int64_t panel_width,
-                           int64_t depth_step) const;
-  // For weights that are only known at run time.
-  void write_strided_weights(KernelWriter& writer) const;
+  // What product.cl declares. Pixels are loaded in that form, through the accessor returned, unless
+  // they come from a prologue.
+  std::optional<Accessor> write(KernelWriter& writer, const Tiling& tiling, const Target& target,
+                                LoadAs form = LoadAs::kValues) const;
+  // load_weights(first, index): a vector of the constant weights, packed so.
+  void write_packed_weights(KernelWriter& writer, const Packing& packing, int lanes,
+                            LoadAs form = LoadAs::kValues) const;
+  // What weights_in_place.cl declares.
+  void write_weights_in_place(KernelWriter& writer, LoadAs form) const;
 };
 
 }  // namespace clpace

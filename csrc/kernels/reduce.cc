@@ -23,15 +23,14 @@ int64_t output_quads(const Task& task) {
 }
 
 // How many times more items it would take to fill the device; at least 1.
-double underfill(const cl::DeviceFacts& device, int64_t items) {
+double underfill(const DeviceFacts& device, int64_t items) {
   const double capacity = static_cast<double>(device.compute_units) * device.items_to_fill_unit;
   return std::max(1.0, capacity / static_cast<double>(items));
 }
 
 // The time for `lanes` items to share each of `results` reductions of `count` steps.
-double shared_reduction_cost(const cl::DeviceFacts& device, int64_t results, int64_t count,
-                             int lanes) {
-  const double barriers = std::log2(lanes) * (device.type == cl::DeviceFacts::Type::kCpu ? 1e3 : 1);
+double shared_reduction_cost(const DeviceFacts& device, int64_t results, int64_t count, int lanes) {
+  const double barriers = std::log2(lanes) * (device.type == DeviceFacts::Type::kCpu ? 1e3 : 1);
   const double steps = ceil_div(count, lanes) + barriers;
   return steps * results * lanes * underfill(device, results * lanes);
 }
@@ -51,24 +50,27 @@ void offer_reduce(const Variant& variant, const Task& task, const Target& target
   }
 }
 
-void write_fold(KernelWriter& writer, Kind kind) {
-  const bool arg = kind == Kind::kFirstArgMax || kind == Kind::kLastArgMax;
+void write_reduction(KernelWriter& writer, Kind kind) {
+  if (kind == Kind::kFirstArgMax || kind == Kind::kLastArgMax) {
+    writer.file("reduction", "reduce_positions.cl");
+    writer.constant("LAST", kind == Kind::kLastArgMax);
+    return;
+  }
+  writer.file("reduction", "reduce_values.cl");
+  writer.constant("MEAN", kind == Kind::kMean);
   const auto fold = [&](const char* identity, const char* step) {
-    writer.macro("IDENTITY", identity);
-    writer.macro("FOLD(a, b)", step);
+    writer.returns("of_nothing", identity);
+    writer.returns("combine", step);
   };
-  writer.define("ARG", arg);
-  writer.define("LAST", kind == Kind::kLastArgMax);
-  writer.macro("RESULT", arg ? "at" : kind == Kind::kMean ? "value / (float)COUNT" : "value");
   switch (kind) {
     case Kind::kProduct:
-      return fold("1.0f", "a * b");
+      return fold("1.0f", "$1 * $2");
     case Kind::kMax:
-      return fold("-INFINITY", "max_or_nan(a, b)");
+      return fold("-INFINITY", "max_or_nan($1, $2)");
     case Kind::kMin:
-      return fold("INFINITY", "min_or_nan(a, b)");
+      return fold("INFINITY", "min_or_nan($1, $2)");
     default:
-      return fold("0.0f", "a + b");
+      return fold("0.0f", "$1 + $2");
   }
 }
 
@@ -83,17 +85,16 @@ KernelCall write_reduce(const Task& task, const Target&, const Parameters& param
   // Vector loads need every reduced position aligned too, which only the whole view can tell.
   View whole = in;
   whole.shape.back() = kept.shape.back();
-  writer.input("in", task.inputs[0].viewed(whole));
-  writer.indexer("in_row", rows_of(kept));
-  writer.indexer("reduced", reduced);
-  writer.size("COUNT", element_count(reduced.shape));
-  writer.define("LANES", lanes);
-  writer.define("LANES_ADJACENT", reduced.strides.back() == 1);
-  write_fold(writer, task.as<op::Reduce>()->kind);
-  writer.divisor("QUADS", ceil_div(channels_of(kept), 4));
-  writer.size("ITEMS", output_quads(task));
+  writer.load("load_input", task.inputs[0].viewed(whole));
+  writer.offsets("row_offset", rows_of(kept));
+  writer.offsets("element_offset", reduced);
+  writer.size("element_count", element_count(reduced.shape));
+  writer.constant("LANES", lanes);
+  writer.constant("LANES_ADJACENT", reduced.strides.back() == 1);
+  write_reduction(writer, task.as<op::Reduce>()->kind);
+  writer.quads(element_count(rows_of(kept).shape), channels_of(kept));
   writer.output(task);
-  return std::move(writer).finish({"reduce.cl"}, group,
+  return std::move(writer).finish("reduce.cl", group,
                                   {ceil_div(output_quads(task), group / lanes), 1, 1});
 }
 
@@ -115,13 +116,14 @@ KernelCall write_normalize(const Task& task, const Target&, const Parameters& pa
   using Norm = op::Normalize::Kind;
   const auto& [kind, epsilon] = *task.as<op::Normalize>();
   KernelWriter writer;
-  writer.input_rows("in", task.inputs[0]);
-  writer.define("SOFTMAX", kind == Norm::kSoftmax || kind == Norm::kLogSoftmax);
-  writer.define("LOGARITHM", kind == Norm::kLogSoftmax);
-  writer.define("CENTRED", kind == Norm::kStandardize);
-  writer.real("EPSILON", epsilon);
+  writer.returns("load_element", writer.load("load_input", task.inputs[0]).element("$1"));
+  writer.offsets("row_offset", rows_of(task.inputs[0].view));
+  writer.constant("SOFTMAX", kind == Norm::kSoftmax || kind == Norm::kLogSoftmax);
+  writer.constant("LOGARITHM", kind == Norm::kLogSoftmax);
+  writer.constant("CENTRED", kind == Norm::kStandardize);
+  writer.real("epsilon", epsilon);
   writer.output(task);
-  return std::move(writer).finish({"normalize.cl"}, parameters[0],
+  return std::move(writer).finish("normalize.cl", parameters[0],
                                   {element_count(rows_of(task.output.view).shape), 1, 1});
 }
 

@@ -8,9 +8,9 @@ namespace clpace {
 
 // Readable text that is equal for tasks on which every choice performs alike, such as
 // "conv 3x3 stride 1x1 float32[1,14,14,256] constant[3,3,256,256] -> float32[1,14,14,256] add max".
+// Tuning files are keyed by it, so the text for a task must never change.
 std::string signature_of(const Task& task, const Target& target);
 
-// The bytes that the task must move if it touches each element once.
-double traffic_bytes(const Task& task, const Target& target);
+Work work_of(const Task& task, const Target& target);
 
 }  // namespace clpace

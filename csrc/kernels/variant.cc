@@ -32,15 +32,6 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
   return choices;
 }
 
-std::pair<Choice, KernelCall> portable_kernel(const Task& task, const Target& target) {
-  cl::DeviceFacts weak = target.device;
-  weak.max_group_size = std::min(weak.max_group_size, 8);
-  weak.local_memory_bytes = weak.max_image_texels = weak.prefetch_bytes = 0;
-  weak.half_arithmetic = weak.tensor_cores = false;
-  const Choice choice = choices_for(task, {weak, target.half}).front();
-  return {choice, choice.write(task, {weak, target.half})};
-}
-
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name) {
   const auto match = std::find_if(choices.begin(), choices.end(),
                                   [&](const Choice& choice) { return choice.name() == name; });
@@ -56,8 +47,8 @@ void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>&
 }
 
 // On a GPU whose local memory is only cached global memory, tuning may still find a gain.
-double local_memory_handicap(const cl::DeviceFacts& device) {
-  if (device.type == cl::DeviceFacts::Type::kCpu) return 1e6;
+double local_memory_handicap(const DeviceFacts& device) {
+  if (device.type == DeviceFacts::Type::kCpu) return 1e6;
   return device.fast_local_memory ? 1 : 2;
 }
 

@@ -1,15 +1,19 @@
 #pragma once
 
-#include "kernels/call.h"
-#include "opencl/facts.h"
+#include "device/facts.h"
+#include "kernels/arguments.h"
+#include "lowering/task.h"
 
 namespace clpace {
 
 // What a kernel is chosen for.
 struct Target {
-  const cl::DeviceFacts& device;
+  const DeviceFacts& device;
   // Whether weights may be kept, and products formed, in half precision.
   bool half;
+
+  // Of activations, and of the weights of products.
+  DType float_type() const { return half ? DType::kF16 : DType::kF32; }
 };
 
 struct Choice;
@@ -40,8 +44,6 @@ struct Choice {
 // Every way to run the task, the most promising first. Never empty.
 std::vector<Choice> choices_for(const Task& task, const Target& target);
 
-// The kernel that asks least of the device: tiny groups, no local memory, no extension.
-std::pair<Choice, KernelCall> portable_kernel(const Task& task, const Target& target);
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name);
 
 // Offers a kernel whose first parameter is its group size, and whose items do not cooperate.
@@ -55,7 +57,7 @@ void offer_for(const Variant& variant, const Task& task, const Target& target,
 }
 
 // The factor on the cost of a kernel that stages its data in local memory.
-double local_memory_handicap(const cl::DeviceFacts& device);
+double local_memory_handicap(const DeviceFacts& device);
 
 Variant map_variant();
 Variant pad_variant();

@@ -1,6 +1,7 @@
 // Kernels in which each channel of a pixel comes from the same channel of a few input pixels.
 #include "kernels/window.h"
 
+#include "base/text.h"
 #include "kernels/effort.h"
 #include "kernels/variant.h"
 
@@ -13,36 +14,41 @@ KernelCall write_pool(const Task& task, const Target&, const Parameters& paramet
   const auto& [kind, window] = *task.as<op::Pool>();
   const Shape& in = task.inputs[0].shape();
   KernelWriter writer;
-  write_window(writer, task.inputs[0], window, task.output.shape());
-  writer.define("MAXIMUM", kind == op::Pool::Kind::kMax);
-  writer.define("COUNT_PADDING", kind == op::Pool::Kind::kAverageWithPadding);
-  writer.size("PADDED_BOTTOM", in[1] + window[0].pad_after);
-  writer.size("PADDED_RIGHT", in[2] + window[1].pad_after);
+  write_window(writer, task.inputs[0].view, window, task.output.shape());
+  writer.load("load_input", task.inputs[0]);
+  writer.constant("MAXIMUM", kind == op::Pool::Kind::kMax);
+  writer.returns("pad_value", kind == op::Pool::Kind::kMax ? "-INFINITY" : "0");
+  writer.constant("COUNTS_PADDING", kind == op::Pool::Kind::kAverageWithPadding);
+  writer.size("padded_bottom", in[1] + window[0].pad_after);
+  writer.size("padded_right", in[2] + window[1].pad_after);
   writer.output(task);
-  return std::move(writer).finish_flat({"pool.cl"}, parameters[0], pixel_count(task), in[3]);
+  return std::move(writer).finish_flat("pool.cl", parameters[0], pixel_count(task), in[3]);
 }
 
 KernelCall write_resample(const Task& task, const Target&, const Parameters& parameters) {
   KernelWriter writer;
-  write_image(writer, task.inputs[0], task.output.shape());
-  writer.input("rows", task.inputs[1]);
-  writer.input("row_weights", task.inputs[2]);
-  writer.input("columns", task.inputs[3]);
-  writer.input("column_weights", task.inputs[4]);
-  writer.size("ROW_TAPS", task.inputs[1].shape()[1]);
-  writer.size("COLUMN_TAPS", task.inputs[3].shape()[1]);
+  write_image(writer, task.inputs[0].view, task.output.shape());
+  writer.load("load_input", task.inputs[0]);
+  for (const auto& [axis, table] : {std::pair{"_down", 1}, {"_across", 3}}) {
+    const Operand& positions = task.inputs[table];
+    const Operand& weights = task.inputs[table + 1];
+    Arguments& arguments = writer.arguments();
+    writer.size(cat("taps", axis), positions.shape()[1]);
+    writer.returns(cat("position", axis), Accessor::reading(arguments, positions).element("$1"));
+    writer.returns(cat("weight", axis), Accessor::reading(arguments, weights).element("$1"));
+  }
   writer.output(task);
-  return std::move(writer).finish_flat({"resample.cl"}, parameters[0], pixel_count(task),
+  return std::move(writer).finish_flat("resample.cl", parameters[0], pixel_count(task),
                                        task.output.shape()[3]);
 }
 
 bool unrolls(const Task& task) { return window_taps(task) <= 49; }
 
 // The cost of making `columns` neighbouring quads of the output from so many loads.
-double strip_cost(const Task& task, int columns, int64_t loads, const cl::DeviceFacts& device) {
+double strip_cost(const Task& task, int columns, int64_t loads, const DeviceFacts& device) {
   const Shape& out = task.output.shape();
   const int64_t items = out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4);
-  if (device.type == cl::DeviceFacts::Type::kCpu) {
+  if (device.type == DeviceFacts::Type::kCpu) {
     return static_cast<double>(items) * (loads + 2.0 * columns);
   }
   Effort effort = Effort::flat(items, columns, loads);
@@ -76,46 +82,50 @@ KernelCall write_depthwise(const Task& task, const Target&, const Parameters& pa
   const int64_t strips = ceil_div(out[2], columns);
   KernelWriter writer;
   write_depthwise_window(writer, task, columns > 1);
-  writer.define("COLUMNS", columns);
-  writer.divisor("STRIPS", strips);
-  writer.macro("UNROLL_WINDOW", unrolls(task) ? "UNROLL" : "");
+  writer.constant("COLUMNS", columns);
+  writer.divisor("strips_per_line", strips);
+  writer.constant("UNROLLS_WINDOW", unrolls(task));
   writer.output(task);
-  return std::move(writer).finish_flat({"depthwise.cl"}, parameters[0], out[0] * out[1] * strips,
+  return std::move(writer).finish_flat("depthwise.cl", parameters[0], out[0] * out[1] * strips,
                                        out[3]);
 }
 
 }  // namespace
 
-void write_image(KernelWriter& writer, const Operand& image, const Shape& output) {
-  writer.input("in", image);
-  writer.size("IMAGE_STRIDE", image.view.strides[0]);
-  writer.size("Y_STRIDE", image.view.strides[1]);
-  writer.size("X_STRIDE", image.view.strides[2]);
-  writer.divisor("OUT_HEIGHT", output[1]);
-  writer.divisor("OUT_WIDTH", output[2]);
+void write_image(KernelWriter& writer, const View& image, const Shape& output) {
+  Arguments& arguments = writer.arguments();
+  writer.record("input_strides", "Pixel",
+                {{"image", arguments.word(image.strides[0])},
+                 {"y", arguments.word(image.strides[1])},
+                 {"x", arguments.word(image.strides[2])}});
+  writer.divisor("output_height", output[1]);
+  writer.divisor("output_width", output[2]);
 }
 
-void write_window(KernelWriter& writer, const Operand& image, const op::Window& window,
+void write_window(KernelWriter& writer, const View& image, const op::Window& window,
                   const Shape& output, bool fixed_columns) {
   write_image(writer, image, output);
-  writer.size("IN_HEIGHT", image.shape()[1]);
-  writer.size("IN_WIDTH", image.shape()[2]);
-  writer.size("TOP", window[0].pad_before);
-  writer.size("LEFT", window[1].pad_before);
-  writer.size("Y_STEP", window[0].stride);
-  writer.size("Y_DILATION", window[0].dilation);
-  writer.define("WINDOW_HEIGHT", window[0].size);
-  writer.define("WINDOW_WIDTH", window[1].size);
-  const auto declare = fixed_columns ? &KernelWriter::define : &KernelWriter::size;
-  (writer.*declare)("X_STEP", window[1].stride);
-  (writer.*declare)("X_DILATION", window[1].dilation);
+  writer.constant("WINDOW_HEIGHT", window[0].size);
+  writer.constant("WINDOW_WIDTH", window[1].size);
+  Arguments& arguments = writer.arguments();
+  for (const size_t axis : {0, 1}) {
+    const auto spacing = [&](int64_t value) {
+      return axis == 1 && fixed_columns ? cat(value) : arguments.word(value);
+    };
+    writer.record(axis == 0 ? "slide_down" : "slide_across", "Slide",
+                  {{"input_size", arguments.word(image.shape[axis + 1])},
+                   {"step", spacing(window[axis].stride)},
+                   {"dilation", spacing(window[axis].dilation)},
+                   {"padding", arguments.word(window[axis].pad_before)}});
+  }
 }
 
 void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns) {
   const op::Conv& conv = *task.as<op::Conv>();
-  write_window(writer, task.inputs[0], conv.window, task.output.shape(), fixed_columns);
-  writer.input_rows("filter", task.inputs[1]);
-  writer.real("PAD_VALUE", conv.pad_value);
+  write_window(writer, task.inputs[0].view, conv.window, task.output.shape(), fixed_columns);
+  writer.real("pad_value", conv.pad_value);
+  writer.load("load_input", task.inputs[0]);
+  writer.load_by_row("load_filter", task.inputs[1]);
 }
 
 Variant pool_variant() { return {"pool", {"group"}, offer_pool, write_pool}; }

@@ -5,7 +5,7 @@
 namespace clpace::cl {
 
 CommandBuffer::CommandBuffer(const Context& context, const Queue& queue,
-                             const std::vector<const Launch*>& launches) {
+                             const std::vector<Launch>& launches) {
   if (!context.device().command_buffers) fail("the driver has no cl_khr_command_buffer");
   const auto bind = [&](auto& function, const char* name) {
     function = reinterpret_cast<std::decay_t<decltype(function)>>(
@@ -30,7 +30,7 @@ CommandBuffer::CommandBuffer(const Context& context, const Queue& queue,
   // implied.
   uint32_t previous = 0;
   for (size_t i = 0; i < launches.size(); ++i) {
-    const Launch& launch = *launches[i];
+    const Launch& launch = launches[i];
     uint32_t point = 0;
     check(record(handle_.get(), nullptr, nullptr, launch.kernel.get(), 3, nullptr,
                  launch.global.data(), launch.local.data(), i > 0 ? 1 : 0,

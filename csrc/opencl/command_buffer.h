@@ -10,8 +10,7 @@ namespace clpace::cl {
 class CommandBuffer {
  public:
   // Throws Error if the driver cannot record them. The queue must outlive this.
-  CommandBuffer(const Context& context, const Queue& queue,
-                const std::vector<const Launch*>& launches);
+  CommandBuffer(const Context& context, const Queue& queue, const std::vector<Launch>& launches);
 
   // Returns false, having done nothing, if the driver will not take it now.
   bool enqueue() const { return enqueue_(0, nullptr, handle_.get(), 0, nullptr, nullptr) == 0; }

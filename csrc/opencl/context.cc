@@ -6,7 +6,7 @@
 
 namespace clpace::cl {
 
-std::shared_ptr<Context> Context::of(const DeviceFacts& device) {
+std::shared_ptr<Context> Context::of(const Device& device) {
   static std::mutex mutex;
   static auto& live = *new std::map<int, std::weak_ptr<Context>>();
   const std::lock_guard lock(mutex);
@@ -15,7 +15,7 @@ std::shared_ptr<Context> Context::of(const DeviceFacts& device) {
   return context;
 }
 
-Context::Context(const DeviceFacts& device) : device_(device) {
+Context::Context(const Device& device) : device_(device) {
   const std::array<intptr_t, 3> properties = {kContextPlatform,
                                               reinterpret_cast<intptr_t>(device.platform_id), 0};
   handle_ = create("clCreateContext", api().clCreateContext, api().clReleaseContext,

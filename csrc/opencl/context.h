@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "opencl/facts.h"
+#include "opencl/device.h"
 #include "opencl/handle.h"
 
 namespace clpace::cl {
@@ -13,10 +13,10 @@ namespace clpace::cl {
 // A device's OpenCL context, shared by everything in the process that uses the device.
 class Context {
  public:
-  static std::shared_ptr<Context> of(const DeviceFacts& device);
-  explicit Context(const DeviceFacts& device);
+  static std::shared_ptr<Context> of(const Device& device);
+  explicit Context(const Device& device);
 
-  const DeviceFacts& device() const { return device_; }
+  const Device& device() const { return device_; }
   const Api& api() const { return *device_.api; }
   cl_context get() const { return handle_.get(); }
 
@@ -33,7 +33,7 @@ class Context {
       const std::string& key, const std::function<std::vector<std::byte>()>& content);
 
  private:
-  const DeviceFacts& device_;
+  const Device& device_;
   Handle<cl_context> handle_;
   std::mutex mutex_;
   std::map<std::string, std::weak_ptr<const ConstantBuffer>> constants_;

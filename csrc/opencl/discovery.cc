@@ -19,7 +19,7 @@ constexpr std::array kVendorLibraries = {"libnvidia-opencl.so.1", "libmali.so", 
 
 class Search {
  public:
-  std::vector<DeviceFacts> run() && {
+  std::vector<Device> run() && {
     if (const auto named = environment("CLPACE_OPENCL_LIBRARY")) {
       const std::string problem = add_library(*named);
       if (found_.empty()) {
@@ -65,9 +65,8 @@ class Search {
   }
 
   bool has_gpu() const {
-    return std::any_of(found_.begin(), found_.end(), [](const DeviceFacts& device) {
-      return device.type == DeviceFacts::Type::kGpu;
-    });
+    return std::any_of(found_.begin(), found_.end(),
+                       [](const Device& device) { return device.type == Device::Type::kGpu; });
   }
 
   // Returns what to tell the user if the library adds nothing.
@@ -87,21 +86,22 @@ class Search {
     std::vector<cl_device_id> ids(count);
     if (list(platform.id, kDeviceTypeAll, count, ids.data(), nullptr) != 0) return;
     for (cl_device_id id : ids) {
-      DeviceFacts device = DeviceFacts::query(*platform.api, platform.id, id);
-      device.library = library;
-      device.index = static_cast<int>(found_.size());
-      if (device.usable) found_.push_back(std::move(device));
+      std::optional<Device> device = Device::query(*platform.api, platform.id, id);
+      if (!device) continue;
+      device->library = library;
+      device->index = static_cast<int>(found_.size());
+      found_.push_back(std::move(*device));
     }
   }
 
-  std::vector<DeviceFacts> found_;
+  std::vector<Device> found_;
 };
 
 std::mutex search_mutex;
 
 // Discrete GPUs first. Within a kind, the most compute units.
-auto merit(const DeviceFacts& device) {
-  const bool gpu = device.type == DeviceFacts::Type::kGpu;
+auto merit(const Device& device) {
+  const bool gpu = device.type == Device::Type::kGpu;
   return std::tuple(gpu, gpu && !device.shares_host_memory, device.compute_units);
 }
 
@@ -112,19 +112,19 @@ void add_package_folder(const std::string& folder) {
   Search::package_folders().push_back(folder);
 }
 
-const std::vector<DeviceFacts>& devices() {
-  static auto& all = *new std::vector<DeviceFacts>();  // sessions may outlive static destructors
+const std::vector<Device>& devices() {
+  static auto& all = *new std::vector<Device>();  // sessions may outlive static destructors
   const std::lock_guard lock(search_mutex);
   if (all.empty()) all = Search().run();
   return all;
 }
 
-const DeviceFacts& select_device(const std::string& selector) {
+const Device& select_device(const std::string& selector) {
   const std::optional<int64_t> index = parse_integer(selector);
   const bool by_index = index && selector.size() <= 2;  // "4090" is part of a name
-  const DeviceFacts* best = nullptr;
+  const Device* best = nullptr;
   std::vector<std::string> listing;
-  for (const DeviceFacts& device : devices()) {
+  for (const Device& device : devices()) {
     const bool matches =
         by_index ? device.index == *index
                  : contains(lowercase(device.name + '\n' + device.platform), lowercase(selector));

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "opencl/facts.h"
+#include "opencl/device.h"
 
 namespace clpace::cl {
 
@@ -11,9 +11,9 @@ void add_package_folder(const std::string& folder);
 
 // Every usable device. The position in this list is the index that the `device` option takes.
 // Throws Error, saying what to install, if there is none.
-const std::vector<DeviceFacts>& devices();
+const std::vector<Device>& devices();
 
 // The device that an index or part of a name selects; for an empty selector, the best one.
-const DeviceFacts& select_device(const std::string& selector);
+const Device& select_device(const std::string& selector);
 
 }  // namespace clpace::cl

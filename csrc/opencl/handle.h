@@ -18,7 +18,6 @@ template <typename Object>
 using Handle = std::unique_ptr<std::remove_pointer_t<Object>, Release<Object>>;
 
 using Buffer = Handle<cl_mem>;
-using Program = Handle<cl_program>;
 using Event = Handle<cl_event>;
 
 // Calls a clCreate* function, whose last parameter is the status, and owns what it makes.

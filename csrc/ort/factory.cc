@@ -20,7 +20,7 @@ Options::Entries entries_of(const OrtKeyValuePairs* pairs) {
   return entries;
 }
 
-Owned<OrtKeyValuePairs> metadata_of(const cl::DeviceFacts& device) {
+Owned<OrtKeyValuePairs> metadata_of(const cl::Device& device) {
   OrtKeyValuePairs* pairs = nullptr;
   api().CreateKeyValuePairs(&pairs);
   Owned<OrtKeyValuePairs> metadata(pairs, api().ReleaseKeyValuePairs);
@@ -87,7 +87,7 @@ class Factory : public abi::Factory {
     });
     if (cpu == hardware.end()) fail("clpace: ONNX Runtime lists no CPU to attach devices to");
 
-    std::vector<cl::DeviceFacts> devices = cl::devices();
+    std::vector<cl::Device> devices = cl::devices();
     first_device_ = default_device();
     std::stable_partition(devices.begin(), devices.end(),
                           [&](const auto& device) { return device.index == first_device_; });

@@ -6,7 +6,7 @@
 namespace clpace::ort {
 
 // Takes the nodes that can run on the device, at whatever sizes arrive.
-frontend::Placement survey(const Model& model, const cl::DeviceFacts& device);
+frontend::Placement survey(const Model& model, const DeviceFacts& device);
 
 // Groups the taken nodes, in ascending order, so that fusing each group into one node leaves the
 // graph without a cycle. With `take_every_island`, nodes stay even where the CPU would be quicker.

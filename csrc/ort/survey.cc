@@ -74,7 +74,7 @@ class KnownValues {
 
 }  // namespace
 
-frontend::Placement survey(const Model& model, const cl::DeviceFacts& device) {
+frontend::Placement survey(const Model& model, const DeviceFacts& device) {
   KnownValues known;
   return frontend::Placement(model.describe(), model.is_nested, [&](int index) {
     const Node& node = model.nodes[index];

@@ -1,10 +1,10 @@
 #include "runtime/dispatcher.h"
 
-#include <chrono>
+#include <nlohmann/json.hpp>
 #include <thread>
-#include <utility>
 
 #include "base/error.h"
+#include "base/stopwatch.h"
 
 namespace clpace {
 namespace {
@@ -12,28 +12,12 @@ namespace {
 constexpr const char* kCacheSubfolder = "flush";
 constexpr uintmax_t kMaxCacheBytes = uintmax_t{8} << 20U;
 
-using Microseconds = std::chrono::duration<double, std::micro>;
-
-class Stopwatch {
- public:
-  double lap_start_us() const { return Microseconds(lap_start_.time_since_epoch()).count(); }
-
-  double lap_us() {
-    const Clock::time_point start = std::exchange(lap_start_, Clock::now());
-    return Microseconds(lap_start_ - start).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point lap_start_ = Clock::now();
-};
-
 }  // namespace
 
-Dispatcher::Dispatcher(Backend& backend, std::vector<const cl::Launch*> launches,
-                       const std::string& key)
+Dispatcher::Dispatcher(Backend& backend, Executable& executable, const std::string& key)
     : backend_(backend),
-      launches_(std::move(launches)),
+      memory_(executable.memory()),
+      launches_(executable.launches()),
       cache_name_(cat(kCacheSubfolder, '/', key, '-', backend.options().flush.name(), ".json")),
       pacer_(backend.options().flush, kernels()),
       queue_(backend.context()),
@@ -43,20 +27,20 @@ Dispatcher::Dispatcher(Backend& backend, std::vector<const cl::Launch*> launches
   record_if_tuned();
 }
 
-void Dispatcher::run(Memory& memory, const void* const* inputs, void* const* outputs) {
+void Dispatcher::run(const void* const* inputs, void* const* outputs) {
   if (trace_log_) {
     TraceLog& log = *trace_log_;
     const RunOrder order = log.order(recording_ ? Schedule() : pacer_.schedule(), kernels());
     if (recording_ && order.timing == KernelTiming::kOff) {
-      replay(*recording_, memory, inputs, outputs);
+      replay(*recording_, inputs, outputs);
     } else {
-      carry_out(order, memory, inputs, outputs);
+      carry_out(order, inputs, outputs);
     }
     log.add(trace_start_us_, trace_);
   } else if (recording_) {
-    replay(*recording_, memory, inputs, outputs);
+    replay(*recording_, inputs, outputs);
   } else {
-    carry_out(pacer_.order(), memory, inputs, outputs);
+    carry_out(pacer_.order(), inputs, outputs);
     if (pacer_.record(trace_)) save_costs();
   }
 }
@@ -66,11 +50,10 @@ Json Dispatcher::log_traces(std::optional<TraceLog> next) {
   return next ? next->to_json() : Json::array();
 }
 
-void Dispatcher::carry_out(const RunOrder& order, Memory& memory, const void* const* inputs,
-                           void* const* outputs) {
+void Dispatcher::carry_out(const RunOrder& order, const void* const* inputs, void* const* outputs) {
   const cl::Queue& queue = queue_for(order.timing);
   try {
-    execute(order, queue, memory, inputs, outputs);
+    execute(order, queue, inputs, outputs);
   } catch (...) {
     queue.drain();
     events_.clear();
@@ -92,11 +75,11 @@ const cl::Queue& Dispatcher::queue_for(KernelTiming timing) {
   return *profiling_queue_;
 }
 
-void Dispatcher::execute(const RunOrder& order, const cl::Queue& queue, Memory& memory,
-                         const void* const* inputs, void* const* outputs) {
+void Dispatcher::execute(const RunOrder& order, const cl::Queue& queue, const void* const* inputs,
+                         void* const* outputs) {
   Stopwatch watch;
   trace_start_us_ = watch.lap_start_us();
-  memory.upload(queue, inputs);
+  memory_.upload(queue, inputs);
   if (trace_log_ && order.timing == KernelTiming::kHostClock) queue.drain();
   trace_.upload_us = watch.lap_us();
 
@@ -106,9 +89,9 @@ void Dispatcher::execute(const RunOrder& order, const cl::Queue& queue, Memory& 
     const bool last = batch == order.schedule.size();
     for (const int end = last ? kernels() : order.schedule[batch]; kernel < end; ++kernel) {
       if (order.timing == KernelTiming::kOff) {
-        queue.enqueue(*launches_[kernel]);
+        queue.enqueue(launches_[kernel]);
       } else {
-        events_.push_back(queue.enqueue_with_event(*launches_[kernel]));
+        events_.push_back(queue.enqueue_with_event(launches_[kernel]));
       }
     }
     const double enqueue_us = watch.lap_us();
@@ -122,9 +105,9 @@ void Dispatcher::execute(const RunOrder& order, const cl::Queue& queue, Memory& 
 
   if (order.pause_us > 0) std::this_thread::sleep_for(Microseconds(order.pause_us));
   trace_.pause_us = watch.lap_us();
-  memory.download(queue, outputs);
+  memory_.download(queue, outputs);
   const double wait_us = watch.lap_us();
-  memory.deliver(outputs);
+  memory_.deliver(outputs);
   trace_.copy_us = watch.lap_us();
   trace_.download_us = wait_us + trace_.copy_us;
 }
@@ -152,20 +135,20 @@ void Dispatcher::record_if_tuned() {
   }
 }
 
-void Dispatcher::replay(const cl::CommandBuffer& recording, Memory& memory,
-                        const void* const* inputs, void* const* outputs) {
+void Dispatcher::replay(const cl::CommandBuffer& recording, const void* const* inputs,
+                        void* const* outputs) {
   try {
     Stopwatch watch;
     trace_start_us_ = watch.lap_start_us();
-    memory.upload(queue_, inputs);
+    memory_.upload(queue_, inputs);
     trace_.upload_us = watch.lap_us();
     if (!recording.enqueue()) {
-      for (const cl::Launch* launch : launches_) queue_.enqueue(*launch);
+      for (const cl::Launch& launch : launches_) queue_.enqueue(launch);
     }
     trace_.batches.assign({{kernels(), watch.lap_us()}});
     trace_.stamps.clear();
-    memory.download(queue_, outputs);
-    memory.deliver(outputs);
+    memory_.download(queue_, outputs);
+    memory_.deliver(outputs);
     trace_.download_us = watch.lap_us();
   } catch (...) {
     queue_.drain();
@@ -177,7 +160,7 @@ void Dispatcher::restore_costs() {
   const std::optional<std::string> saved = backend_.cache().read(cache_name_);
   if (!saved) return;
   try {
-    pacer_.restore(Json::parse(*saved));
+    pacer_.restore(parse_json(*saved));
   } catch (const Error& error) {
     backend_.log()(LogLevel::kInfo, "ignoring ", backend_.cache().path_of(cache_name_), ": ",
                    error.what());
@@ -193,10 +176,10 @@ void Dispatcher::save_costs() const {
 void Dispatcher::report(Json& report) const {
   const Json schedule = recording_ ? Pacer(parse_flush_policy("never"), kernels()).schedule_report()
                                    : pacer_.schedule_report();
-  report.set("schedule", schedule);
-  report.set("replays", recording_.has_value());
-  if (backend_.device().command_buffers) report.set("replay_signature", replay_signature_);
-  report.set("costs", pacer_.costs_report());
+  report["schedule"] = schedule;
+  report["replays"] = recording_.has_value();
+  if (backend_.device().command_buffers) report["replay_signature"] = replay_signature_;
+  report["costs"] = pacer_.costs_report();
 }
 
 }  // namespace clpace

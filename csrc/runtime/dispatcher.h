@@ -5,20 +5,20 @@
 #include "flush/pacer.h"
 #include "opencl/command_buffer.h"
 #include "runtime/backend.h"
-#include "runtime/memory.h"
+#include "runtime/executable.h"
 #include "runtime/trace_log.h"
 
 namespace clpace {
 
-// Feeds one plan's launches to the device as its Pacer orders, and tells it how long each part
+// Feeds an executable's launches to the device as its Pacer orders, and tells it how long each part
 // took.
 class Dispatcher {
  public:
   // `key` is a digest of the launches and the device, for naming files in the cache folder.
-  Dispatcher(Backend& backend, std::vector<const cl::Launch*> launches, const std::string& key);
+  Dispatcher(Backend& backend, Executable& executable, const std::string& key);
 
   // One inference. Even when it throws, the driver has let go of the caller's arrays.
-  void run(Memory& memory, const void* const* inputs, void* const* outputs);
+  void run(const void* const* inputs, void* const* outputs);
 
   // Starts or, given nothing, stops a log, and returns the runs in the one before. The pacer
   // learns nothing from logged runs.
@@ -29,20 +29,19 @@ class Dispatcher {
 
  private:
   int kernels() const { return static_cast<int>(launches_.size()); }
-  void carry_out(const RunOrder& order, Memory& memory, const void* const* inputs,
-                 void* const* outputs);
+  void carry_out(const RunOrder& order, const void* const* inputs, void* const* outputs);
   const cl::Queue& queue_for(KernelTiming timing);
-  void execute(const RunOrder& order, const cl::Queue& queue, Memory& memory,
-               const void* const* inputs, void* const* outputs);
+  void execute(const RunOrder& order, const cl::Queue& queue, const void* const* inputs,
+               void* const* outputs);
   void read_timestamps(const cl::Queue& queue);
   void record_if_tuned();
-  void replay(const cl::CommandBuffer& recording, Memory& memory, const void* const* inputs,
-              void* const* outputs);
+  void replay(const cl::CommandBuffer& recording, const void* const* inputs, void* const* outputs);
   void restore_costs();
   void save_costs() const;
 
   Backend& backend_;
-  std::vector<const cl::Launch*> launches_;
+  Memory& memory_;
+  const std::vector<cl::Launch>& launches_;
   std::string cache_name_;
   Pacer pacer_;
   cl::Queue queue_;

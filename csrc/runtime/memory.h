@@ -1,28 +1,24 @@
 #pragma once
 
 #include "opencl/queue.h"
-#include "runtime/arena.h"
+#include "program/program.h"
 
 namespace clpace {
 
-// A plan's device memory, and the way in and out of it.
+// A program's device memory, and the way in and out of it.
 class Memory {
  public:
-  Memory(const cl::Context& context, const Lowered& lowered, size_t input_count,
-         size_t output_count);
+  Memory(const cl::Context& context, const Program& program);
 
-  cl::cl_mem buffer_of(int storage) const {
-    return arenas_[layout_.slots[storage].arena].buffer.get();
+  cl::cl_mem object_of(int tensor) const {
+    return arenas_[layout_.slots[tensor].arena].buffer.get();
   }
-  // Makes the offsets of the task's views count from the start of their buffers.
-  void locate(Task& task) const;
-  int64_t scratch_bytes() const;
 
   // Starts the transfers and returns.
   void upload(const cl::Queue& queue, const void* const* inputs);
   // Waits, once, for everything in the queue. The outputs are ready after deliver().
   void download(const cl::Queue& queue, void* const* outputs);
-  // Copies what was staged to the outputs. Throws Error if a task reported a fault.
+  // Copies what was staged to the outputs. Throws Error if a launch reported a fault.
   void deliver(void* const* outputs);
 
  private:
@@ -34,7 +30,7 @@ class Memory {
   // A tensor that crosses between host and device.
   struct Port {
     size_t index;  // among the inputs, or among the outputs
-    ArenaLayout::Slot slot;
+    MemoryPlan::Slot slot;
     size_t bytes;
   };
 
@@ -42,7 +38,7 @@ class Memory {
     return port.index < output_count_ ? outputs[port.index] : &fault_;
   }
 
-  ArenaLayout layout_;
+  MemoryPlan layout_;
   std::vector<Arena> arenas_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;  // one past the caller's outputs is the fault flag

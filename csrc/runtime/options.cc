@@ -24,11 +24,12 @@ Options Options::parse(const Entries& entries) {
   Options options;
   options.device = environment("CLPACE_DEVICE").value_or("");
   options.cache_dir = environment("CLPACE_CACHE_DIR").value_or(CacheFolder::default_path());
+  options.compiler.forced = split(environment("CLPACE_FORCE_VARIANT").value_or(""), ',');
   for (const auto& [key, value] : entries) {
     if (key == "device") {
       options.device = value;
     } else if (key == "precision") {
-      options.precision = one_of<Precision>({"fp32", "fp16"}, key, value);
+      options.compiler.precision = one_of<Precision>({"fp32", "fp16"}, key, value);
     } else if (key == "flush") {
       options.flush = parse_flush_policy(value);
     } else if (key == "cache_dir") {

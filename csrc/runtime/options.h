@@ -6,16 +6,15 @@
 #include <vector>
 
 #include "base/log.h"
+#include "compiler/compile.h"
 #include "flush/policy.h"
 
 namespace clpace {
 
-enum class Precision { kFp32, kFp16 };
-
 // What both runtimes accept, as text.
 struct Options {
   std::string device;  // empty: the best one
-  Precision precision = Precision::kFp32;
+  CompileOptions compiler;
   FlushPolicy flush;
   std::string cache_dir;  // empty: nothing is cached
   int max_delegated_partitions = INT_MAX;

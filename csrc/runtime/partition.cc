@@ -1,6 +1,7 @@
 #include "runtime/partition.h"
 
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 
@@ -23,8 +24,8 @@ Json describe(const std::vector<ModelNode>& nodes) {
   Json list = Json::array();
   for (const ModelNode& node : nodes) {
     Json entry = Json::object({{"name", node.name}, {"op", node.op}});
-    if (!node.reason.empty()) entry.set("reason", node.reason);
-    list.push(std::move(entry));
+    if (!node.reason.empty()) entry["reason"] = node.reason;
+    list.push_back(std::move(entry));
   }
   return list;
 }
@@ -62,15 +63,14 @@ void Partition::report_on(std::shared_ptr<Plan> plan) {
 }
 
 Json Partition::report() const {
-  Json report = Json::object(
-      {{"id", id_},
-       {"runtime", runtime_},
-       {"device", backend_->device().name},
-       {"precision", backend_->options().precision == Precision::kFp16 ? "fp16" : "fp32"},
-       {"nodes_taken", describe(taken_)},
-       {"nodes_left", describe(*left_)},
-       {"launches", 0},
-       {"kernels", Json::array()}});
+  Json report = Json::object({{"id", id_},
+                              {"runtime", runtime_},
+                              {"device", backend_->device().name},
+                              {"precision", backend_->target().half ? "fp16" : "fp32"},
+                              {"nodes_taken", describe(taken_)},
+                              {"nodes_left", describe(*left_)},
+                              {"launches", 0},
+                              {"kernels", Json::array()}});
   if (plan_) plan_->report(report);
   return report;
 }
@@ -86,7 +86,7 @@ Json Partition::reports(std::optional<int> only_id) {
   const std::lock_guard lock(registry().mutex);
   Json all = Json::array();
   for (const auto& [id, partition] : registry().live) {
-    if (id == only_id.value_or(id)) all.push(partition->report());
+    if (id == only_id.value_or(id)) all.push_back(partition->report());
   }
   return all;
 }

@@ -4,46 +4,44 @@
 #include <mutex>
 
 #include "graph/graph.h"
-#include "runtime/backend.h"
 #include "runtime/dispatcher.h"
-#include "runtime/selector.h"
-#include "runtime/step.h"
+#include "runtime/executable.h"
 
 namespace clpace {
 
-// A graph made ready to run: kernels built, memory placed, arguments bound.
+// A graph made ready to run: its program, the executable of that, and the dispatcher that feeds it
+// to the device.
 class Plan {
  public:
+  // Compiles, and compiles again for as long as the driver refuses a kernel that has a stand-in.
   // `origin_names` names the model's nodes, by the numbers given to Builder::set_origin.
-  Plan(std::shared_ptr<Backend> backend, const Graph& graph,
-       const std::vector<std::string>& origin_names);
+  Plan(std::shared_ptr<Backend> backend, const Graph& graph, std::vector<std::string> origin_names);
 
   // One row-major host array for each input and output of the graph. Threads take turns.
   void run(const void* const* inputs, void* const* outputs);
 
+  // Its weights are on the device, and are gone from here.
+  const Program& program() const { return program_; }
+  const std::vector<std::string>& origin_names() const { return origin_names_; }
   // Adds the launches, the memory and the schedule.
   void report(Json& report) const;
 
   // For the profiler: see Dispatcher::log_traces.
   Json log_traces(std::optional<TraceLog> next);
 
-  // For the tuner: each launch's task, without its weights, and then the alternatives: the parts
-  // of each task with a feeder, and each such task that could have been made.
+  // For the tuner: see compile.
   const std::vector<Task>& tasks() const { return tasks_; }
   Backend& backend() const { return *backend_; }
 
  private:
-  void list_alternatives(const Lowered& lowered);
-  void bind(const std::vector<Task>& tasks, std::vector<Selection>& selections);
+  void avoid_refused_kernels(CompileOptions& options) const;
 
   std::shared_ptr<Backend> backend_;
-  std::unique_ptr<Memory> memory_;
+  std::vector<std::string> origin_names_;
+  Program program_;
   std::vector<Task> tasks_;
-  std::vector<Step> steps_;
+  std::unique_ptr<Executable> executable_;
   std::unique_ptr<Dispatcher> dispatcher_;
-  Json kernels_ = Json::array();
-  Json alternatives_ = Json::array();
-  int64_t peak_live_bytes_ = 0;
   double compile_us_ = 0;
   mutable std::mutex mutex_;
 };

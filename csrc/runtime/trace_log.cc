@@ -1,5 +1,7 @@
 #include "runtime/trace_log.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/error.h"
 #include "flush/kernel_profile.h"
 
@@ -24,19 +26,19 @@ Json TraceLog::to_json() const {
   for (const auto& [start_us, trace] : runs_) {
     Json batches = Json::array();
     for (const auto& [end, enqueue_us, flush_us] : trace.batches) {
-      batches.push(std::vector<double>{static_cast<double>(end), enqueue_us, flush_us});
+      batches.push_back({end, enqueue_us, flush_us});
     }
     Json stamps = Json::array();
     if (has_usable_stamps(trace)) {
       for (const auto& [queued, start, end] : trace.stamps) {
-        stamps.push(std::vector<double>{queued, start, end});
+        stamps.push_back(std::vector<double>{queued, start, end});
       }
     }
-    list.push(Json::object({{"start_us", start_us},
-                            {"upload_us", trace.upload_us},
-                            {"batches", std::move(batches)},
-                            {"download_us", trace.pause_us + trace.download_us},
-                            {"stamps", std::move(stamps)}}));
+    list.push_back(Json::object({{"start_us", start_us},
+                                 {"upload_us", trace.upload_us},
+                                 {"batches", std::move(batches)},
+                                 {"download_us", trace.pause_us + trace.download_us},
+                                 {"stamps", std::move(stamps)}}));
   }
   return list;
 }

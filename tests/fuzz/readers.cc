@@ -1,13 +1,14 @@
 // Edited copies of valid options and files, given to their readers.
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "compiler/tuning_table.h"
 #include "flush/pacer.h"
-#include "opencl/programs.h"
+#include "opencl/kernel_cache.h"
 #include "runtime/options.h"
 #include "targets.h"
-#include "tuning/table.h"
 
 namespace clpace::fuzz {
 namespace {
@@ -61,9 +62,9 @@ void read_options(Dice& dice) {
 
 void read_json(Dice& dice) {
   const std::string text = R"({"a": [1, -2.5e3, true, null], "b\n\u00e9\ud83d\ude00": {"c": ""}})";
-  const std::string dumped = Json::parse(edited(text, dice)).dump();
+  const std::string dumped = dump_json(parse_json(edited(text, dice)));
   try {
-    ensure(Json::parse(dumped).dump() == dumped, "what was dumped reads back the same");
+    ensure(dump_json(parse_json(dumped)) == dumped, "what was dumped reads back the same");
   } catch (const Error&) {
     ensure(false, "what was dumped is JSON");
   }
@@ -76,7 +77,7 @@ void read_flush_state(Dice& dice) {
     "background_flush_us": 0, "background_per_kernel_us": 0, "submit_latency_us": 30,
     "open_run_us": 2, "contention": 0.5, "batch_us": 4, "download_us": 8, "kernel_us": [10, 40, 5, 5, 80, 7]}})";
   Pacer pacer(parse_flush_policy(dice.pick({"adaptive", "period"})), kKernels);
-  pacer.restore(Json::parse(edited(text, dice)));
+  pacer.restore(parse_json(edited(text, dice)));
   for (int run = 0; run < 5; ++run) {
     Schedule ends = pacer.order().schedule;
     ensure(is_valid_schedule(ends, kKernels), "the schedule is valid");
@@ -92,8 +93,7 @@ void read_flush_state(Dice& dice) {
 void read_tuning(Dice& dice) {
   const std::string text = R"({"format": "clpace-tuning", "version": 1, "driver": "1",
     "device": "an imaginary GPU", "entries": {"map": {"choice": "map group=8", "source": "0"}}})";
-  scratch_folder().write(TuningTable::file_name(imaginary_gpu()), edited(text, dice));
-  const TuningTable table(scratch_folder(), imaginary_gpu(), Log(LogLevel::kError));
+  const TuningTable table = TuningTable::parse(edited(text, dice), imaginary_gpu());
   if (!table.has("map")) fail("the entry was dropped");
 }
 
@@ -136,12 +136,11 @@ struct Driver {
 
 void read_programs(Dice& dice) {
   static const cl::Api api = Driver::api();
-  cl::DeviceFacts device = imaginary_gpu();
-  device.api = &api;
+  const cl::Device device{imaginary_gpu(), &api};
   const cl::Context context(device);
   const auto compiles = [&] {
     const int before = Driver::compilations;
-    cl::Programs(context, scratch_folder(), "").kernel("a kernel");
+    cl::KernelCache(context, scratch_folder()).kernel("a kernel");
     return Driver::compilations > before;
   };
   compiles();

@@ -7,9 +7,9 @@
 #include <stdexcept>
 #include <string>
 
+#include "device/facts.h"
 #include "dice.h"
 #include "graph/graph.h"
-#include "opencl/facts.h"
 
 namespace clpace::fuzz {
 
@@ -32,7 +32,7 @@ inline void ensure(bool holds, const char* claim) {
   if (!holds) throw std::logic_error(claim);
 }
 
-const cl::DeviceFacts& imaginary_gpu();
+const DeviceFacts& imaginary_gpu();
 
 // Does all that a plan does short of calling a driver, and checks that no view leaves its memory.
 void plan_without_device(const Graph& graph, Dice& dice);

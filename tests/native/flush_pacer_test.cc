@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "flush_virtual_driver.h"
@@ -37,9 +38,9 @@ double prediction_error(const VirtualDriver& driver, const Pacer& pacer) {
   const Json report = pacer.costs_report();
   double sum = 0;
   int period = 0;
-  for (const Json& predicted : report["predicted_by_period_us"].items()) {
+  for (const Json& predicted : report["predicted_by_period_us"]) {
     const double actual = driver.latency_us(periodic_schedule(driver.kernels(), ++period));
-    sum += std::abs(predicted.number() / actual - 1);
+    sum += std::abs(predicted.get<double>() / actual - 1);
   }
   return sum / period;
 }
@@ -58,7 +59,7 @@ void check_follows_change(VirtualDriver& driver, Pacer& pacer) {
   CHECK(against_best_period(driver, pacer) < 1.02);
 }
 
-int times_learned(const Pacer& pacer) { return pacer.costs_report()["times_learned"].integer(); }
+int times_learned(const Pacer& pacer) { return pacer.costs_report()["times_learned"].get<int>(); }
 
 TEST_CASE("flush: without noise every cost is recovered") {
   VirtualDriver driver{deferring(40, 150, 10, 200, 35), random_kernels(kKernels, 90, 3)};
@@ -66,17 +67,17 @@ TEST_CASE("flush: without noise every cost is recovered") {
   driver.costs.open_batch = 6;
   driver.costs.contention = 0.5;
   const Json costs = settle(driver).costs_report();
-  CHECK(costs["defers"].boolean());
-  CHECK(costs["enqueue_us"].number() == Approx(40));
-  CHECK(costs["open_run_us"].number() == Approx(25));
-  CHECK(costs["open_batch_us"].number() == Approx(6));
-  CHECK(costs["contention"].number() == Approx(0.5).epsilon(0.05));
-  CHECK(costs["flush_us"].number() == Approx(150));
-  CHECK(costs["flush_per_kernel_us"].number() == Approx(10));
-  CHECK(costs["batch_us"].number() == Approx(35).epsilon(0.05));
-  CHECK(costs["submit_latency_us"].number() == Approx(200).epsilon(0.05));
+  CHECK(costs["defers"].get<bool>());
+  CHECK(costs["enqueue_us"].get<double>() == Approx(40));
+  CHECK(costs["open_run_us"].get<double>() == Approx(25));
+  CHECK(costs["open_batch_us"].get<double>() == Approx(6));
+  CHECK(costs["contention"].get<double>() == Approx(0.5).epsilon(0.05));
+  CHECK(costs["flush_us"].get<double>() == Approx(150));
+  CHECK(costs["flush_per_kernel_us"].get<double>() == Approx(10));
+  CHECK(costs["batch_us"].get<double>() == Approx(35).epsilon(0.05));
+  CHECK(costs["submit_latency_us"].get<double>() == Approx(200).epsilon(0.05));
   for (int i = 0; i < kKernels; ++i) {
-    CHECK(costs["kernel_us"].items()[i].number() == Approx(driver.kernel_us[i]).epsilon(0.05));
+    CHECK(costs["kernel_us"][i].get<double>() == Approx(driver.kernel_us[i]).epsilon(0.05));
   }
 }
 
@@ -97,7 +98,7 @@ TEST_CASE("flush: the period policy picks one period, and a good one") {
   for (const Costs& costs : cost_settings()) {
     VirtualDriver driver = noisy_driver(costs);
     const Pacer pacer = settle(driver, "period");
-    const int period = pacer.schedule_report()["period"].integer();
+    const int period = pacer.schedule_report()["period"].get<int>();
     CHECK(pacer.schedule() == periodic_schedule(kKernels, period));
     CHECK(against_best_period(driver, pacer) < 1.02);
   }
@@ -113,7 +114,7 @@ TEST_CASE("flush: a driver that stamps kernels as queued only when they start is
     driver.random.seed(seed);
     Pacer pacer(parse_flush_policy("adaptive"), driver.kernels());
     driver.drive(pacer, 20);
-    CHECK(pacer.costs_report()["defers"].boolean());
+    CHECK(pacer.costs_report()["defers"].get<bool>());
     regret += (driver.latency_us(pacer.schedule()) / driver.best_period_us() - 1) / kSeeds;
   }
   CHECK(regret < 0.02);
@@ -162,7 +163,7 @@ TEST_CASE("flush: a driver that does not defer is never flushed") {
     for (unsigned seed = 1; seed <= 5; ++seed) {
       VirtualDriver driver = noisy_driver(costs, seed, kernel_us);
       const Pacer pacer = settle(driver);
-      CHECK_FALSE(pacer.costs_report()["defers"].boolean());
+      CHECK_FALSE(pacer.costs_report()["defers"].get<bool>());
       CHECK(pacer.schedule().empty());
       CHECK(pacer.schedule_report()["period"].is_null());
     }
@@ -339,7 +340,8 @@ TEST_CASE("flush: saved costs may leave out open_run_us and contention") {
     "background_flush_us": 0, "background_per_kernel_us": 0, "submit_latency_us": 100,
     "batch_us": 7, "download_us": 20, "kernel_us": [200, 30, 40]}})"));
   CHECK(pacer.schedule() == Schedule{1});
-  CHECK(pacer.costs_report()["predicted_us"].number() == Approx(30 + 62 + 100 + 14 + 270 + 20));
+  CHECK(pacer.costs_report()["predicted_us"].get<double>() ==
+        Approx(30 + 62 + 100 + 14 + 270 + 20));
 }
 
 TEST_CASE("flush: damaged or foreign saved costs are refused") {
@@ -347,14 +349,14 @@ TEST_CASE("flush: damaged or foreign saved costs are refused") {
   Json saved = settle(driver).save();
   int kernels = kKernels;
   SUBCASE("another plan") { ++kernels; }
-  SUBCASE("another version") { saved.set("version", 0); }
-  SUBCASE("cuts out of order") { saved.set("flush_after", Schedule{9, 4}); }
+  SUBCASE("another version") { saved["version"] = 0; }
+  SUBCASE("cuts out of order") { saved["flush_after"] = Schedule{9, 4}; }
   SUBCASE("contention beyond the whole") {
     Json costs = saved["costs"];
-    costs.set("contention", 1.5);
-    saved.set("costs", costs);
+    costs["contention"] = 1.5;
+    saved["costs"] = costs;
   }
-  SUBCASE("no costs") { saved.set("costs", Json::object()); }
+  SUBCASE("no costs") { saved["costs"] = Json::object(); }
   Pacer pacer({}, kernels);
   CHECK_THROWS_AS(pacer.restore(saved), Error);
   CHECK(pacer.costs_report().is_null());

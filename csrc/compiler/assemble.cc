@@ -1,0 +1,158 @@
+#include "compiler/assemble.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "kernels/signature.h"
+
+namespace clpace {
+namespace {
+
+// The item's position in `list`, which it joins unless its key has been seen.
+template <typename Item>
+int intern(std::unordered_map<std::string, int>& positions, std::string key,
+           std::vector<Item>& list, Item item) {
+  const auto [entry, is_new] = positions.try_emplace(std::move(key), list.size());
+  if (is_new) list.push_back(std::move(item));
+  return entry->second;
+}
+
+class Assembler {
+ public:
+  Assembler(const Lowered& lowered, const Target& target)
+      : target_(target), last_writers_(lowered.tensors.size(), -1) {
+    const DeviceFacts& device = target.device;
+    program_.tensors = lowered.tensors;
+    program_.input_count = lowered.input_count;
+    program_.output_count = lowered.output_count;
+    program_.fault_tensor = lowered.fault_tensor.value_or(-1);
+    program_.memory =
+        MemoryPlan::of(lowered.tensors, std::min(device.max_allocation_bytes, kMaxElements));
+    int64_t total = 0;
+    for (const auto& arena : program_.memory.arenas) total += arena.bytes;
+    require(total <= device.memory_bytes, "the tensors need ", total, " bytes, and ", device.name,
+            " has ", device.memory_bytes);
+  }
+
+  // Makes the offsets of the task's views count from the start of their arenas.
+  void locate(Task& task) const {
+    for_each_operand(task, [&](Operand& operand) {
+      if (operand.constant) return;
+      const int64_t bytes = program_.memory.slots[operand.tensor].offset;
+      operand.view.offset += bytes / operand.format.element_bytes();
+    });
+  }
+
+  void add(const Task& task, Selection selection) {
+    KernelCall& call = selection.call;
+    Launch launch;
+    launch.kernel = intern(kernels_, call.source, program_.kernels, call.source);
+    launch.memory = bind(call);
+    launch.words = std::move(call.words);
+    launch.group_size = call.group_size;
+    launch.groups = call.groups;
+    launch.after = writers_before(task);
+    launch.work = work_of(task, target_);
+    launch.variant = selection.choice.variant->name;
+    launch.choice = selection.choice.name();
+    launch.chosen_by = selection.chosen_by;
+    launch.values = task.values;
+    launch.origins = task.origins;
+    last_writers_[task.output.tensor] = launch_count();
+    program_.launches.push_back(std::move(launch));
+  }
+
+  Program finish() && {
+    link_prefetches();
+    return std::move(program_);
+  }
+
+ private:
+  // A launch that can prefetch: where it takes the upcoming weights, and its own largest.
+  struct Prefetcher {
+    int launch;
+    size_t binding;
+    size_t bytes_word;
+    int weights;
+  };
+
+  int launch_count() const { return static_cast<int>(program_.launches.size()); }
+
+  std::vector<Binding> bind(KernelCall& call) {
+    std::vector<Binding> bindings;
+    std::optional<Prefetcher> prefetcher;
+    int largest = -1;
+    for (auto& source : call.memory) {
+      if (const int* tensor = std::get_if<int>(&source)) {
+        bindings.push_back({Binding::Kind::kTensor, *tensor});
+      } else if (auto* weights = std::get_if<Weights>(&source)) {
+        const std::string key = cat(weights->key, static_cast<int>(weights->format.storage));
+        const int index = intern(weights_, key, program_.weights, std::move(*weights));
+        if (largest < 0 || bytes_of(index) > bytes_of(largest)) largest = index;
+        bindings.push_back({Binding::Kind::kWeights, index});
+      } else {
+        prefetcher = {launch_count(), bindings.size(),
+                      std::get<KernelCall::Upcoming>(source).bytes_word};
+        bindings.emplace_back();
+      }
+    }
+    if (prefetcher && largest >= 0 &&
+        program_.weights[largest].format.storage == Storage::kBuffer) {
+      prefetcher->weights = largest;
+      prefetchers_.push_back(*prefetcher);
+    }
+    return bindings;
+  }
+
+  int64_t bytes_of(int weights) const { return program_.weights[weights].bytes; }
+
+  std::vector<int> writers_before(const Task& task) const {
+    std::set<int> writers;
+    for_each_operand(task, [&](const Operand& operand) {
+      if (!operand.constant) writers.insert(last_writers_[operand.tensor]);
+    });
+    writers.erase(-1);
+    return {writers.begin(), writers.end()};
+  }
+
+  // Each launch that can prefetch brings in the weights of the next such launch, in a ring. A
+  // network whose weights outgrow the cache then never waits for memory.
+  void link_prefetches() {
+    // One more buffer makes a launch dearer, which only weights that leave the cache repay.
+    constexpr int64_t kLeastBytes = uint64_t{128} << 10U;
+    int64_t total = 0;
+    for (const Prefetcher& prefetcher : prefetchers_) total += bytes_of(prefetcher.weights);
+    if (total <= target_.device.prefetch_bytes) return;
+    for (size_t i = 0; i < prefetchers_.size(); ++i) {
+      const int upcoming = prefetchers_[(i + 1) % prefetchers_.size()].weights;
+      if (bytes_of(upcoming) < kLeastBytes) continue;
+      Launch& launch = program_.launches[prefetchers_[i].launch];
+      launch.memory[prefetchers_[i].binding] = {Binding::Kind::kWeights, upcoming};
+      launch.words[prefetchers_[i].bytes_word] =
+          std::min(bytes_of(upcoming), target_.device.prefetch_bytes);
+    }
+  }
+
+  const Target& target_;
+  Program program_;
+  std::unordered_map<std::string, int> kernels_;
+  std::unordered_map<std::string, int> weights_;
+  std::vector<int> last_writers_;
+  std::vector<Prefetcher> prefetchers_;
+};
+
+}  // namespace
+
+Program assemble(Lowered lowered, const Target& target,
+                 const std::function<Selection(const Task&)>& select) {
+  Assembler assembler(lowered, target);
+  for (Task& task : lowered.tasks) {
+    assembler.locate(task);
+    assembler.add(task, select(task));
+  }
+  return std::move(assembler).finish();
+}
+
+}  // namespace clpace

@@ -1,0 +1,72 @@
+#include "compiler/compile.h"
+
+#include "base/error.h"
+#include "compiler/assemble.h"
+#include "compiler/selector.h"
+#include "graph/describe.h"
+#include "lowering/producer_fusion.h"
+#include "passes/passes.h"
+
+namespace clpace {
+namespace {
+
+std::vector<Operation> operations_of(const Graph& graph) {
+  const auto users = graph.users();
+  std::vector<Operation> operations;
+  for (Value value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    if (users[value].empty()) continue;
+    operations.push_back({value, node.constant ? "constant" : "input", "", node.type, node.shape,
+                          node.operands, node.origins, users[value][0] == Graph::kCaller});
+    if (node.op) operations.back().name = name_of(*node.op);
+    if (node.op) operations.back().attributes = attributes_of(*node.op);
+  }
+  return operations;
+}
+
+std::vector<Task> tasks_and_alternatives(const Lowered& lowered) {
+  std::vector<Task> tasks = lowered.tasks;
+  for (size_t i = 0; i < lowered.tasks.size(); ++i) {
+    if (!lowered.tasks[i].prologue.empty()) {
+      for (Task& part : parts_of(lowered.tasks[i])) tasks.push_back(std::move(part));
+    } else if (std::optional<Task> joined = with_prologue(lowered, i)) {
+      tasks.push_back(std::move(*joined));
+    }
+  }
+  for (Task& task : tasks) task = without_weights(std::move(task));
+  return tasks;
+}
+
+}  // namespace
+
+Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable& tuning,
+                const CompileOptions& options, std::vector<Task>* tasks) {
+  check_fits(graph, device);
+  const Target target = options.target_on(device);
+  Selector selector(target, tuning, options);
+
+  const Graph optimized = optimize(graph);
+  Lowered lowered = lower(optimized, target.float_type());
+  fuse_producers(lowered, [&](const Task& joined) { return selector.joins(joined); });
+  if (tasks != nullptr) *tasks = tasks_and_alternatives(lowered);
+
+  Program program =
+      assemble(std::move(lowered), target, [&](const Task& task) { return selector.select(task); });
+  program.graph = operations_of(optimized);
+  return program;
+}
+
+void check_fits(const Graph& graph, const DeviceFacts& device) {
+  const auto users = graph.users();
+  for (Value value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    if (users[value].empty()) continue;
+    const auto bytes = static_cast<int64_t>(element_count(node.shape) * size_of(node.type));
+    require(bytes <= device.max_allocation_bytes, "a tensor of shape ", node.shape, " needs ",
+            bytes, " bytes, and ", device.name, " allocates at most ", device.max_allocation_bytes);
+    require(node.type != DType::kI64 || device.long_integers, device.name,
+            " has no 64-bit integers");
+  }
+}
+
+}  // namespace clpace

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/assemble.h"
+#include "compiler/compile.h"
+
+namespace clpace {
+
+// The kernel that asks least of the device: tiny groups, no local memory, no extension.
+Selection portable_selection(const Task& task, const Target& target);
+
+// Picks the kernels of one program.
+class Selector {
+ public:
+  Selector(const Target& target, const TuningTable& tuning, const CompileOptions& options)
+      : target_(target), tuning_(tuning), options_(options) {}
+
+  // The tuned choice if there is one, and otherwise the most promising.
+  Selection select(const Task& task);
+  // Whether a task with a prologue should run as one launch.
+  bool joins(const Task& joined) const;
+
+ private:
+  const Choice* tuned_choice(const std::string& signature,
+                             const std::vector<Choice>& choices) const;
+
+  const Target& target_;
+  const TuningTable& tuning_;
+  const CompileOptions& options_;
+  std::set<std::string> kernels_in_use_;
+};
+
+}  // namespace clpace

@@ -1,0 +1,59 @@
+#include "graph/describe.h"
+
+#include "base/text.h"
+
+namespace clpace {
+namespace {
+
+template <typename Enum>
+std::string pick(Enum kind, const std::vector<const char*>& names) {
+  return names.at(static_cast<size_t>(kind));
+}
+
+struct Attributes {
+  std::string operator()(const op::Conv& conv) const {
+    return describe(conv.window) + (conv.groups > 1 ? cat(" groups ", conv.groups) : "") +
+           (conv.spread[0] * conv.spread[1] > 1 ? " transposed " + join(conv.spread, "x") : "");
+  }
+  std::string operator()(const op::Pool& pool) const {
+    return pick(pool.kind, {"max ", "average ", "average with padding "}) + describe(pool.window);
+  }
+  std::string operator()(const op::Reduce& reduce) const {
+    return cat(pick(reduce.kind, {"sum", "mean", "product", "max", "min", "argmax", "last argmax"}),
+               " axes ", reduce.axes);
+  }
+  std::string operator()(const op::Normalize& normalize) const {
+    return pick(normalize.kind, {"softmax", "log softmax", "standardize", "root mean square"});
+  }
+  std::string operator()(const op::Gather& gather) const { return cat("axis ", gather.axis); }
+  std::string operator()(const op::Concat& concat) const { return cat("axis ", concat.axis); }
+  std::string operator()(const op::Pad& pad) const { return cat(pad.before, " with ", pad.value); }
+  std::string operator()(const op::Transpose& transpose) const { return cat(transpose.order); }
+  std::string operator()(const op::Slice& slice) const {
+    return cat("from ", slice.starts, " by ", slice.steps);
+  }
+  template <typename Op>
+  std::string operator()(const Op&) const {
+    return "";
+  }
+};
+
+}  // namespace
+
+std::string name_of(const op::Any& op) {
+  if (const auto* map = std::get_if<op::Elementwise>(&op)) return cat(signature_of(map->fn).name);
+  return pick(op.index(),
+              {"", "conv", "matmul", "pool", "reduce", "normalize", "resample", "gather", "pad",
+               "concat", "reshape", "broadcast", "transpose", "slice"});
+}
+
+std::string attributes_of(const op::Any& op) { return std::visit(Attributes(), op); }
+
+std::string describe(const op::Window& window) {
+  const auto& [y, x] = window;
+  std::string text = cat(y.size, 'x', x.size, " stride ", y.stride, 'x', x.stride);
+  if (y.dilation * x.dilation > 1) text += cat(" dilation ", y.dilation, 'x', x.dilation);
+  return op::is_padded(window) ? text + " padded" : text;
+}
+
+}  // namespace clpace

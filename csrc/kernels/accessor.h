@@ -1,0 +1,61 @@
+#pragma once
+
+#include "kernels/arguments.h"
+#include "lowering/task.h"
+
+namespace clpace {
+
+// The form in which a kernel wants what it loads.
+enum class LoadAs {
+  kValues,  // float, int or long
+  kHalves,
+  kWords,  // the stored bits, as uint
+};
+
+// Writes the OpenCL C that loads or stores one tensor. This is the only code that knows what an
+// element type, a quantization or a kind of storage means for a kernel. `at`, `channel` and `value`
+// are names of variables, and positions count elements from the start of the view.
+class Accessor {
+ public:
+  static Accessor reading(Arguments& arguments, const Operand& operand);
+  static Accessor writing(Arguments& arguments, const Operand& operand);
+  // Weights in a layout of the kernel's own, which are read in vectors only.
+  static Accessor packed(Arguments& arguments, const Constant& source, const Packing& packing);
+
+  std::string element(const std::string& at) const;
+  // Where the view does not allow vector access, these two go lane by lane up to the last channel.
+  std::string quad(const std::string& at, const std::string& channel,
+                   LoadAs form = LoadAs::kValues) const;
+  std::string store_quad(const std::string& value, const std::string& at,
+                         const std::string& channel) const;
+  // Vector number `first + index`, for expressions that count vectors of this many lanes.
+  std::string vector(int lanes, const std::string& first, const std::string& index,
+                     LoadAs form = LoadAs::kValues) const;
+  // The same for a position in elements, which is a multiple of `lanes`.
+  std::string vector_at(int lanes, const std::string& at, LoadAs form) const;
+  // Sets a kI32 flag, which many items may do at once.
+  std::string raise() const { return "atomic_xchg(" + start_ + ", 1);"; }
+
+ private:
+  Accessor(Arguments& arguments, const Format& format, std::string start, const View* view);
+  std::string memory_type(int lanes, LoadAs form) const;
+  std::string decoded(const std::string& stored, int lanes, LoadAs form) const;
+  std::string encoded(const std::string& value) const;
+
+  Format format_;
+  // A pointer to the first element, or an image.
+  std::string start_;
+  std::string scale_;
+  std::string zero_point_;
+  // Empty if quads are vectors.
+  std::string lane_stride_;
+  std::string channels_;
+};
+
+// The view of the first element of each row.
+View rows_of(const View& view);
+inline int64_t channels_of(const View& view) { return view.shape.empty() ? 1 : view.shape.back(); }
+// Whether each row can be read and written in aligned vectors of this many lanes.
+bool is_vectorizable(const View& view, int lanes = 4);
+
+}  // namespace clpace

@@ -1,0 +1,107 @@
+#include "kernels/arguments.h"
+
+#include <cstring>
+
+#include "base/error.h"
+
+namespace clpace {
+namespace {
+
+constexpr size_t kWords = Launch::kWordsPerArgument;
+
+}  // namespace
+
+std::string Arguments::word(int64_t value) {
+  require(value >= INT32_MIN && value <= INT32_MAX, "an index would overflow 32 bits");
+  const size_t index = call_.words.size();
+  call_.words.push_back(static_cast<int32_t>(value));
+  return cat("words", index / kWords, ".s", "0123456789abcdef"[index % kWords]);
+}
+
+std::string Arguments::real(float value) {
+  int32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return cat("as_float(", word(bits), ')');
+}
+
+std::string Arguments::scalar(const Constant& constant) {
+  if (is_float(constant.type)) return real(constant.floats()[0]);
+  const auto bits = static_cast<uint64_t>(constant.integers()[0]);
+  std::string low = word(static_cast<int32_t>(bits));
+  if (constant.type != DType::kI64) return low;
+  return cat("upsample(", word(static_cast<int32_t>(bits >> 32U)), ", (uint)", low, ')');
+}
+
+std::string Arguments::multiplier_and_shift(int64_t divisor) {
+  unsigned shift = 0;
+  while ((uint64_t{1} << shift) < static_cast<uint64_t>(divisor)) ++shift;
+  const uint64_t multiplier = (((uint64_t{1} << shift) - divisor) << 32U) / divisor + 1;
+  const std::string first = word(static_cast<int32_t>(multiplier));
+  return cat(first, ", ", word(shift));
+}
+
+std::string Arguments::divisor(int64_t value) {
+  const std::string first = word(value);
+  return cat("(Divisor){", first, ", ", multiplier_and_shift(value), '}');
+}
+
+std::string Arguments::offset(const View& view, const std::string& index) {
+  const View axes = view.collapsed();
+  if (axes.shape.empty() || axes.strides == std::vector<int64_t>{0}) return "0";
+  // With q = index / (the sizes after it), an axis adds q times whatever the next axis overcounts.
+  std::string sum = cat("(uint)", index, " * ", word(axes.strides.back()));
+  int64_t inner = 1;
+  for (size_t axis = axes.shape.size(); axis-- > 1;) {
+    inner *= axes.shape[axis];
+    sum += cat(" + (uint)quotient(", index, ", ", multiplier_and_shift(inner), ") * ");
+    sum +=
+        word(static_cast<int32_t>(axes.strides[axis - 1] - axes.shape[axis] * axes.strides[axis]));
+  }
+  return cat("(int)(", sum, ')');
+}
+
+std::string Arguments::memory(const std::string& type,
+                              std::variant<int, Weights, KernelCall::Upcoming> what) {
+  constexpr std::array kKinds = {"tensor", "weights", "upcoming"};
+  parameters_.emplace_back(type, cat(kKinds[what.index()], parameters_.size()));
+  call_.memory.push_back(std::move(what));
+  return parameters_.back().second;
+}
+
+std::string Arguments::bundled(const Constant& constant, const Packing& packing) {
+  return cat("(bundle + ", word(bundle_.add(constant, packing)), ')');
+}
+
+std::pair<std::string, std::string> Arguments::upcoming() {
+  std::string pointer = memory("global const char*", KernelCall::Upcoming{call_.words.size()});
+  return {std::move(pointer), word(0)};
+}
+
+KernelCall Arguments::finish() && {
+  if (!bundle_.parts.empty()) {
+    parameters_.emplace_back("global const char*", "bundle");
+    call_.memory.emplace_back(std::move(bundle_));
+  }
+  call_.words.resize(round_up(call_.words.size(), kWords));
+  for (size_t i = 0; i < call_.words.size() / kWords; ++i) {
+    parameters_.emplace_back(cat("int", kWords), cat("words", i));
+  }
+
+  // Only the entry point has `restrict`: some compilers trip over it in a function that they
+  // inline.
+  std::vector<std::string> restricted;
+  std::vector<std::string> plain;
+  std::vector<std::string> names;
+  for (const auto& [type, name] : parameters_) {
+    restricted.push_back(cat(type, type.back() == '*' ? " restrict " : " ", name));
+    plain.push_back(cat(type, ' ', name));
+    names.push_back(name);
+  }
+  call_.source =
+      cat("#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) \\\n",
+          "  void run(", join(restricted, ", "), ")\n#define PARAMS ", join(plain, ", "),
+          "\n#define ARGS ", join(names, ", "), "\n\n");
+  return std::move(call_);
+}
+
+}  // namespace clpace

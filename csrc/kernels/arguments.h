@@ -1,0 +1,57 @@
+#pragma once
+
+#include <variant>
+
+#include "program/program.h"
+
+namespace clpace {
+
+// One task's kernel, before it is part of a program.
+struct KernelCall {
+  // The weights of a later launch, which this one brings into the cache, and the word that counts
+  // their bytes.
+  struct Upcoming {
+    size_t bytes_word;
+  };
+
+  std::string source;
+  std::vector<std::variant<int /*tensor*/, Weights, Upcoming>> memory;
+  std::vector<int32_t> words;
+  int64_t group_size = 1;
+  std::array<int64_t, 3> groups = {1, 1, 1};
+};
+
+// Collects the arguments of a kernel. Each method returns the OpenCL C expression that reads what
+// it was given. So no value from a model becomes source text, and one compiled kernel serves many
+// layers and shapes.
+class Arguments {
+ public:
+  std::string word(int64_t value);
+  std::string real(float value);
+  std::string scalar(const Constant& constant);
+  // A Divisor of common.cl, for a positive value.
+  std::string divisor(int64_t value);
+  // The offset of the view's element number `index`, not counting the view's own offset.
+  std::string offset(const View& view, const std::string& index);
+
+  // A parameter of this type: a pointer or an image.
+  std::string memory(const std::string& type,
+                     std::variant<int, Weights, KernelCall::Upcoming> what);
+  // A `global const char*` into the one buffer that a kernel's own constants share.
+  std::string bundled(const Constant& constant, const Packing& packing);
+  // The pointer to the upcoming weights, and their size.
+  std::pair<std::string, std::string> upcoming();
+
+  // The call, whose source so far defines KERNEL, PARAMS and ARGS.
+  KernelCall finish() &&;
+
+ private:
+  std::string multiplier_and_shift(int64_t divisor);
+
+  KernelCall call_;
+  Weights bundle_;
+  // The types and the names of the parameters.
+  std::vector<std::pair<std::string, std::string>> parameters_;
+};
+
+}  // namespace clpace

@@ -1,0 +1,48 @@
+// Starts every kernel.
+//
+// A line that begins with GIVEN declares something that the host supplies for each kernel, and
+// KernelWriter replaces it with the definition. There are four kinds:
+//
+//   GIVEN int TILE_ROWS;             a constant, which the preprocessor can see too
+//   GIVEN type Quad;                 a type
+//   GIVEN file pixels;               one of several files that define the same functions
+//   GIVEN int row_count(PARAMS);     a function: a size, a load, a store or an epilogue
+//
+// PARAMS is the kernel's own parameter list, and ARGS passes it on. Only given functions look inside
+// it. KERNEL is the head of the entry point, which runs in work groups of GROUP items.
+//
+// A kernel sees a tensor as rows of channels, and works on quads: four channels that start at a
+// multiple of four. A position `at` counts elements. A load gives zero in the lanes past the last
+// channel, and a store skips them.
+
+GIVEN int GROUP;
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL_BY(count) PRAGMA(unroll count)
+
+// Conversions from and to half precision: halves_as_bits.cl or halves_native.cl. Each defines
+//   Half, Half4, Half8, Half16       halves as they lie in memory
+//   widen, widen4, widen8, widen16   to floats
+//   narrow4                          from floats
+GIVEN file halves;
+
+// Granlund and Montgomery's division of a number that is not negative. The multiplier lacks its
+// 33rd bit, which the addition restores.
+INLINE int quotient(int number, uint multiplier, uint shift) {
+  return (mul_hi((uint)number, multiplier) + (uint)number) >> shift;
+}
+
+typedef struct {
+  int value;
+  uint multiplier, shift;
+} Divisor;
+
+INLINE int divide(int number, Divisor by) { return quotient(number, by.multiplier, by.shift); }
+
+INLINE bool is_within(int position, int size) { return (uint)position < (uint)size; }
+
+// Unlike fmax and fmin, these keep a NaN.
+INLINE float4 max_or_nan(float4 a, float4 b) { return select(a, b, (a < b) | isnan(b)); }
+INLINE float4 min_or_nan(float4 a, float4 b) { return select(a, b, (b < a) | isnan(b)); }

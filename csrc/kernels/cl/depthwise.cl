@@ -1,0 +1,50 @@
+// Each item computes a strip of COLUMNS neighbouring pixels, whose windows share most of their loads.
+// The rows that quads.cl counts are strips.
+
+#include "output.cl"
+#include "quads.cl"
+#include "window.cl"
+
+GIVEN int COLUMNS;
+GIVEN int UNROLLS_WINDOW;
+GIVEN Divisor strips_per_line(PARAMS);
+GIVEN float4 load_input(PARAMS, int at, int channel);
+GIVEN float4 load_filter(PARAMS, int row, int channel);
+
+#if UNROLLS_WINDOW
+#define UNROLL_WINDOW UNROLL
+#else
+#define UNROLL_WINDOW
+#endif
+
+KERNEL {
+  if ((int)get_global_id(0) >= quad_count(ARGS)) return;
+  const Place place = place_of(ARGS, get_global_id(0));
+  const Pixel strip = nth_pixel(place.row, output_height(ARGS), strips_per_line(ARGS));
+  const int first_x = strip.x * COLUMNS;
+  const Slide down = slide_down(ARGS);
+  const Slide across = slide_across(ARGS);
+  const int left = tap_position(across, first_x, 0);
+
+  float4 sums[COLUMNS];
+  UNROLL for (int i = 0; i < COLUMNS; ++i) sums[i] = 0;
+  UNROLL_WINDOW for (int ky = 0; ky < WINDOW_HEIGHT; ++ky) {
+    const int y = tap_position(down, strip.y, ky);
+    const int near_y = clamp(y, 0, down.input_size - 1);
+    UNROLL_WINDOW for (int kx = 0; kx < WINDOW_WIDTH; ++kx) {
+      const float4 weight = load_filter(ARGS, ky * WINDOW_WIDTH + kx, place.channel);
+      UNROLL for (int i = 0; i < COLUMNS; ++i) {
+        const int x = left + (i * across.step + kx * across.dilation);
+        // Loading regardless lets the compiler merge the loads that windows share.
+        const int at = input_offset(ARGS, strip.image, near_y, clamp(x, 0, across.input_size - 1));
+        const float4 value = load_input(ARGS, at, place.channel);
+        sums[i] += (is_in_image(ARGS, y, x) ? value : (float4)pad_value(ARGS)) * weight;
+      }
+    }
+  }
+
+  const int first_row = output_row(ARGS, strip.image, strip.y, first_x);
+  UNROLL for (int i = 0; i < COLUMNS; ++i) {
+    if (first_x + i < output_width(ARGS).value) finish(ARGS, sums[i], first_row + i, place.channel);
+  }
+}

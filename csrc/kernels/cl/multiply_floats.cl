@@ -1,0 +1,34 @@
+// For conv_direct.cl: products in single or half precision.
+
+// The weights of one input channel, for the tile's columns.
+GIVEN type Line;
+// weights_in_panels.cl or weights_in_place.cl. Each defines
+//   Line load_line(PARAMS, int tap, int channel, int lane)     for input channel `channel + lane`
+GIVEN file weights;
+// Whether the products are halves and the sums are not. One step's products are then added up first.
+GIVEN int WIDENS_PRODUCTS;
+GIVEN Sums sums_of(Line products);
+
+INLINE Line multiply_add(Line sum, Quad value, const Line lines[4], int lanes) {
+  sum += value.s0 * lines[0];
+  if (lanes > 1) sum += value.s1 * lines[1];
+  if (lanes > 2) sum += value.s2 * lines[2];
+  if (lanes > 3) sum += value.s3 * lines[3];
+  return sum;
+}
+
+INLINE void multiply_step(PARAMS, Sums sums[TILE_ROWS], const int at[TILE_ROWS], int tap,
+                          int channel, int lanes) {
+  Line lines[4];
+  UNROLL for (int lane = 0; lane < 4; ++lane) {
+    if (lane < lanes) lines[lane] = load_line(ARGS, tap, channel, lane);
+  }
+  UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
+    const Quad value = load_tap(ARGS, at[i], channel);
+#if WIDENS_PRODUCTS
+    sums[i] += sums_of(multiply_add((Line)0, value, lines, lanes));
+#else
+    sums[i] = multiply_add(sums[i], value, lines, lanes);
+#endif
+  }
+}

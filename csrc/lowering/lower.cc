@@ -1,0 +1,260 @@
+// Gives every tensor a place in memory, such that concatenations, reshapes and transposes need no
+// launch where a view can do their work, and turns the fused groups into tasks.
+#include <algorithm>
+#include <map>
+
+#include "lowering/epilogue_fusion.h"
+#include "lowering/task.h"
+
+namespace clpace {
+namespace {
+
+// Up to this many channels, a kernel reads a planar image about as fast as an interleaved one.
+constexpr int64_t kFewChannels = 4;
+
+bool suits_vector_loads(const View& view) {
+  if (view.shape.empty()) return true;
+  return view.strides.back() == 1 && view.offset % 4 == 0 &&
+         std::all_of(view.strides.begin(), view.strides.end() - 1,
+                     [](int64_t stride) { return stride % 4 == 0; });
+}
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, DType float_storage)
+      : graph_(graph),
+        float_storage_(float_storage),
+        users_(graph.users()),
+        places_(graph.size()),
+        written_by_producer_(graph.size()) {}
+
+  Lowered run() && {
+    for (const Value input : graph_.inputs) {
+      places_[input] = allocate(graph_[input].type, graph_[input].shape, Tensor::Role::kInput);
+    }
+    std::vector<std::pair<Value, Operand>> copied_outputs;
+    for (const Value output : graph_.outputs) {
+      const Node& node = graph_[output];
+      const Operand place = allocate(node.type, node.shape, Tensor::Role::kOutput);
+      if (!claim(output, place)) copied_outputs.emplace_back(output, place);
+    }
+    for (Value value = graph_.size(); value-- > 0;) {
+      if (!users_[value].empty()) place_operands(value);
+    }
+
+    const auto groups = fuse_epilogues(graph_);
+    for (Value value = 0; value < graph_.size(); ++value) {
+      if (users_[value].empty()) continue;
+      if (!groups[value].empty()) compute(groups[value]);
+      if (is_reindexing(graph_[value])) reindex(value);
+      if (graph_[value].as<op::Concat>()) concatenate(value);
+    }
+    for (const auto& [value, place] : copied_outputs) copy(read(value), place, value);
+    lowered_.input_count = static_cast<int>(graph_.inputs.size());
+    lowered_.output_count = static_cast<int>(graph_.outputs.size());
+    lowered_.mark_lifetimes();
+    return std::move(lowered_);
+  }
+
+ private:
+  Operand allocate(DType type, const Shape& shape, Tensor::Role role) {
+    if (role == Tensor::Role::kScratch && type == DType::kF32) type = float_storage_;
+    const Format format{type};
+    lowered_.tensors.push_back(
+        {role, element_count(shape) * format.element_bytes(), -1, -1, format});
+    return {format, View::dense(shape), static_cast<int>(lowered_.tensors.size()) - 1};
+  }
+
+  Operand place_of(Value value) {
+    std::optional<Operand>& place = places_[value];
+    if (!place) place = allocate(graph_[value].type, graph_[value].shape, Tensor::Role::kScratch);
+    return *place;
+  }
+
+  Operand read(Value value) {
+    const std::optional<Constant>& constant = graph_[value].constant;
+    return constant ? Operand::of(*constant) : place_of(value);
+  }
+
+  // Has the value produced at `place`, unless that would slow down its other readers.
+  bool claim(Value value, const Operand& place) {
+    const bool harmless =
+        users_[value].size() == 1 || place.view.is_dense() || suits_vector_loads(place.view);
+    if (!graph_[value].op || places_[value] || !harmless) return false;
+    places_[value] = place;
+    return true;
+  }
+
+  std::vector<Operand> concat_parts(Value value) {
+    const Node& node = graph_[value];
+    const int axis = node.as<op::Concat>()->axis;
+    const Operand whole = place_of(value);
+    Shape corner(node.shape.size(), 0);
+    std::vector<Operand> parts;
+    for (const Value operand : node.operands) {
+      const Shape& shape = graph_[operand].shape;
+      parts.push_back(whole.viewed(whole.view.sliced(corner, Shape(shape.size(), 1), shape)));
+      corner[axis] += shape[axis];
+    }
+    return parts;
+  }
+
+  // Whether a reshape or transpose should be laid out as it is, instead of viewing its operand.
+  bool wants_own_layout(Value value) const {
+    const Node& node = graph_[value];
+    const Node& operand = graph_[node.operands[0]];
+    if (const auto* transpose = node.as<op::Transpose>()) {
+      const bool read_as_image =
+          std::any_of(users_[value].begin(), users_[value].end(), [&](Value user) {
+            return user != Graph::kCaller && graph_[user].as<op::Conv>() &&
+                   graph_[user].operands[0] == value;
+          });
+      return read_as_image && node.shape.back() > kFewChannels &&
+             View::dense(operand.shape).transposed(transpose->order).strides.back() != 1;
+    }
+    const auto* transpose = operand.as<op::Transpose>();
+    return transpose != nullptr && !View::dense(graph_[operand.operands[0]].shape)
+                                        .transposed(transpose->order)
+                                        .reshaped(node.shape);
+  }
+
+  // The backward step: where a node only moves data, its operands are produced in the right place.
+  void place_operands(Value value) {
+    const Node& node = graph_[value];
+    if (node.as<op::Concat>()) {
+      const std::vector<Operand> parts = concat_parts(value);
+      for (size_t i = 0; i < parts.size(); ++i) {
+        written_by_producer_[value].push_back(claim(node.operands[i], parts[i]));
+      }
+    } else if (node.as<op::Reshape>() || node.as<op::Transpose>()) {
+      if (!places_[value] && !wants_own_layout(value)) return;
+      const Operand place = place_of(value);
+      const auto* transpose = node.as<op::Transpose>();
+      const std::optional<View> view = transpose != nullptr
+                                           ? place.view.transposed(inverse_order(transpose->order))
+                                           : place.view.reshaped(graph_[node.operands[0]].shape);
+      if (view && claim(node.operands[0], place.viewed(*view)))
+        written_by_producer_[value] = {true};
+    }
+  }
+
+  void concatenate(Value value) {
+    const std::vector<Operand> parts = concat_parts(value);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (!written_by_producer_[value][i]) copy(read(graph_[value].operands[i]), parts[i], value);
+    }
+  }
+
+  void reindex(Value value) {
+    if (!written_by_producer_[value].empty()) return;
+    const Node& node = graph_[value];
+    Operand source = read(node.operands[0]);
+    if (const auto view = reindexed(node, source.view)) {
+      source.view = *view;
+    } else {
+      // A reshape that moves elements: one copy, if the target can be seen in the source's shape.
+      Operand target = place_of(value);
+      if (const auto seen = target.view.reshaped(source.shape())) {
+        copy(source, target.viewed(*seen), value);
+        return;
+      }
+      target = allocate(node.type, source.shape(), Tensor::Role::kScratch);
+      copy(source, target, value);
+      source = target.viewed(View::dense(node.shape));
+    }
+    if (places_[value]) {
+      copy(source, place_of(value), value);
+    } else {
+      places_[value] = source;
+    }
+  }
+
+  void copy(const Operand& from, const Operand& to, Value reason) {
+    if (element_count(to.shape()) == 0) return;
+    Task task;
+    task.epilogue = {{{Epilogue::Term::Kind::kOperand, from.format.value_type(), {0}}}, {from}};
+    task.output = to;
+    task.values = {reason};
+    task.origins = graph_[reason].origins;
+    emit(std::move(task));
+  }
+
+  Epilogue::Term outside_term(Value value, Task& task) {
+    const Node& node = graph_[value];
+    Epilogue& epilogue = task.epilogue;
+    if (node.constant && element_count(node.shape) == 1) {
+      epilogue.scalars.push_back(*node.constant);
+      return {Epilogue::Term::Kind::kScalar,
+              node.type,
+              {static_cast<int>(epilogue.scalars.size()) - 1}};
+    }
+    const Operand operand = read(value);
+    epilogue.operands.push_back(operand.viewed(operand.view.broadcast_to(task.output.shape())));
+    return {Epilogue::Term::Kind::kOperand,
+            node.type,
+            {static_cast<int>(epilogue.operands.size()) - 1}};
+  }
+
+  void compute(const std::vector<Value>& group) {
+    Task task;
+    task.output = place_of(group.back());
+    task.values = group;
+    std::map<Value, int> term_of;
+    std::optional<int> main_origin;
+    const auto define = [&](Value value, Epilogue::Term term) {
+      term_of[value] = static_cast<int>(task.epilogue.terms.size());
+      task.epilogue.terms.push_back(std::move(term));
+    };
+    for (const Value member : group) {
+      const Node& node = graph_[member];
+      task.origins.insert(task.origins.end(), node.origins.begin(), node.origins.end());
+      task.operations += operation_count(graph_, node);
+      if (const auto* map = node.as<op::Elementwise>()) {
+        Epilogue::Term term{Epilogue::Term::Kind::kApply, node.type, {}, map->fn};
+        for (const Value operand : node.operands) {
+          if (term_of.count(operand) == 0) define(operand, outside_term(operand, task));
+          term.arguments.push_back(term_of[operand]);
+        }
+        define(member, term);
+      } else {
+        task.op = node.op;
+        if (!node.origins.empty()) main_origin = node.origins.front();
+        for (const Value operand : node.operands) task.inputs.push_back(read(operand));
+        define(member, {Epilogue::Term::Kind::kResult, node.type});
+      }
+    }
+    if (task.as<op::Gather>() && !task.inputs[1].constant) task.fault = fault_flag();
+    emit(std::move(task), main_origin);
+  }
+
+  Operand fault_flag() {
+    if (!lowered_.fault_tensor) {
+      lowered_.fault_tensor = allocate(DType::kI32, {}, Tensor::Role::kOutput).tensor;
+    }
+    return {{DType::kI32}, {}, *lowered_.fault_tensor};
+  }
+
+  void emit(Task task, std::optional<int> main_origin = {}) {
+    std::sort(task.origins.begin(), task.origins.end());
+    task.origins.erase(std::unique(task.origins.begin(), task.origins.end()), task.origins.end());
+    std::stable_partition(task.origins.begin(), task.origins.end(),
+                          [&](int origin) { return origin == main_origin; });
+    lowered_.tasks.push_back(std::move(task));
+  }
+
+  const Graph& graph_;
+  DType float_storage_;
+  std::vector<std::vector<Value>> users_;
+  std::vector<std::optional<Operand>> places_;
+  // For each operand of a node that only moves data: whether it is already where it belongs.
+  std::vector<std::vector<bool>> written_by_producer_;
+  Lowered lowered_;
+};
+
+}  // namespace
+
+Lowered lower(const Graph& graph, DType float_storage) {
+  return Lowering(graph, float_storage).run();
+}
+
+}  // namespace clpace

@@ -1,0 +1,85 @@
+#include "lowering/producer_fusion.h"
+
+#include <algorithm>
+
+#include "lowering/epilogue_fusion.h"
+
+namespace clpace {
+namespace {
+
+// A plain copy is there to change the layout, which would be lost.
+bool computes_on_quads(const Task& map) {
+  const auto& operands = map.epilogue.operands;
+  return map.epilogue.terms.size() > 1 &&
+         std::all_of(operands.begin(), operands.end(),
+                     [](const Operand& operand) { return operand.view.strides.back() == 1; });
+}
+
+bool can_be_prologue(const Task& task) {
+  constexpr int64_t kMaxTaps = 25;
+  const Shape& shape = task.output.shape();
+  if (shape.size() != 4 || shape[3] % 4 != 0) return false;
+  if (!task.op) return computes_on_quads(task);
+  const auto* pool = task.as<op::Pool>();
+  const bool is_maximum = pool != nullptr && pool->kind == op::Pool::Kind::kMax;
+  return (is_maximum || is_depthwise(task)) && window_taps(task) <= kMaxTaps;
+}
+
+}  // namespace
+
+std::optional<Task> with_prologue(const Lowered& lowered, size_t first) {
+  if (first + 1 >= lowered.tasks.size()) return std::nullopt;
+  const Task& producer = lowered.tasks[first];
+  const Task& next = lowered.tasks[first + 1];
+  const auto* conv = next.as<op::Conv>();
+  if (!can_be_prologue(producer) || conv == nullptr || conv->groups != 1 ||
+      !reads_one_pixel(*conv) || conv->window[0].stride * conv->window[1].stride != 1 ||
+      !next.inputs[1].constant) {
+    return std::nullopt;
+  }
+  const Operand& written = producer.output;
+  const Operand& read = next.inputs[0];
+  const Tensor& between = lowered.tensors[written.tensor];
+  int readers = 0;
+  for_each_read(next, [&](const Operand& operand) { readers += operand.tensor == written.tensor; });
+  const bool private_to_pair = between.role == Tensor::Role::kScratch && readers == 1 &&
+                               between.first_launch == static_cast<int>(first) &&
+                               between.last_launch == between.first_launch + 1 &&
+                               next.output.tensor != written.tensor;
+  const bool same_view = read.tensor == written.tensor && read.shape() == written.shape() &&
+                         read.view.is_dense() && written.view.is_dense() &&
+                         read.view.offset == written.view.offset;
+  const bool fits =
+      producer.epilogue.operands.size() + next.epilogue.operands.size() <= kMaxEpilogueTensors;
+  if (!private_to_pair || !same_view || !fits) return std::nullopt;
+  Task joined = next;
+  joined.prologue = {producer};
+  joined.operations += producer.operations;
+  joined.values.insert(joined.values.begin(), producer.values.begin(), producer.values.end());
+  joined.origins.insert(joined.origins.begin(), producer.origins.begin(), producer.origins.end());
+  return joined;
+}
+
+std::array<Task, 2> parts_of(const Task& joined) {
+  Task pointwise = joined;
+  pointwise.prologue.clear();
+  pointwise.operations -= joined.prologue[0].operations;
+  return {joined.prologue[0], std::move(pointwise)};
+}
+
+void fuse_producers(Lowered& lowered, const std::function<bool(const Task&)>& pays) {
+  std::vector<Task> tasks;
+  for (size_t i = 0; i < lowered.tasks.size(); ++i) {
+    std::optional<Task> joined = with_prologue(lowered, i);
+    if (joined && pays(*joined)) {
+      tasks.push_back(std::move(*joined));
+      ++i;
+    } else {
+      tasks.push_back(lowered.tasks[i]);
+    }
+  }
+  lowered.tasks = std::move(tasks);
+  lowered.mark_lifetimes();
+}
+
+}  // namespace clpace

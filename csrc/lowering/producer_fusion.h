@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "lowering/task.h"
+
+namespace clpace {
+
+// Tasks `first` and `first + 1` as one, if they are a depthwise convolution, a max pooling or
+// elementwise work, and the pointwise convolution that alone reads it. That saves a launch and a
+// trip through memory, but repeats arithmetic.
+std::optional<Task> with_prologue(const Lowered& lowered, size_t first);
+
+// The two tasks that `with_prologue` joined.
+std::array<Task, 2> parts_of(const Task& joined);
+
+// Joins each such pair that `pays` approves.
+void fuse_producers(Lowered& lowered, const std::function<bool(const Task&)>& pays);
+
+}  // namespace clpace

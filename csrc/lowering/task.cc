@@ -1,0 +1,56 @@
+#include "lowering/task.h"
+
+namespace clpace {
+
+Task without_weights(Task task) {
+  const auto own = [](Constant& constant) {
+    constant = Constant::copy(constant.type, constant.view.shape, constant.bytes().data());
+  };
+  for (Constant& scalar : task.epilogue.scalars) own(scalar);
+  for (Task& prologue : task.prologue) prologue = without_weights(std::move(prologue));
+  for_each_read(task, [&](Operand& operand) {
+    if (!operand.constant) return;
+    if (is_float(operand.constant->type)) {
+      operand.constant->storage.reset();
+    } else {
+      own(*operand.constant);
+    }
+  });
+  return task;
+}
+
+bool is_depthwise(const Task& task) {
+  const auto* conv = task.as<op::Conv>();
+  return conv != nullptr && conv->groups == task.inputs[0].shape()[3] &&
+         conv->groups == task.output.shape()[3] && conv->spread[0] == 1 && conv->spread[1] == 1;
+}
+
+int64_t window_taps(const Task& task) {
+  const auto* pool = task.as<op::Pool>();
+  const op::Window& window = pool != nullptr ? pool->window : task.as<op::Conv>()->window;
+  return int64_t{window[0].size} * window[1].size;
+}
+
+bool reads_one_pixel(const op::Conv& conv) {
+  const auto plain = [&](size_t axis) {
+    const op::Slide& slide = conv.window[axis];
+    return slide.size == 1 && slide.pad_before == 0 && slide.pad_after == 0 &&
+           conv.spread[axis] == 1;
+  };
+  return plain(0) && plain(1);
+}
+
+void Lowered::mark_lifetimes() {
+  for (Tensor& tensor : tensors) tensor.first_launch = tensor.last_launch = -1;
+  for (size_t index = 0; index < tasks.size(); ++index) {
+    const auto touch = [&](const Operand& operand) {
+      if (operand.constant) return;
+      Tensor& tensor = tensors[operand.tensor];
+      tensor.last_launch = static_cast<int>(index);
+      if (tensor.first_launch < 0) tensor.first_launch = tensor.last_launch;
+    };
+    for_each_operand(tasks[index], touch);
+  }
+}
+
+}  // namespace clpace

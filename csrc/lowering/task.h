@@ -1,0 +1,101 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "program/tensor.h"
+
+namespace clpace {
+
+// A tensor as a kernel reads or writes it: a view of one in memory, or of a dense copy of a
+// constant.
+struct Operand {
+  Format format;
+  View view;
+  int tensor = -1;
+  std::optional<Constant> constant;
+
+  static Operand of(const Constant& constant) {
+    return {{constant.type}, View::dense(constant.view.shape), -1, constant};
+  }
+  const Shape& shape() const { return view.shape; }
+  Operand viewed(View other) const { return {format, std::move(other), tensor, constant}; }
+};
+
+// Elementwise work on each result before it is stored. The last term is what gets stored.
+struct Epilogue {
+  struct Term {
+    enum class Kind { kResult, kOperand, kScalar, kApply };
+
+    Kind kind;
+    DType type;
+    // For kApply, earlier terms. For kOperand and kScalar, one index into those lists.
+    std::vector<int> arguments;
+    Fn fn = Fn::kCast;
+  };
+
+  std::vector<Term> terms;
+  std::vector<Operand> operands;  // broadcast to the output's shape
+  std::vector<Constant> scalars;
+};
+
+// The work of one launch: at most one operation that is not elementwise, then the epilogue.
+struct Task {
+  std::optional<op::Any> op;
+  std::vector<Operand> inputs;
+  Epilogue epilogue;
+  Operand output;
+  // At most one task that computes inputs[0] as it is needed, so that it never reaches memory.
+  std::vector<Task> prologue;
+  // Where a Gather reports an index that is out of range.
+  std::optional<Operand> fault;
+  // What it computes of the graph, and of the model.
+  std::vector<Value> values;
+  std::vector<int> origins;
+  double operations = 0;
+
+  template <typename Op>
+  const Op* as() const {
+    return op ? std::get_if<Op>(&*op) : nullptr;
+  }
+};
+
+// Visits each operand that the task reads from memory.
+template <typename MaybeConstTask, typename Visit>
+void for_each_read(MaybeConstTask& task, const Visit& visit) {
+  for (auto& prologue : task.prologue) for_each_read(prologue, visit);
+  for (size_t i = task.prologue.size(); i < task.inputs.size(); ++i) visit(task.inputs[i]);
+  for (auto& operand : task.epilogue.operands) visit(operand);
+}
+
+// Visits those, and then each that it writes.
+template <typename MaybeConstTask, typename Visit>
+void for_each_operand(MaybeConstTask& task, const Visit& visit) {
+  for_each_read(task, visit);
+  visit(task.output);
+  if (task.fault) visit(*task.fault);
+}
+
+// A copy that no longer points into the model: it keeps shapes, scalars and index tables.
+Task without_weights(Task task);
+
+bool is_depthwise(const Task& task);
+// The pixels in the window of a convolution or a pooling.
+int64_t window_taps(const Task& task);
+// Whether the window is a single tap that never leaves the image.
+bool reads_one_pixel(const op::Conv& conv);
+
+// A graph as launches. The tensors start with the graph's inputs and outputs, in order.
+struct Lowered {
+  std::vector<Task> tasks;
+  std::vector<Tensor> tensors;
+  int input_count = 0;
+  int output_count = 0;
+  // An output holding one kI32, which a task sets to fail the run.
+  std::optional<int> fault_tensor;
+
+  void mark_lifetimes();
+};
+
+// `float_storage` is the type in which kF32 intermediates are kept.
+Lowered lower(const Graph& graph, DType float_storage);
+
+}  // namespace clpace

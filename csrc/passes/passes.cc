@@ -1,0 +1,11 @@
+#include "passes/passes.h"
+
+namespace clpace {
+
+Graph optimize(const Graph& graph) {
+  Graph optimized = sink_reindexing(recognize_norms(graph));
+  fold_padding(optimized);
+  return merge_siblings(optimized);
+}
+
+}  // namespace clpace

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "passes/rebuilder.h"
+
+namespace clpace {
+namespace {
+
+class Sinker : public Rebuilder {
+ public:
+  using Rebuilder::Rebuilder;
+
+ private:
+  Value rebuild(const Node& old_node, const op::Any& old_op) override {
+    Node node = old_node;
+    op::Any op = old_op;
+    node.operands = permute(rebuilt_, node.operands);
+    if (const auto* transpose = node.as<op::Transpose>()) {
+      return builder_.transpose(node.operands[0], transpose->order);
+    }
+    if (node.as<op::Reshape>()) return builder_.reshape(node.operands[0], node.shape);
+
+    const Axes order = pending_order(node);
+    if (order.empty() || !relabel_axes(op, order)) return add(node, op);
+    const Axes undo = inverse_order(order);
+    const size_t images = node.as<op::Gather>() ? 1 : node.operands.size();
+    for (size_t i = 0; i < images; ++i) {
+      node.operands[i] = builder_.transpose(node.operands[i], undo);
+    }
+    node.shape = permute(node.shape, undo);
+    return builder_.transpose(add(node, op), order);
+  }
+
+  // The order of the transpose, if any, that yields one of the node's largest operands.
+  Axes pending_order(const Node& node) const {
+    for (const Value value : node.operands) {
+      const Node operand = builder_.node(value);
+      const auto* transpose = operand.as<op::Transpose>();
+      const bool minor = node.as<op::Elementwise>() && operand.shape != node.shape;
+      if (transpose != nullptr && !minor) return transpose->order;
+    }
+    return {};
+  }
+
+  // Restates the operation for operands from before the transpose, if it treats all axes alike.
+  static bool relabel_axes(op::Any& op, const Axes& order) {
+    const Axes undo = inverse_order(order);
+    if (auto* concat = std::get_if<op::Concat>(&op)) {
+      concat->axis = order[concat->axis];
+    } else if (auto* gather = std::get_if<op::Gather>(&op)) {
+      gather->axis = order[gather->axis];
+    } else if (auto* pad = std::get_if<op::Pad>(&op)) {
+      pad->before = permute(pad->before, undo);
+    } else if (auto* slice = std::get_if<op::Slice>(&op)) {
+      *slice = {permute(slice->starts, undo), permute(slice->steps, undo)};
+    } else if (auto* reduce = std::get_if<op::Reduce>(&op)) {
+      reduce->axes = permute(order, reduce->axes);
+      std::sort(reduce->axes.begin(), reduce->axes.end());
+    } else {
+      return std::holds_alternative<op::Elementwise>(op);
+    }
+    return true;
+  }
+
+  Value add(Node node, const op::Any& op) {
+    const Shape result = node.shape;
+    if (const auto earlier = shape_before_reshape(node)) {
+      for (Value& operand : node.operands) {
+        operand =
+            builder_.reshape(operand, is_scalar(operand) ? Shape(earlier->size(), 1) : *earlier);
+      }
+      node.shape = *earlier;
+    }
+    return builder_.reshape(builder_.add(op, node.operands, node.type, node.shape), result);
+  }
+
+  // For elementwise work on scalars and reshaped tensors: the shape that those all came from.
+  std::optional<Shape> shape_before_reshape(const Node& node) const {
+    if (!node.as<op::Elementwise>()) return std::nullopt;
+    std::optional<Shape> common;
+    for (const Value value : node.operands) {
+      if (is_scalar(value)) continue;
+      const Node operand = builder_.node(value);
+      if (!operand.as<op::Reshape>() || operand.shape != node.shape) return std::nullopt;
+      const Shape earlier = builder_.shape(operand.operands[0]);
+      if (common && *common != earlier) return std::nullopt;
+      common = earlier;
+    }
+    return common;
+  }
+
+  bool is_scalar(Value value) const { return element_count(builder_.shape(value)) == 1; }
+};
+
+}  // namespace
+
+Graph sink_reindexing(const Graph& graph) { return Sinker(graph).run(); }
+
+}  // namespace clpace

@@ -1,0 +1,135 @@
+#include "program/memory_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <unordered_map>
+
+namespace clpace {
+namespace {
+
+// A cache line on GPUs, and enough for the widest vector.
+constexpr int64_t kAlignment = 128;
+
+// The bytes of one arena that are in use during each launch. This is a segment tree over the
+// launches, whose nodes merge adjacent ranges: thousands of tensors that are alive at once then
+// cost little.
+class Occupancy {
+ public:
+  explicit Occupancy(int launches) : launches_(launches) {}
+
+  int64_t lowest_gap(const Tensor& tensor) {
+    std::vector<std::pair<int64_t, int64_t>> taken;
+    visit(tensor, 1, 0, launches_, [&](const Span& span, bool covered) {
+      const Ranges& ranges = covered ? span.at_some_time : span.throughout;
+      taken.insert(taken.end(), ranges.begin(), ranges.end());
+    });
+    std::sort(taken.begin(), taken.end());
+    int64_t offset = 0;
+    for (const auto& [start, end] : taken) {
+      if (offset + tensor.bytes <= start) break;
+      offset = std::max(offset, end);
+    }
+    return offset;
+  }
+
+  void occupy(const Tensor& tensor, int64_t offset) {
+    const int64_t end = round_up(offset + tensor.bytes, kAlignment);
+    visit(tensor, 1, 0, launches_, [&](Span& span, bool covered) {
+      add(span.at_some_time, offset, end);
+      if (covered) add(span.throughout, offset, end);
+    });
+  }
+
+ private:
+  using Ranges = std::map<int64_t, int64_t>;  // from start to end
+  struct Span {
+    Ranges throughout;
+    Ranges at_some_time;
+  };
+
+  static void add(Ranges& ranges, int64_t start, int64_t end) {
+    auto next = ranges.upper_bound(end);
+    while (next != ranges.begin() && std::prev(next)->second >= start) {
+      --next;
+      start = std::min(start, next->first);
+      end = std::max(end, next->second);
+      next = ranges.erase(next);
+    }
+    ranges.emplace(start, end);
+  }
+
+  // Goes down to the spans that the tensor's life covers.
+  template <typename Visit>
+  void visit(const Tensor& tensor, int node, int begin, int end, const Visit& use) {
+    if (end <= tensor.first_launch || begin > tensor.last_launch) return;
+    const bool covered = tensor.first_launch <= begin && end <= tensor.last_launch + 1;
+    use(spans_[node], covered);
+    if (covered) return;
+    visit(tensor, 2 * node, begin, (begin + end) / 2, use);
+    visit(tensor, 2 * node + 1, (begin + end) / 2, end, use);
+  }
+
+  int launches_;
+  std::unordered_map<int, Span> spans_;
+};
+
+int launch_count(const std::vector<Tensor>& tensors) {
+  int count = 0;
+  for (const Tensor& tensor : tensors) count = std::max(count, tensor.last_launch + 1);
+  return count;
+}
+
+}  // namespace
+
+MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes) {
+  MemoryPlan plan{std::vector<Slot>(tensors.size())};
+  std::vector<size_t> largest_first(tensors.size());
+  std::iota(largest_first.begin(), largest_first.end(), 0);
+  std::stable_sort(largest_first.begin(), largest_first.end(),
+                   [&](size_t a, size_t b) { return tensors[a].bytes > tensors[b].bytes; });
+  const int launches = launch_count(tensors);
+  std::vector<Occupancy> occupancies;
+
+  for (const size_t index : largest_first) {
+    const Tensor& tensor = tensors[index];
+    const bool scratch = tensor.role == Tensor::Role::kScratch;
+    if (tensor.bytes == 0 || (tensor.first_launch < 0 && tensor.role != Tensor::Role::kOutput))
+      continue;
+    Slot& slot = plan.slots[index];
+    for (int arena = 0; slot.arena < 0; ++arena) {
+      if (arena == static_cast<int>(plan.arenas.size())) {
+        plan.arenas.push_back({tensor.role, 0});
+        occupancies.emplace_back(launches);
+      }
+      if (plan.arenas[arena].role != tensor.role) continue;
+      int64_t& arena_bytes = plan.arenas[arena].bytes;
+      const int64_t offset =
+          scratch ? occupancies[arena].lowest_gap(tensor) : round_up(arena_bytes, kAlignment);
+      if (arena_bytes > 0 && offset + tensor.bytes > max_arena_bytes) continue;
+      slot = {arena, offset};
+      arena_bytes = std::max(arena_bytes, offset + tensor.bytes);
+    }
+    if (scratch) occupancies[slot.arena].occupy(tensor, slot.offset);
+  }
+  return plan;
+}
+
+int64_t MemoryPlan::scratch_bytes() const {
+  int64_t total = 0;
+  for (const Arena& arena : arenas) total += arena.role == Tensor::Role::kScratch ? arena.bytes : 0;
+  return total;
+}
+
+int64_t peak_live_bytes(const std::vector<Tensor>& tensors) {
+  std::vector<int64_t> live(launch_count(tensors) + 1);
+  for (const Tensor& tensor : tensors) {
+    if (tensor.role != Tensor::Role::kScratch || tensor.first_launch < 0) continue;
+    live[tensor.first_launch] += tensor.bytes;
+    live[tensor.last_launch + 1] -= tensor.bytes;
+  }
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  return *std::max_element(live.begin(), live.end());
+}
+
+}  // namespace clpace

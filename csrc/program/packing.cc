@@ -1,0 +1,109 @@
+#include <array>
+
+#include "program/weights.h"
+
+namespace clpace {
+namespace {
+
+constexpr int64_t kWinogradProducts = 16;
+constexpr int64_t kFragmentDepth = 32;
+
+struct Matrices {
+  explicit Matrices(const Shape& shape)
+      : count(shape[0] * shape[1]), taps(shape[2] * shape[3]), depth(shape[4]), columns(shape[5]) {}
+  int64_t count, taps, depth, columns;
+};
+
+std::vector<float> in_panels(Constant weights, int64_t width, int64_t depth_step) {
+  const auto [count, taps, depth, columns] = Matrices(weights.view.shape);
+  const int64_t panels = ceil_div(columns, width);
+  const int64_t padded_depth = round_up(depth, depth_step);
+  std::vector<float> packed(element_count({count, panels, taps, padded_depth, width}));
+
+  // Reading column by column follows the memory order of most models' weights.
+  weights.view = weights.view.transposed({0, 1, 5, 2, 3, 4});
+  const std::vector<float> source = weights.floats();
+  const float* next = source.data();
+  for (int64_t matrix = 0; matrix < count; ++matrix) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const int64_t panel = matrix * panels + column / width;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        float* line = &packed[(panel * taps + tap) * padded_depth * width + column % width];
+        for (int64_t i = 0; i < depth; ++i) line[i * width] = *next++;
+      }
+    }
+  }
+  return packed;
+}
+
+// Each 3x3 filter g becomes G g G'.
+std::vector<float> in_winograd_products(const Constant& weights, int64_t width) {
+  constexpr std::array<std::array<float, 3>, 4> kG = {
+      {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
+  const std::vector<float> taps = in_panels(weights, width, 1);
+  const int64_t plane = Matrices(weights.view.shape).depth * width;
+  const int64_t slabs = static_cast<int64_t>(taps.size()) / (9 * plane) * kWinogradProducts;
+  std::vector<float> products(slabs * plane);
+  for (int64_t slab = 0; slab < slabs; ++slab) {
+    for (int tap = 0; tap < 9; ++tap) {
+      const float factor = kG[slab % kWinogradProducts / 4][tap / 3] * kG[slab % 4][tap % 3];
+      const float* source = &taps[(slab / kWinogradProducts * 9 + tap) * plane];
+      for (int64_t i = 0; factor != 0 && i < plane; ++i) {
+        products[slab * plane + i] += factor * source[i];
+      }
+    }
+  }
+  return products;
+}
+
+// As [warp's panel, step, half of a block of 16 columns, lane, 8 depths].
+std::vector<float> in_fragments(const Constant& weights, int64_t width, int64_t warp_columns) {
+  constexpr int64_t kWarp = 32;
+  const std::vector<float> panels = in_panels(weights, width, 4);
+  const Matrices matrices(weights.view.shape);
+  const int64_t depth = matrices.taps * round_up(matrices.depth, 4);
+  std::vector<float> packed;
+  for (size_t panel = 0; panel < panels.size(); panel += depth * width) {
+    for (int64_t warp = 0; warp < width; warp += warp_columns) {
+      for (int64_t step = 0; step < depth; step += kFragmentDepth) {
+        for (int64_t slot = 0; slot < kWarp * warp_columns / 8; ++slot) {
+          const int64_t half_block = slot / kWarp;
+          const int64_t g = slot % kWarp / 4;
+          const int64_t column =
+              warp + half_block / 2 * 16 + g / 2 * 4 + half_block % 2 * 2 + g % 2;
+          const int64_t first = step + slot % 4 * 8;
+          for (int64_t k = first; k < first + 8; ++k) {
+            packed.push_back(k < depth ? panels[panel + k * width + column] : 0);
+          }
+        }
+      }
+    }
+  }
+  return packed;
+}
+
+}  // namespace
+
+int64_t Packing::bytes_for(const Shape& shape) const {
+  if (layout == Layout::kDense) return element_count(shape) * format.element_bytes();
+  const auto [count, taps, depth, columns] = Matrices(shape);
+  const int64_t lines = layout == Layout::kPanels ? taps * round_up(depth, step)
+                        : layout == Layout::kWinograd
+                            ? kWinogradProducts * depth
+                            : round_up(taps * round_up(depth, 4), kFragmentDepth);
+  return element_count({count, lines, round_up(columns, width)}) * format.element_bytes();
+}
+
+std::vector<std::byte> Packing::pack(const Constant& source) const {
+  if (layout == Layout::kDense) return source.bytes();
+  const std::vector<float> values = layout == Layout::kPanels ? in_panels(source, width, step)
+                                    : layout == Layout::kWinograd
+                                        ? in_winograd_products(source, width)
+                                        : in_fragments(source, width, step);
+  const Shape shape = {static_cast<int64_t>(values.size())};
+  if (format.type != DType::kF32) return Constant::of(shape, values, format.type).bytes();
+  const auto* first = reinterpret_cast<const std::byte*>(values.data());
+  return {first, first + values.size() * sizeof(float)};
+}
+
+}  // namespace clpace

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "program/memory_plan.h"
+#include "program/weights.h"
+
+namespace clpace {
+
+// The memory behind one argument of a kernel.
+struct Binding {
+  enum class Kind { kNothing, kTensor, kWeights };
+
+  Kind kind = Kind::kNothing;
+  // In Program::tensors or Program::weights.
+  int index = 0;
+};
+
+// What a launch does, whichever kernel does it.
+struct Work {
+  // See signature_of. With a prologue, `parts` has those of the two launches that it replaces.
+  std::string signature;
+  std::vector<std::string> parts;
+  double operations = 0;
+  double bytes = 0;
+};
+
+struct Launch {
+  enum class ChosenBy { kEstimate, kTuning, kEarlierTuning, kForce, kFallback };
+  // Drivers charge for each argument of each launch, so sizes travel in vectors.
+  static constexpr size_t kWordsPerArgument = 16;
+
+  // In Program::kernels.
+  int kernel = 0;
+  // The arguments: first the memory, then the words.
+  std::vector<Binding> memory;
+  std::vector<int32_t> words;
+  int64_t group_size = 1;
+  std::array<int64_t, 3> groups = {1, 1, 1};
+  // The launches that last wrote the tensors that this one touches.
+  std::vector<int> after;
+
+  Work work;
+  // Such as "depthwise", and "depthwise group=64 columns=2".
+  std::string variant;
+  std::string choice;
+  ChosenBy chosen_by = ChosenBy::kEstimate;
+  // The graph's values that it computes, and the model's nodes that those stand for.
+  std::vector<int> values;
+  std::vector<int> origins;
+};
+
+std::string_view name_of(Launch::ChosenBy chosen_by);
+
+// A live node of the graph after the passes, for people to read.
+struct Operation {
+  int value = 0;
+  // Such as "conv" and "3x3 stride 1x1 padded".
+  std::string name;
+  std::string attributes;
+  DType type = DType::kF32;
+  Shape shape;
+  std::vector<int> operands;
+  std::vector<int> origins;
+  bool is_output = false;
+};
+
+// Everything that it takes to run a graph on one kind of device, short of a driver.
+struct Program {
+  std::vector<Operation> graph;
+
+  // They start with the graph's inputs and outputs, in order.
+  std::vector<Tensor> tensors;
+  int input_count = 0;
+  int output_count = 0;
+  // An output holding one kI32, which a launch sets to fail the run; or -1.
+  int fault_tensor = -1;
+  // It counts on the launches running in order.
+  MemoryPlan memory;
+  std::vector<Weights> weights;
+
+  // OpenCL C. Each text compiles alone, and has one entry point, `run`.
+  std::vector<std::string> kernels;
+  std::vector<Launch> launches;
+};
+
+// The graph, the tensors and the launches, one to a line.
+std::string to_text(const Program& program);
+
+// Weights count as equal if their keys are.
+bool operator==(const Program& a, const Program& b);
+
+// With the weights, a format version and a checksum.
+std::string save(const Program& program);
+// Throws Error unless the bytes are what `save` returned.
+Program load_program(std::string_view saved);
+
+}  // namespace clpace

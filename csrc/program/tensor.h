@@ -1,0 +1,37 @@
+#pragma once
+
+#include "graph/tensor.h"
+
+namespace clpace {
+
+enum class Storage { kBuffer, kImage };
+
+// value = (stored - zero_point) * scale
+struct Quantization {
+  float scale = 1;
+  int zero_point = 0;
+};
+
+// How elements lie in device memory. Kernels never see this: Accessor hides it from them.
+struct Format {
+  DType type = DType::kF32;
+  Storage storage = Storage::kBuffer;
+  std::optional<Quantization> quantization;
+
+  int64_t element_bytes() const { return static_cast<int64_t>(size_of(type)); }
+  // The type of what is loaded and stored.
+  DType value_type() const { return quantization ? DType::kF32 : type; }
+};
+
+// A block of device memory, and the first and last launch that touch it.
+struct Tensor {
+  enum class Role { kInput, kOutput, kScratch };
+
+  Role role = Role::kScratch;
+  int64_t bytes = 0;
+  int first_launch = -1;
+  int last_launch = -1;
+  Format format;
+};
+
+}  // namespace clpace

@@ -1,0 +1,80 @@
+#include "runtime/executable.h"
+
+#include <map>
+
+#include "base/error.h"
+
+namespace clpace {
+
+Executable::Executable(Backend& backend, const Program& program)
+    : backend_(backend), memory_(backend.context(), program), weights_(program.weights.size()) {
+  try {
+    backend.kernels().prepare(program.kernels);
+  } catch (const Error& error) {
+    backend.log()(LogLevel::kInfo, "building the kernels one by one, because ", error.what());
+  }
+  try_launches(program, false);
+}
+
+void Executable::try_launches(const Program& program, bool waits_for_each) {
+  const cl::Queue queue(backend_.context());
+  launches_ = std::vector<cl::Launch>(program.launches.size());
+  refusals_.clear();
+  std::map<int, std::string> refused_kernels;
+  cl::Event last;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const Launch& launch = program.launches[i];
+    try {
+      if (refused_kernels.count(launch.kernel) == 0) {
+        launches_[i] = bind(program, launch);
+        last = queue.enqueue_with_event(launches_[i]);
+        if (waits_for_each) queue.wait(last);
+        continue;
+      }
+    } catch (const Error& error) {
+      refused_kernels[launch.kernel] = error.what();
+    }
+    refusals_.push_back({static_cast<int>(i), refused_kernels[launch.kernel]});
+  }
+  try {
+    if (last && !waits_for_each) queue.wait(last);
+  } catch (const Error&) {
+    // Some drivers refuse a launch only as it runs. Waiting for each one tells which.
+    try_launches(program, true);
+  }
+}
+
+cl::Launch Executable::bind(const Program& program, const Launch& launch) {
+  cl::Launch bound{backend_.kernels().kernel(program.kernels[launch.kernel])};
+  for (size_t axis = 0; axis < launch.groups.size(); ++axis) {
+    bound.local[axis] = axis == 0 ? launch.group_size : 1;
+    bound.global[axis] = launch.groups[axis] * bound.local[axis];
+  }
+  uint32_t position = 0;
+  const auto set_argument = [&](size_t bytes, const void* value) {
+    cl::check(backend_.context().api().clSetKernelArg(bound.kernel.get(), position++, bytes, value),
+              "clSetKernelArg");
+  };
+  for (const Binding& binding : launch.memory) {
+    cl::cl_mem object = object_for(program, binding);
+    set_argument(sizeof(void*), static_cast<const void*>(&object));
+  }
+  for (size_t i = 0; i < launch.words.size(); i += Launch::kWordsPerArgument) {
+    set_argument(Launch::kWordsPerArgument * sizeof(int32_t), &launch.words[i]);
+  }
+  return bound;
+}
+
+cl::cl_mem Executable::object_for(const Program& program, const Binding& binding) {
+  if (binding.kind == Binding::Kind::kNothing) return nullptr;
+  if (binding.kind == Binding::Kind::kTensor) return memory_.object_of(binding.index);
+  const Weights& weights = program.weights[binding.index];
+  auto& [constant, image] = weights_[binding.index];
+  cl::Context& context = backend_.context();
+  if (!constant) constant = context.constant(weights.key, [&] { return weights.content(); });
+  if (weights.format.storage == Storage::kBuffer) return constant->buffer.get();
+  if (!image) image = context.image_of(*constant, weights.format.type == DType::kF16);
+  return image.get();
+}
+
+}  // namespace clpace

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "opencl/queue.h"
+#include "program/program.h"
+#include "runtime/backend.h"
+#include "runtime/memory.h"
+
+namespace clpace {
+
+// A launch that the driver will not build or run. The answer is to compile again without its
+// kernel.
+struct Refusal {
+  int launch;
+  std::string reason;
+};
+
+// A program on a device: its memory allocated, its kernels built, and every argument bound. This
+// owns all the OpenCL objects that a run uses, and keeps no reference to the program.
+class Executable {
+ public:
+  // Launches each kernel once, since that is when drivers refuse a work group. Throws Error if the
+  // driver fails in a way that no other kernel would mend.
+  Executable(Backend& backend, const Program& program);
+
+  // Those launches cannot be enqueued.
+  const std::vector<Refusal>& refusals() const { return refusals_; }
+  const std::vector<cl::Launch>& launches() const { return launches_; }
+  Memory& memory() { return memory_; }
+  const Memory& memory() const { return memory_; }
+
+ private:
+  struct UploadedWeights {
+    std::shared_ptr<const cl::Context::ConstantBuffer> constant;
+    cl::Buffer image;
+  };
+
+  void try_launches(const Program& program, bool waits_for_each);
+  cl::Launch bind(const Program& program, const Launch& launch);
+  cl::cl_mem object_for(const Program& program, const Binding& binding);
+
+  Backend& backend_;
+  Memory memory_;
+  std::vector<UploadedWeights> weights_;
+  std::vector<cl::Launch> launches_;
+  std::vector<Refusal> refusals_;
+};
+
+}  // namespace clpace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+namespace clpace {
+
+// How one choice fared.
+struct Measurement {
+  std::string choice;
+  // What a tuning entry records of the kernel.
+  std::string source;
+  double us = 0;
+  // Not empty if it does not run, or if its result differs from the portable kernel's.
+  std::string error;
+};
+
+// Runs one task in isolation, on seeded random data, to compare the ways of running it.
+class Trial {
+ public:
+  Trial(Backend& backend, Task task);
+
+  // What `measure` would have to build.
+  std::vector<std::string> sources(const std::vector<Choice>& choices) const;
+  std::vector<Measurement> measure(const std::vector<Choice>& choices, int rounds) const;
+
+ private:
+  // Its launches are the portable kernel and then each choice.
+  Program program_for(const std::vector<Choice>& choices) const;
+
+  Backend& backend_;
+  Task task_;
+  std::vector<Tensor> tensors_;
+  std::vector<Constant> inputs_;
+};
+
+}  // namespace clpace
