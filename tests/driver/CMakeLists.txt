@@ -12,4 +12,3 @@ target_link_libraries(failing_driver PRIVATE ${CMAKE_DL_LIBS})
 add_library(failing_disk MODULE failing_disk.cc)
 
 add_library(call_counter MODULE call_counter.cc)
-target_link_libraries(call_counter PRIVATE ${CMAKE_DL_LIBS})

@@ -1,7 +1,7 @@
 // For LD_PRELOAD: counts the allocations, sleeps and writes that libclpace makes on a watched
 // thread, itself or through the standard libraries. Those of the runtime and the driver are not
 // its.
-#include <dlfcn.h>
+#include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -25,14 +25,30 @@ namespace {
 // This model of storage never allocates.
 __attribute__((tls_model("initial-exec"))) thread_local Counts* watched = nullptr;
 
-_Unwind_Reason_Code find_caller(_Unwind_Context* frame, void* is_clpace) {
-  Dl_info object{};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  if (dladdr(reinterpret_cast<void*>(_Unwind_GetIP(frame)), &object) == 0) return _URC_END_OF_STACK;
-  for (const char* between : {"call_counter.so", "/libstdc++.so", "/libc.so"}) {
-    if (std::strstr(object.dli_fname, between) != nullptr) return _URC_NO_REASON;
+struct Lookup {
+  uintptr_t address;
+  const char* library = "";
+};
+
+// dladdr would search the symbols too, which is too slow while a driver's compiler allocates.
+int find_library(dl_phdr_info* library, size_t /*size*/, void* data) {
+  Lookup& lookup = *static_cast<Lookup*>(data);
+  for (int i = 0; i < library->dlpi_phnum; ++i) {
+    const auto& segment = library->dlpi_phdr[i];
+    if (lookup.address - library->dlpi_addr - segment.p_vaddr >= segment.p_memsz) continue;
+    lookup.library = library->dlpi_name;
+    return 1;
   }
-  *static_cast<bool*>(is_clpace) = std::strstr(object.dli_fname, "/libclpace.so") != nullptr;
+  return 0;
+}
+
+_Unwind_Reason_Code find_caller(_Unwind_Context* frame, void* is_clpace) {
+  Lookup lookup{_Unwind_GetIP(frame)};
+  dl_iterate_phdr(find_library, &lookup);
+  for (const char* between : {"call_counter.so", "/libstdc++.so", "/libc.so"}) {
+    if (std::strstr(lookup.library, between) != nullptr) return _URC_NO_REASON;
+  }
+  *static_cast<bool*>(is_clpace) = std::strstr(lookup.library, "/libclpace.so") != nullptr;
   return _URC_END_OF_STACK;
 }
 
