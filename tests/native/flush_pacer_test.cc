@@ -375,8 +375,8 @@ TEST_CASE("flush: tiny plans settle too") {
 
 TEST_CASE("flush: fixed policies learn nothing") {
   VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
-  CHECK(settle(driver, "20").schedule_report().dump() ==
-        R"({"policy": "20", "period": 20, "flush_after": [20, 40], "settled": true})");
+  CHECK(settle(driver, "20").schedule_report() ==
+        Json::parse(R"({"policy": "20", "period": 20, "flush_after": [20, 40], "settled": true})"));
   CHECK(settle(driver, "never").schedule().empty());
   CHECK(settle(driver, "doubling").schedule() == doubling_schedule(kKernels));
   CHECK(settle(driver, "doubling").costs_report().is_null());
