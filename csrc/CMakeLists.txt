@@ -29,11 +29,18 @@ target_link_options(clpace PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(clpace PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 
+# The Python module shares C++ objects with the library, so both must have the same idea of them.
+file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/api/interface.h interface_digest)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS api/interface.h)
+set_property(SOURCE api/control.cc python/module.cc PROPERTY COMPILE_DEFINITIONS
+             CLPACE_BUILD="${PROJECT_VERSION}-${CMAKE_CXX_COMPILER_VERSION}-${interface_digest}")
+
 if(CLPACE_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS python/module.cc)
   target_include_directories(_core PRIVATE .)
+  target_include_directories(_core SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
   target_link_libraries(_core PRIVATE clpace)
   set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS clpace _core LIBRARY DESTINATION clpace)

@@ -1,4 +1,4 @@
-// What the Python module calls in the shared library, beside the runtimes' own entry points.
+// The entry point for tools, beside the runtimes' own. It offers api/interface.h as JSON.
 #pragma once
 
 // Answers a JSON request {"call": name, ...} with {"result": ...} or {"error": message}. The text

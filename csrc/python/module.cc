@@ -1,17 +1,108 @@
 // The module holds no state: it reaches the same shared library that the runtimes load.
 #include <pybind11/pybind11.h>
-
-#include <string>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
 
 #include "api/control.h"
+#include "api/interface.h"
+#include "base/caught.h"
 
-PYBIND11_MODULE(_core, module) {
-  module.def("control", [](const std::string& request) {
-    const char* reply = nullptr;
-    {
-      const pybind11::gil_scoped_release unlocked;
-      reply = clpace_control(request.c_str());
-    }
-    return pybind11::bytes(reply);
+namespace clpace::api {
+namespace {
+
+namespace py = pybind11;
+
+// Text from models and drivers need not be valid UTF-8.
+py::object to_python(const std::string& text) {
+  return py::bytes(text).attr("decode")("utf-8", "replace");
+}
+
+py::object to_python(const nlohmann::json& document) {
+  const std::string text = document.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return py::module_::import("json").attr("loads")(text);
+}
+
+template <typename Value>
+py::object to_python(const Value& value) {
+  return py::cast(value, py::return_value_policy::copy);
+}
+
+template <typename Record>
+void bind_record(py::module_& module, const char* name) {
+  py::class_<Record> type(module, name, py::is_final());
+  Record::for_each_field([&](const char* key, auto field) {
+    type.def_property_readonly(key,
+                               [field](const Record& record) { return to_python(record.*field); });
   });
 }
+
+// Other threads run while the library works.
+template <typename Result, typename... Arguments>
+auto unlocked(Result (*function)(Arguments...)) {
+  return [function](Arguments... arguments) {
+    const auto call = [&] {
+      const py::gil_scoped_release released;
+      return function(arguments...);
+    };
+    if constexpr (std::is_void_v<Result>) {
+      call();
+    } else {
+      return to_python(call());
+    }
+  };
+}
+
+std::string control(const std::string& request) { return clpace_control(request.c_str()); }
+
+// The library exports no symbol for this, so that it shows as little as it can to other programs.
+const Interface& fetch_interface() {
+  const std::string reply = control(R"({"call": "interface", "build": ")" CLPACE_BUILD "\"}");
+  const py::dict answer = py::module_::import("json").attr("loads")(reply);
+  if (answer.contains("error")) throw py::import_error(py::str(answer["error"]));
+  return *static_cast<const Interface*>(PyLong_AsVoidPtr(answer["result"].ptr()));
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
+void raise_error(std::exception_ptr exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const py::builtin_exception&) {
+    throw;
+  } catch (...) {
+    py::set_error(py::module_::import("clpace.library").attr("Error"),
+                  to_python(std::string(caught_message())));
+  }
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  const Interface& library = fetch_interface();
+  py::register_local_exception_translator(raise_error);
+  bind_record<Device>(module, "Device");
+  bind_record<Layer>(module, "Layer");
+  bind_record<Offer>(module, "Offer");
+  bind_record<Measurement>(module, "Measurement");
+  bind_record<Trace>(module, "Trace");
+  bind_record<Operation>(module, "Operation");
+  bind_record<Launch>(module, "Launch");
+  bind_record<Program>(module, "Program");
+
+  module.def("control", unlocked(control))
+      .def("devices", unlocked(library.devices))
+      .def("reports", unlocked(library.reports))
+      .def("add_package_folder", unlocked(library.add_package_folder))
+      .def("select_device", unlocked(library.select_device))
+      .def("cache_folder", unlocked(library.cache_folder))
+      .def("tuning_file", unlocked(library.tuning_file))
+      .def("build_kernels", unlocked(library.build_kernels))
+      .def("partition_ids", unlocked(library.partition_ids))
+      .def("program", unlocked(library.program))
+      .def("log_traces", unlocked(library.log_traces))
+      .def("layers", unlocked(library.layers))
+      .def("offers", unlocked(library.offers))
+      .def("trial_sources", unlocked(library.trial_sources))
+      .def("measure", unlocked(library.measure));
+}
+
+}  // namespace clpace::api

@@ -45,11 +45,6 @@ void Dispatcher::run(const void* const* inputs, void* const* outputs) {
   }
 }
 
-Json Dispatcher::log_traces(std::optional<TraceLog> next) {
-  trace_log_.swap(next);
-  return next ? next->to_json() : Json::array();
-}
-
 void Dispatcher::carry_out(const RunOrder& order, const void* const* inputs, void* const* outputs) {
   const cl::Queue& queue = queue_for(order.timing);
   try {

@@ -20,9 +20,8 @@ class Dispatcher {
   // One inference. Even when it throws, the driver has let go of the caller's arrays.
   void run(const void* const* inputs, void* const* outputs);
 
-  // Starts or, given nothing, stops a log, and returns the runs in the one before. The pacer
-  // learns nothing from logged runs.
-  Json log_traces(std::optional<TraceLog> next);
+  // Starts or, given nothing, stops a log. The pacer learns nothing from logged runs.
+  void swap_trace_log(std::optional<TraceLog>& other) { trace_log_.swap(other); }
 
   // Adds "schedule" and "costs".
   void report(Json& report) const;

@@ -63,9 +63,9 @@ void Plan::run(const void* const* inputs, void* const* outputs) {
   if (!program_.launches.empty()) dispatcher_->run(inputs, outputs);
 }
 
-Json Plan::log_traces(std::optional<TraceLog> next) {
+void Plan::swap_trace_log(std::optional<TraceLog>& other) {
   const std::lock_guard lock(mutex_);
-  return dispatcher_->log_traces(std::move(next));
+  dispatcher_->swap_trace_log(other);
 }
 
 void Plan::report(Json& report) const {

@@ -26,8 +26,8 @@ class Plan {
   // Adds the launches, the memory and the schedule.
   void report(Json& report) const;
 
-  // For the profiler: see Dispatcher::log_traces.
-  Json log_traces(std::optional<TraceLog> next);
+  // For the profiler: see Dispatcher::swap_trace_log.
+  void swap_trace_log(std::optional<TraceLog>& other);
 
   // For the tuner: see compile.
   const std::vector<Task>& tasks() const { return tasks_; }

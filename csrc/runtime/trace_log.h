@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
 #include "flush/run.h"
 
 namespace clpace {
@@ -11,6 +10,11 @@ namespace clpace {
 // The traces of a plan's inferences, kept for the profiler.
 class TraceLog {
  public:
+  struct Run {
+    double start_us;
+    RunTrace trace;
+  };
+
   // `detail` is "host" (the clock around each call to the driver), "events" (also each kernel's
   // timestamps) or "steps" (wait for the upload, and for each kernel).
   explicit TraceLog(const std::string& detail);
@@ -19,14 +23,9 @@ class TraceLog {
   RunOrder order(const Schedule& usual, int kernels) const;
   // `start_us` is on the monotonic clock, which Python can read too.
   void add(double start_us, const RunTrace& trace) { runs_.push_back({start_us, trace}); }
-  Json to_json() const;
+  const std::vector<Run>& runs() const { return runs_; }
 
  private:
-  struct Run {
-    double start_us;
-    RunTrace trace;
-  };
-
   KernelTiming timing_ = KernelTiming::kOff;
   std::vector<Run> runs_;
 };

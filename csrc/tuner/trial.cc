@@ -144,7 +144,7 @@ std::vector<Measurement> Trial::measure(const std::vector<Choice>& choices, int 
   std::vector<Measurement> all;
   all.reserve(program.launches.size());
   for (const Launch& launch : program.launches) {
-    all.push_back({launch.choice, digest(program.kernels[launch.kernel])});
+    all.push_back({launch, digest(program.kernels[launch.kernel])});
   }
   for (const Refusal& refusal : executable.refusals()) all[refusal.launch].error = refusal.reason;
   if (!all[0].error.empty()) fail(all[0].error);

@@ -6,7 +6,7 @@ namespace clpace {
 
 // How one choice fared.
 struct Measurement {
-  std::string choice;
+  Launch launch;
   // What a tuning entry records of the kernel.
   std::string source;
   double us = 0;

@@ -14,9 +14,8 @@ class Error(RuntimeError):
 
 
 def call(name: str, **arguments: object) -> Any:
-    # Node names come from models, and need not be valid UTF-8.
-    reply = _core.control(json.dumps({"call": name, **arguments})).decode(errors="replace")
-    answer = json.loads(reply)
+    """Sends a request to `clpace_control`, the library's entry point for other languages."""
+    answer = json.loads(_core.control(json.dumps({"call": name, **arguments})))
     if "error" in answer:
         raise Error(answer["error"])
     return answer["result"]
@@ -29,12 +28,12 @@ def checked_options(options: Mapping[str, object]) -> dict[str, str]:
     """
     text = {key: str(value) for key, value in options.items() if value is not None}
     try:
-        call("check_options", options=text)
+        _core.cache_folder(text)
     except Error as error:
         raise ValueError(str(error)) from None
-    devices()
+    _core.devices()
     try:
-        call("select_device", options=text)
+        _core.select_device(text)
     except Error as error:
         raise ValueError(str(error)) from None
     return text
@@ -47,15 +46,15 @@ def get_library_path() -> str:
 
 def devices() -> list[dict[str, Any]]:
     """Every usable OpenCL device."""
-    return list(call("devices"))
+    return _core.devices()
 
 
 def reports() -> list[dict[str, Any]]:
     """One report for each live partition, oldest first."""
-    return list(call("reports"))
+    return _core.reports(None)
 
 
 def announce_cpu_driver() -> None:
     """Tells the library where pip may have put a CPU driver."""
     for driver in importlib.metadata.distributions(name="intel-opencl-rt"):
-        call("add_package_folder", folder=str(driver.locate_file("")))
+        _core.add_package_folder(str(driver.locate_file("")))

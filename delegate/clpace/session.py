@@ -5,7 +5,8 @@ import threading
 from collections import Counter
 from typing import Any
 
-from clpace.library import Error, call, checked_options, get_library_path
+from clpace import _core
+from clpace.library import Error, checked_options, get_library_path
 
 # Sessions are made one at a time, so that each can tell its own reports from the others.
 _creation_lock = threading.Lock()
@@ -39,12 +40,12 @@ def create_session(
 
     with _creation_lock:
         sess_options.add_provider_for_devices([_default_device(runtime)], provider_options)
-        earlier = set(call("partition_ids"))
+        earlier = set(_core.partition_ids())
         session = runtime.InferenceSession(model, sess_options, enable_fallback=False)
-        own = sorted(set(call("partition_ids")) - earlier)
+        own = sorted(set(_core.partition_ids()) - earlier)
     nodes_left = []
     # One report at a time, since each lists all the nodes left.
-    for report in (report for number in own for report in call("report", id=number)):
+    for report in (report for number in own for report in _core.reports(number)):
         if report["nodes_taken"]:
             return session
         nodes_left += report["nodes_left"]

@@ -46,3 +46,9 @@ def install(release):
         return document["entries"]
 
     return put
+
+
+@pytest.fixture
+def cpu_device():
+    if call("select_device", options={})["type"] != "cpu":
+        pytest.skip("the files were tuned on a CPU, and a GPU is offered other choices")

@@ -26,6 +26,7 @@ def run_subject(runs=1):
     return session
 
 
+@pytest.mark.usefixtures("cpu_device")
 def test_every_tuned_choice_is_used(install, capfd):
     entries = install("tuning")
     (report,) = run_subject().reports()
@@ -36,12 +37,40 @@ def test_every_tuned_choice_is_used(install, capfd):
     assert "ignoring" not in capfd.readouterr().err
 
 
+@pytest.mark.usefixtures("cpu_device")
+def test_a_report_tells_a_changed_kernel_from_a_measured_one(install):
+    entries = install("tuning")
+    session = run_subject()
+    layer = layers_of(session.reports())[0]
+    choice = entries[layer.signature]["choice"]
+    layer.measure([choice], rounds=1)
+    stale = {key: entry | {"source": "0" * 32} for key, entry in entries.items()}
+    fresh = {layer.signature: {"choice": choice, "source": layer.sources[choice]}}
+    TuningStore({"cache_dir": "cache"}).write_entries(stale | fresh)
+
+    first, *others = run_subject().reports()[0]["kernels"]
+    assert (first["variant"], first["tuned"], first["chosen_by"]) == (choice, True, "tuning")
+    assert [(kernel["variant"], kernel["tuned"], kernel["chosen_by"]) for kernel in others] == [
+        (entries[kernel["signature"]]["choice"], False, "earlier tuning") for kernel in others
+    ]
+
+
+def test_a_choice_that_is_no_longer_offered_costs_only_its_own_layer(install):
+    entries = install("tuning")
+    first, second, *_ = run_subject().reports()[0]["kernels"]
+    entries[first["signature"]]["choice"] = "retired group=8"
+    TuningStore({"cache_dir": "cache"}).write_entries(entries)
+    kernels = run_subject().reports()[0]["kernels"]
+    assert (kernels[0]["chosen_by"], kernels[1]["chosen_by"]) == ("estimate", second["chosen_by"])
+
+
 def test_the_tuner_reads_every_entry(install):
     entries, measurements = install("tuning"), install("measurements")
     store = TuningStore({"cache_dir": "cache"})
     assert (store.entries(), store.measurements()) == (entries, measurements)
 
 
+@pytest.mark.usefixtures("cpu_device")
 def test_tuning_again_loses_no_entry(install, command, monkeypatch):
     """Even where the search ends before it reaches a layer, or finds only worse choices."""
 
@@ -65,6 +94,7 @@ def test_tuning_again_loses_no_entry(install, command, monkeypatch):
     assert after == entries | {first: entries[first] | {"source": "a new digest", "us": 5}}
 
 
+@pytest.mark.usefixtures("cpu_device")
 def test_the_tuner_resumes_from_the_measurements(install):
     measurements = install("measurements")
     session = run_subject()
@@ -94,6 +124,7 @@ def test_explain_gives_the_released_explanation(release, command):
         assert new["predicted_us"] == pytest.approx(old["predicted_us"], rel=0.05)
 
 
+@pytest.mark.usefixtures("cpu_device")
 def test_a_flush_state_is_restored(release, install):
     """Its name is a digest of the kernels, which change between releases. Its content does not."""
     install("tuning")

@@ -81,7 +81,7 @@ def test_a_tolerance_replaces_the_usual_one(command, built_in):
     assert "limit 2.5e-01" in command("run", built_in, "--tolerance", 0.25).out
 
 
-@pytest.mark.parametrize("name", ["run", "bench", "sweep", "tune", "profile", "explain"])
+@pytest.mark.parametrize("name", ["run", "bench", "sweep", "tune", "profile", "explain", "inspect"])
 def test_every_command_fails_beyond_the_tolerance(command, built_in, name):
     outcome = command(name, built_in, "--precision", "fp16", "--tolerance", 1e-12)
     assert "differs from the CPU runtime" in outcome.complaint(1)

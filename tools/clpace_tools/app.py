@@ -11,6 +11,7 @@ from clpace_tools.commands.compare import compare
 from clpace_tools.commands.demo import demo
 from clpace_tools.commands.devices import devices
 from clpace_tools.commands.explain import explain
+from clpace_tools.commands.inspect import inspect
 from clpace_tools.commands.profile import profile
 from clpace_tools.commands.run import run
 from clpace_tools.commands.sweep import sweep
@@ -26,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, devices, run, bench, sweep, tune, profile, compare, explain):
+for command in (demo, devices, run, bench, sweep, tune, profile, compare, explain, inspect):
     app.command()(with_flag_groups(command))
 
 

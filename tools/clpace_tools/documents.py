@@ -1,7 +1,7 @@
 """Reads and writes the files that a user names."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,3 +54,13 @@ def write_text(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_folder(folder: Path, files: Mapping[str, str]) -> None:
+    """Makes the folder if it is missing, and leaves the other files in it alone."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot make the folder {folder}: {error.strerror}") from error
+    for name, text in files.items():
+        write_text(folder / name, text)

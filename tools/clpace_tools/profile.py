@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from clpace.library import call
+from clpace import _core
 from clpace_tools import timing
 from clpace_tools.flags import ModelFlags, Options
 from clpace_tools.moved import former_command
@@ -33,7 +33,8 @@ def profile_workload(
     other_load, after = load.cores(), conditions.read_machine(sysfs)
     reports = runner.reports()
 
-    ceilings = None if quick else probe(call("select_device", options=options.given()), reports)
+    device = _core.select_device(options.given())
+    ceilings = None if quick else probe(_core.devices()[device.index], reports)
     found = findings.interpret(measurement, runner, ceilings)
     if not quick:
         found += findings.try_alternatives(workload, flags, options, runner, measurement.latency)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import clpace
-from clpace.library import call
+from clpace import _core
 from clpace_tools.errors import BadInput, CommandError, one_line
 from clpace_tools.flags import Options
 from clpace_tools.model import Array, Model
@@ -120,7 +120,7 @@ class ClpaceRunner:
 
     def __init__(self, model: Model, inputs: Sequence[Array], options: Options) -> None:
         clpace.devices()  # a machine without OpenCL is bad input, not a model that fails
-        earlier = set(call("partition_ids"))
+        earlier = set(_core.partition_ids())
         try:
             self.infer = _open_on_clpace(model, options).bind(inputs)
             self.first_outputs = self.infer()
@@ -128,7 +128,7 @@ class ClpaceRunner:
             raise
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base
             raise CommandError(f"{model.name}: {one_line(error)}") from error
-        self._ids = sorted(set(call("partition_ids")) - earlier)
+        self._ids = sorted(set(_core.partition_ids()) - earlier)
 
     def reports(self) -> list[Report]:
         """Returns the current report of each partition that clpace took."""
@@ -142,7 +142,7 @@ class ClpaceRunner:
         return all(report["schedule"]["settled"] for report in self.reports())
 
     def _all_reports(self) -> list[Report]:
-        return [report for partition in self._ids for report in call("report", id=partition)]
+        return [report for partition in self._ids for report in _core.reports(partition)]
 
 
 def require_partition(model: Model, runner: ClpaceRunner) -> None:

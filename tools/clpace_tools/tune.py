@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from rich.progress import BarColumn, Progress, TextColumn
 
-from clpace.library import call
+from clpace import _core
 from clpace_tools import timing
 from clpace_tools.flags import Options
 from clpace_tools.moved import former_command
@@ -74,11 +74,13 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
     deadline = time.monotonic() + _SEARCH_SHARE * seconds
     store = TuningStore(options.given())
     earlier = store.entries()
-    device = call("select_device", options=options.given())
+    device = _core.select_device(options.given())
     current = [workload.open(options) for workload in workloads]
     for runner in current:
         timing.warm_up(runner.infer, runner.is_settled)
-    ceilings = probe(device, (report for runner in current for report in runner.reports()))
+    ceilings = probe(
+        _core.devices()[device.index], (report for runner in current for report in runner.reports())
+    )
 
     # Candidates are built in a scratch folder, so that they do not crowd the user's cache.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -104,7 +106,7 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
     kept = {key: entry for key, entry in proposal.items() if key not in vetoed}
     store.write_entries(kept | {key: entry for key, entry in earlier.items() if key in vetoed})
     summary = Summary(
-        device=device["name"],
+        device=device.name,
         file=str(store.path),
         interrupted=interrupted,
         layers=len(layers),

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from clpace_tools.explaining.dataset import MeasuredLayer, launch_features, variant_of
+from clpace_tools.explaining.dataset import MeasuredLayer, launch_features
 from clpace_tools.model import Array
 
 Sample = tuple[MeasuredLayer, str]
@@ -41,7 +41,7 @@ class TimeModel:
         samples = samples_of(layers)
         features, times = self._features(samples), times_of(samples)
         amounts = np.array([_amounts(each) for each in features])
-        variants = np.array([variant_of(choice) for _, choice in samples])
+        variants = np.array([layer.variant(choice) for layer, choice in samples])
         self._pooled_prices = _prices(amounts, times)
         self._prices = {
             variant: _prices(amounts[chosen], times[chosen])
@@ -68,13 +68,14 @@ class TimeModel:
         return [
             layer.features
             | launch_features(layer, choice, self._compute_units)
-            | {f"is {variant_of(choice)}": 1}
+            | {f"is {layer.variant(choice)}": 1}
             for layer, choice in samples
         ]
 
     def _costs(self, samples: Sequence[Sample], features: Sequence[dict[str, float]]) -> Array:
         prices = [
-            self._prices.get(variant_of(choice), self._pooled_prices) for _, choice in samples
+            self._prices.get(layer.variant(choice), self._pooled_prices)
+            for layer, choice in samples
         ]
         return np.maximum(np.multiply(prices, [_amounts(each) for each in features]), 1e-9)
 

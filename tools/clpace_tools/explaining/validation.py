@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from clpace_tools.explaining.dataset import Dataset, MeasuredLayer, variant_of
+from clpace_tools.explaining.dataset import Dataset, MeasuredLayer
 from clpace_tools.explaining.time_model import Roofline, TimeModel, samples_of, times_of
 from clpace_tools.explaining.variant_rule import VariantRule
 
@@ -56,7 +56,7 @@ def validate(dataset: Dataset) -> Validation:
             fastest = layer.fastest()
             times = model.predict(samples_of([layer]))
             picks = {
-                "time model": variant_of(list(layer.times)[times.argmin()]),
+                "time model": layer.variant(list(layer.times)[times.argmin()]),
                 "rule": rule.pick(layer),
                 "usual winner": max(sorted(fastest), key=wins.__getitem__),
             }

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from clpace.library import call
+from clpace import _core
 from clpace_tools.flags import Options
 from clpace_tools.output import dimensions
 from clpace_tools.runner import Report, usable_cores
@@ -18,14 +18,14 @@ _PACKAGES = {"tflite": ("ai-edge-litert", "tflite-runtime"), "onnx": ("onnxrunti
 def describe_setup(
     workload: Workload, options: Options, reports: Sequence[Report]
 ) -> dict[str, str]:
-    device = call("select_device", options=options.given())
+    device = _core.select_device(options.given())
     source = workload.model.source()
     content = Path(source).read_bytes() if isinstance(source, str) else source
     schedules = [report["schedule"] for report in reports]
     return {
-        "device": device["name"],
-        "driver": f"{device['platform']} {device['driver']}",
-        "compute units": str(device["compute_units"]),
+        "device": device.name,
+        "driver": f"{device.platform} {device.driver}",
+        "compute units": str(device.compute_units),
         "system": f"{platform.system()} {platform.release()} {platform.machine()}",
         "cores": str(usable_cores()),
         "python": platform.python_version(),

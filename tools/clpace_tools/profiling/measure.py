@@ -11,7 +11,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from clpace.library import call
+from clpace import _core
 from clpace_tools import timing
 from clpace_tools.errors import CommandError
 from clpace_tools.model import Array
@@ -129,9 +129,9 @@ class _Profiler:
 
     def _switch_to(self, detail: str | None) -> list[Trace]:
         return [
-            Trace(recorded, first_kernel)
+            Trace.of(recorded, first_kernel)
             for report, first_kernel in zip(self.reports, self._first_kernels, strict=True)
-            for recorded in call("log_traces", partition=report["id"], detail=detail)
+            for recorded in _core.log_traces(report["id"], detail)
         ]
 
     def _split(self, run: _Inference) -> list[float]:

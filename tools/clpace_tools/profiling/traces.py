@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clpace import _core
 from clpace_tools.model import Array
 from clpace_tools.profiling.record import Span
 
@@ -35,6 +36,15 @@ class Trace:
         self.end: float = now + recorded["download_us"]
         self.has_stamps = bool(recorded["stamps"])
         self.stamps = self._aligned(recorded["stamps"]) if self.has_stamps else self._waits()
+
+    @classmethod
+    def of(cls, trace: _core.Trace, first_kernel: int) -> "Trace":
+        times = {
+            "start_us": trace.start_us,
+            "upload_us": trace.upload_us,
+            "download_us": trace.download_us,
+        }
+        return cls(times | {"batches": trace.batches, "stamps": trace.stamps}, first_kernel)
 
     def enqueue_us(self) -> float:
         return sum(batch.enqueued - batch.start for batch in self.batches)

@@ -1,14 +1,15 @@
 """One distinct launch, what has been measured of it, and what is worth measuring next."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, zip_longest
-from typing import Any
 
-from clpace.library import call
+from clpace import _core
 from clpace_tools.runner import Report
+from clpace_tools.tuning import featureless
+from clpace_tools.tuning.features import ChoiceFeatures, Geometry, LayerFeatures
 
 _FINALISTS = 4
 # Choices estimated this many times slower than the best are not worth compiling.
@@ -27,7 +28,13 @@ class Layer:
     replaces: tuple["Layer", ...] = ()  # for a fusion: the launches whose work it does
     times: dict[str, float] = field(default_factory=dict)  # in microseconds
     rejected: dict[str, str] = field(default_factory=dict)
-    sources: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # the digest of each choice's kernel
+    features: LayerFeatures | None = None
+    choices: dict[str, ChoiceFeatures] = field(default_factory=dict)  # the hopeless ones too
+
+    def __post_init__(self) -> None:
+        for choice in set(self.offered) - self.choices.keys():
+            self.choices[choice] = featureless.choice_features(choice)
 
     def ranking(self) -> list[str]:
         return sorted(self.times, key=self.times.__getitem__)
@@ -52,71 +59,73 @@ class Layer:
         untried = [c for c in self.offered if c not in self.times and c not in self.rejected]
         by_variant: dict[str, list[str]] = {}
         for choice in untried:
-            by_variant.setdefault(_variant(choice), []).append(choice)
+            by_variant.setdefault(self.choices[choice].variant, []).append(choice)
         streams = [_in_turn(by_variant.values())]
         # Each variant's best is a starting point, while it is in sight of the overall best.
-        leaders = {_variant(choice): choice for choice in reversed(self.ranking())}
+        leaders = {self.choices[choice].variant: choice for choice in reversed(self.ranking())}
         for leader in sorted(leaders.values(), key=self.times.__getitem__):
             if self.times[leader] < 1.3 * min(self.times.values()):
-                siblings = by_variant.get(_variant(leader), [])
-                streams.append(sorted(siblings, key=partial(_distance, leader)))
+                siblings = by_variant.get(self.choices[leader].variant, [])
+                streams.append(sorted(siblings, key=partial(self._distance, leader)))
         open_choices = set(untried)
         streams.append([choice for choice in favourites if choice in open_choices])
         return list(dict.fromkeys(_in_turn(streams)))[:count]
 
-    def can_run(self, choice: str) -> bool:
-        return any(each["choice"] == choice for each in self._call("choices"))
-
     def kernel_sources(self, choices: Sequence[str]) -> list[str]:
-        return list(self._call("sources", choices=choices))
+        return _core.trial_sources(self.partition, self.launch, choices)
 
     def measure(self, choices: Sequence[str], rounds: int) -> None:
-        for result in self._call("measure", choices=choices, rounds=rounds):
-            choice = result["choice"]
-            self.sources[choice] = result["source"]
-            if "us" in result:
-                self.times[choice] = result["us"]
+        for result in _core.measure(self.partition, self.launch, choices, rounds):
+            self.sources[result.choice] = result.source
+            if result.error:
+                self.times.pop(result.choice, None)
+                self.rejected[result.choice] = result.error
             else:
-                self.times.pop(choice, None)
-                self.rejected[choice] = result["error"]
+                self.times[result.choice] = result.us
+                self.note_geometry(
+                    result.choice, Geometry(result.group_size, math.prod(result.groups))
+                )
 
-    def _call(self, name: str, **arguments: object) -> Any:
-        return call(f"launch.{name}", partition=self.partition, launch=self.launch, **arguments)
+    def note_geometry(self, choice: str, geometry: Geometry | None) -> None:
+        self.choices[choice] = replace(self.choices[choice], geometry=geometry)
+
+    def _distance(self, a: str, b: str) -> float:
+        return self.choices[a].distance(self.choices[b])
 
 
 def layers_of(reports: Iterable[Report]) -> list[Layer]:
     layers: dict[str, Layer] = {}
     for report in reports:
-        kernels = report["kernels"] + report["alternatives"]
-        for launch, kernel in enumerate(kernels):
-            if kernel["signature"] not in layers:
-                layers[kernel["signature"]] = _layer(report["id"], launch, kernel)
-            layers[kernel["signature"]].uses += 1
-        for kernel in kernels:
-            layers[kernel["signature"]].replaces = tuple(layers[s] for s in kernel.get("parts", ()))
+        listed = _core.layers(report["id"]) if report["launches"] else []
+        for launch, each in enumerate(listed):
+            if each.signature not in layers:
+                layers[each.signature] = _layer(report["id"], launch, each)
+            layers[each.signature].uses += 1
+        for each in listed:
+            layers[each.signature].replaces = tuple(layers[part] for part in each.parts)
     return list(layers.values())
 
 
-def _layer(partition: int, launch: int, kernel: Mapping[str, Any]) -> Layer:
-    choices = call("launch.choices", partition=partition, launch=launch)
-    offered = [c["choice"] for c in choices if c["cost"] <= _HOPELESS * choices[0]["cost"]]
+def _layer(partition: int, launch: int, layer: _core.Layer) -> Layer:
+    choices = _core.offers(partition, launch)
     return Layer(
-        kernel["signature"], partition, launch, kernel["operations"], kernel["bytes"], offered
+        layer.signature,
+        partition,
+        launch,
+        layer.operations,
+        layer.bytes,
+        offered=[each.choice for each in choices if each.cost <= _HOPELESS * choices[0].cost],
+        features=LayerFeatures(
+            operation=layer.operation,
+            window=layer.window,
+            stride=layer.stride,
+            input_shapes=layer.input_shapes,
+            output_shape=layer.output_shape,
+            bits=16 if layer.half else 32,
+            has_prologue=bool(layer.parts),
+        ),
+        choices={each.choice: ChoiceFeatures(each.variant, each.parameters) for each in choices},
     )
-
-
-def _variant(choice: str) -> str:
-    return choice.partition(" ")[0]
-
-
-def _distance(a: str, b: str) -> float:
-    """How many doublings of a parameter lead from one choice to another of the same variant."""
-    pairs = zip(a.split()[1:], b.split()[1:], strict=True)
-    return sum(abs(math.log2(_value(x) / _value(y))) for x, y in pairs)
-
-
-def _value(parameter: str) -> float:
-    return float(parameter.partition("=")[2]) or 0.5
 
 
 def _in_turn(streams: Iterable[Sequence[str]]) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from multiprocessing.pool import AsyncResult, Pool
 
 import clpace
-from clpace.library import call
+from clpace import _core
 from clpace_tools.runner import usable_cores
 from clpace_tools.tuning.layer import Layer
 
@@ -28,7 +28,7 @@ def search(layers: Sequence[Layer], options: Mapping[str, str], deadline: float)
     """Yields each layer after measuring more of its choices. `deadline` is a monotonic time."""
     workers = max(1, min(usable_cores() - 1, _MAX_WORKERS))
     # A CPU device would be timed against its own compiler.
-    lookahead = 1 if call("select_device", options=options)["type"] == "cpu" else workers
+    lookahead = 1 if _core.select_device(dict(options)).is_cpu else workers
     idle_visits = dict.fromkeys((layer.signature for layer in layers), 0)
     with multiprocessing.get_context("spawn").Pool(workers, _ignore_interrupts) as pool:
         compiler = _Compiler(pool, options)
@@ -61,7 +61,7 @@ def confirm(layer: Layer, incumbent: str | None = None) -> str | None:
     finalists = layer.finalists()
     if finalists:
         slow = layer.times[finalists[0]] > 100
-        if incumbent and incumbent not in finalists and layer.can_run(incumbent):
+        if incumbent and incumbent in layer.choices and incumbent not in finalists:
             finalists.append(incumbent)
         layer.measure(finalists, _TIMING_ROUNDS if slow else _FINAL_ROUNDS)
     return next((choice for choice in layer.ranking() if choice in finalists), None)
@@ -94,6 +94,6 @@ def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _compile(options: Mapping[str, str], sources: Sequence[str]) -> None:
+def _compile(options: dict[str, str], sources: Sequence[str]) -> None:
     with contextlib.suppress(clpace.Error):  # measuring reports it, for the kernel at fault
-        call("compile", options=options, sources=sources)
+        _core.build_kernels(options, sources)

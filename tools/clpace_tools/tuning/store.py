@@ -3,12 +3,14 @@
 import json
 import tempfile
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from clpace.library import call
+from clpace import _core
 from clpace_tools.documents import read_document
 from clpace_tools.errors import BadInput, one_line
+from clpace_tools.tuning.features import ChoiceFeatures, from_json
 from clpace_tools.tuning.layer import Layer
 
 VERSION = 1
@@ -30,15 +32,24 @@ def _is_measurement(entry: object) -> bool:
 _IS_VALID = {"tuning": _is_choice, "measurements": _is_measurement}
 
 
+def recorded_choices(entry: Mapping[str, Any]) -> dict[str, ChoiceFeatures]:
+    """The features of the choices in an entry of a measurements file. Raises ValueError."""
+    recorded = entry.get("choices", {})
+    if not isinstance(recorded, dict):
+        raise ValueError("an entry's choices are not an object")
+    return {name: from_json(ChoiceFeatures, value) for name, value in recorded.items()}
+
+
 class TuningStore:
     def __init__(self, options: Mapping[str, str]) -> None:
-        folder = call("check_options", options=options)
+        options = dict(options)
+        folder = _core.cache_folder(options)
         if not folder:
             raise BadInput("there is no cache folder to keep the tuning in; give --cache-dir")
-        device = call("select_device", options=options)
-        self._identity = {"device": device["name"], "driver": device["driver"]}
-        self._compute_units = device["compute_units"]
-        self.path = Path(folder, call("tuning_file", options=options))
+        device = _core.select_device(options)
+        self._identity = {"device": device.name, "driver": device.driver}
+        self._compute_units = device.compute_units
+        self.path = Path(folder, _core.tuning_file(options))
         self.measurements_path = self.path.with_suffix(".measurements.json")
 
     def entries(self) -> Entries:
@@ -54,14 +65,28 @@ class TuningStore:
         """Gives the layers their earlier times. They only steer the search: winners run again."""
         earlier = self.measurements()
         for layer in layers:
-            times = earlier.get(layer.signature, {}).get("us", {})
-            layer.times = {choice: times[choice] for choice in layer.offered if choice in times}
+            entry = earlier.get(layer.signature, {"us": {}})
+            layer.times = {name: entry["us"][name] for name in layer.offered if name in entry["us"]}
+            try:
+                recorded = recorded_choices(entry)
+            except ValueError as error:
+                raise BadInput(
+                    f"{self.measurements_path} is damaged: {error}. Mend or remove it"
+                ) from error
+            for name in layer.times.keys() & recorded.keys():
+                layer.note_geometry(name, recorded[name].geometry)
 
     def write_measurements(self, layers: Iterable[Layer]) -> None:
         entries = self.measurements()
         for layer in layers:
-            facts = {"operations": layer.operations, "bytes": layer.bytes}
-            entries[layer.signature] = {**facts, "us": layer.times, "rejected": layer.rejected}
+            entries[layer.signature] = {
+                "operations": layer.operations,
+                "bytes": layer.bytes,
+                **({"features": asdict(layer.features)} if layer.features else {}),
+                "us": layer.times,
+                "choices": {name: asdict(layer.choices[name]) for name in layer.times},
+                "rejected": layer.rejected,
+            }
         self._write(self.measurements_path, "measurements", entries)
 
     def _read(self, path: Path, kind: str) -> Entries:
@@ -81,7 +106,11 @@ class TuningStore:
         return entries
 
     def _write(self, path: Path, kind: str, entries: Entries) -> None:
-        header = {"format": f"clpace-{kind}", "version": VERSION, **self._identity}
+        header: dict[str, object] = {
+            "format": f"clpace-{kind}",
+            "version": VERSION,
+            **self._identity,
+        }
         header["compute_units"] = self._compute_units
         try:
             path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
