@@ -21,7 +21,7 @@ Json answer_for_launch(const std::string& call, const Json& request) {
   const Texts choices = request.at("choices");
   if (call == "launch.sources") return interface().trial_sources(partition, launch, choices);
   Json results = interface().measure(partition, launch, choices, request.at("rounds"));
-  for (Json& result : results) result.erase(result["error"] == "" ? "error" : "us");
+  for (Json& it : results) it.erase(it["error"].get<std::string>().empty() ? "error" : "us");
   return results;
 }
 

@@ -62,10 +62,9 @@ const Interface& fetch_interface() {
   return *static_cast<const Interface*>(PyLong_AsVoidPtr(answer["result"].ptr()));
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
 void raise_error(std::exception_ptr exception) {
   try {
-    std::rethrow_exception(exception);
+    std::rethrow_exception(std::move(exception));
   } catch (const py::builtin_exception&) {
     throw;
   } catch (...) {
