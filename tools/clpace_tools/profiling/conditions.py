@@ -1,6 +1,7 @@
 """The state of the machine around a run. Everything here only reads."""
 
 import os
+import re
 import shlex
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,8 @@ from typing import Any, Literal
 # A pinned clock's reading still wavers a little.
 CLOCK_TOLERANCE = 0.05
 _BUSY_CORES = 0.5
-_FIXED_GOVERNORS = ("performance", "userspace")
+# How their names begin. The last three are AMD's.
+_FIXED_GOVERNORS = ("performance", "userspace", "high", "low", "profile_")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Clock:
         if self.governor is None:  # NVML does not say whether clocks are locked
             return self.mhz == self.max_mhz
         has_one_step = self.min_mhz is not None and self.min_mhz == self.max_mhz
-        return has_one_step or self.governor in _FIXED_GOVERNORS
+        return has_one_step or self.governor.startswith(_FIXED_GOVERNORS)
 
     def __str__(self) -> str:
         limit = f" of {self.max_mhz:,.0f}" if self.max_mhz else ""
@@ -106,6 +108,40 @@ def _sysfs_clocks(sysfs: Path) -> Iterator[tuple[str, Clock]]:
     for folder in sorted(sysfs.glob("class/devfreq/*")):
         if clock := _clock("device", folder, "", 1e6, shlex.quote(str(folder / "governor"))):
             yield folder.name, clock
+    for card in sorted(sysfs.glob("class/drm/card*")):
+        if card.name.removeprefix("card").isdigit():  # not one of its connectors
+            yield from _intel_clocks(card)
+            yield from _amd_clocks(card)
+
+
+def _intel_clocks(card: Path) -> Iterator[tuple[str, Clock]]:
+    """The i915 driver has one set of files, and the xe driver one for each part of the GPU."""
+    parts = [(f"{card.name} gpu", card, "gt_{}_freq_mhz")] + [
+        (f"{card.name} {folder.parent.name}", folder, "{}_freq")
+        for folder in sorted(card.glob("device/tile*/gt*/freq0"))
+    ]
+    for name, folder, file in parts:
+        actual, requested, least, most = (
+            _number(folder / file.format(which), 1) for which in ("act", "cur", "min", "max")
+        )
+        # Only the actual clock shows throttling, but it reads 0 while the GPU sleeps.
+        if (now := actual or requested) and most:
+            floor = shlex.quote(str(folder / file.format("min")))
+            command = f"echo {most:.0f} | sudo tee {floor}"
+            yield name, Clock("device", now, least, most, "automatic", command)
+
+
+def _amd_clocks(card: Path) -> Iterator[tuple[str, Clock]]:
+    setting = card / "device/power_dpm_force_performance_level"
+    command = f"echo high | sudo tee {shlex.quote(str(setting))}"
+    for part, file in (("gpu", "pp_dpm_sclk"), ("memory", "pp_dpm_mclk")):
+        # A line for each level, such as "2: 900Mhz *". The star marks the one in use.
+        levels = re.findall(r"(\d+)M[Hh]z *(\*?)", _text(card / "device" / file) or "")
+        steps = [float(mhz) for mhz, _ in levels]
+        if now := next((float(mhz) for mhz, star in levels if star), None):
+            governor = _text(setting) or "unknown"
+            clock = Clock("device", now, min(steps), max(steps), governor, command)
+            yield f"{card.name} {part}", clock
 
 
 def _clock(
