@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/half.h"
+#include "graph/limits.h"
 #include "graph/tensor.h"
 
 namespace clpace {
@@ -128,7 +129,7 @@ std::vector<float> Constant::floats() const { return converted<float>(*this); }
 std::vector<int64_t> Constant::integers() const { return converted<int64_t>(*this); }
 
 std::vector<std::byte> Constant::bytes() const {
-  std::vector<std::byte> all(element_count(view.shape) * size_of(type));
+  std::vector<std::byte> all(host_bytes(element_count(view.shape) * size_of(type)));
   with_stored_type(type, [&](auto stored) {
     for_each_element(*this, [next = all.data()](const std::byte* at) mutable {
       next = std::copy_n(at, sizeof stored, next);

@@ -110,7 +110,9 @@ Constant fold_elementwise(const Node& node, Fn fn, std::vector<Constant> operand
 class Canvas {
  public:
   explicit Canvas(const Node& node)
-      : node_(node), size_(size_of(node.type)), bytes_(element_count(node.shape) * size_) {}
+      : node_(node),
+        size_(size_of(node.type)),
+        bytes_(host_bytes(element_count(node.shape) * size_)) {}
 
   void paste(const Constant& part, const Shape& corner) {
     const View target =

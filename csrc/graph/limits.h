@@ -22,6 +22,12 @@ inline size_t host_elements(int64_t count, int64_t given = 0) {
   return static_cast<size_t>(count);
 }
 
+// The size of a block of host memory. With 32-bit addresses, a tensor's can exceed them.
+inline size_t host_bytes(int64_t bytes) {
+  require(bytes <= PTRDIFF_MAX, bytes, " bytes are more than this process can address");
+  return static_cast<size_t>(bytes);
+}
+
 // How many elements the constant has before it is broadcast.
 inline int64_t stored_elements(const Constant& constant) {
   int64_t count = 1;

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "graph/limits.h"
 
 namespace clpace {
 namespace {
@@ -58,7 +59,7 @@ int64_t Weights::add(const Constant& source, const Packing& packing) {
 
 std::vector<std::byte> Weights::content() const {
   if (parts.size() == 1) return parts[0].packing.pack(parts[0].source);
-  std::vector<std::byte> all(bytes);
+  std::vector<std::byte> all(host_bytes(bytes));
   for (const auto& [source, packing, offset] : parts) {
     const std::vector<std::byte> packed = packing.pack(source);
     std::copy(packed.begin(), packed.end(), all.begin() + offset);

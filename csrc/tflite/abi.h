@@ -83,7 +83,8 @@ struct Tensor {
   const Sparsity* sparsity;
   const IntArray* dims_signature;
 };
-static_assert(sizeof(void*) != 8 || sizeof(Tensor) == 112, "the context holds an array of these");
+static_assert(sizeof(Tensor) == (sizeof(void*) == 8 ? 112 : 64),
+              "the context holds an array of these");
 
 struct Node {
   const IntArray* inputs;
@@ -107,9 +108,16 @@ struct Registration {
   int32_t builtin_code;
   const char* custom_name;
   int version;
-  // It is passed by value and grows between releases, so newer fields must read as zero.
+  void* opaque_operator;
+  void* async_kernel;
+  uint64_t inplace_operator;
+  // It is passed by value and grows between releases, so newer fields must read as zero. With
+  // 32 bits the next arguments follow it on the stack, and it must have exactly the runtime's size.
+#if UINTPTR_MAX > UINT32_MAX
   uint64_t newer_fields[16];
+#endif
 };
+static_assert(sizeof(void*) != 4 || sizeof(Registration) == 48);
 
 struct DelegateParams {
   Delegate* delegate;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "graph/limits.h"
 #include "tflite/tensors.h"
 
 namespace clpace::tflite {
@@ -71,7 +72,7 @@ Constant densify(const abi::Tensor& tensor) {
   const std::vector<int64_t> offsets = dense_offsets(shape, *tensor.sparsity);
   require_valid(offsets.size() * size <= tensor.bytes);
 
-  std::vector<std::byte> dense(element_count(shape) * size);
+  std::vector<std::byte> dense(host_bytes(element_count(shape) * size));
   const auto* stored = static_cast<const std::byte*>(tensor.data);
   for (size_t i = 0; i < offsets.size(); ++i) {
     require_valid(offsets[i] * size < dense.size());
