@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(clpace VERSION ${version} LANGUAGES CXX)
 
 option(CLPACE_PYTHON "Build the Python module" OFF)
+option(CLPACE_JNI "Build the native half of the Java class" OFF)
 option(CLPACE_TESTS "Build the native tests and the test driver" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,8 +19,15 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  # Otherwise stat fails on a file whose inode number needs 64 bits.
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
 
 add_subdirectory(csrc)
+if(CLPACE_JNI)
+  add_subdirectory(android)
+endif()
 if(CLPACE_TESTS)
   enable_testing()
   add_subdirectory(tests/driver)

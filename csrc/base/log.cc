@@ -1,13 +1,31 @@
 #include "base/log.h"
 
+#include <dlfcn.h>
+
 #include <array>
 #include <cstdio>
 
 namespace clpace {
+namespace {
+
+using WriteToLogcat = int (*)(int priority, const char* tag, const char* text);
+
+// Null except on Android.
+WriteToLogcat find_logcat() {
+  void* library = dlopen("liblog.so", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return nullptr;
+  return reinterpret_cast<WriteToLogcat>(dlsym(library, "__android_log_write"));
+}
+
+}  // namespace
 
 void Log::write(LogLevel level, const std::string& message) {
   constexpr std::array kNames = {"error", "warning", "info", "debug"};
-  std::fprintf(stderr, "clpace %s: %s\n", kNames[static_cast<size_t>(level)], message.c_str());
+  constexpr std::array kLogcatPriorities = {6, 5, 4, 3};
+  const auto index = static_cast<size_t>(level);
+  std::fprintf(stderr, "clpace %s: %s\n", kNames[index], message.c_str());
+  static const WriteToLogcat logcat = find_logcat();
+  if (logcat != nullptr) logcat(kLogcatPriorities[index], "clpace", message.c_str());
 }
 
 }  // namespace clpace

@@ -6,7 +6,7 @@ namespace clpace {
 
 enum class LogLevel { kError, kWarning, kInfo, kDebug };
 
-// Writes lines to standard error, up to a level of detail.
+// Writes lines to standard error and, on Android, to logcat, up to a level of detail.
 class Log {
  public:
   explicit Log(LogLevel level) : level_(level) {}

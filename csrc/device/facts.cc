@@ -43,7 +43,9 @@ void DeviceFacts::derive() {
   fast_local_memory = type == Type::kGpu && dedicated_local_memory;
   half_arithmetic = has("cl_khr_fp16");
   long_integers = profile == "FULL_PROFILE" || has("cles_khr_int64");
-  command_buffers = has("cl_khr_command_buffer");
+  command_buffers = has("cl_khr_command_buffer") || has("cl_qcom_recordable_queues");
+  // TensorFlow Lite's GPU delegate found that a Mali-T628 never finishes a profiling queue.
+  profiling_hangs = contains(name, "Mali-T6");
   const int capability = contains(platform, "NVIDIA") ? compute_capability : 0;
   tensor_cores = capability >= 8;
   // OpenCL does not tell the size of the L2 cache. This much stays in an H100's.

@@ -42,6 +42,7 @@ struct DeviceFacts {
   bool half_arithmetic = false;
   bool long_integers = false;
   bool command_buffers = false;
+  bool profiling_hangs = false;
   // Inline PTX with mma.sync.m16n8k16.
   bool tensor_cores = false;
   // How much a kernel may bring into the cache for a later one, through inline PTX.

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace clpace::cl {
@@ -139,6 +140,8 @@ struct Api {
   CLPACE_CL_FUNCTIONS(CLPACE_DECLARE)
   CLPACE_CL_OPTIONAL_FUNCTIONS(CLPACE_DECLARE)
 #undef CLPACE_DECLARE
+  // Any other function that the library exports, or null.
+  std::function<void*(const char*)> exported;
 };
 
 [[noreturn]] void throw_status(int32_t status, const char* call);

@@ -1,23 +1,25 @@
 #include "opencl/context.h"
 
-#include <array>
+#include <tuple>
 
 #include "base/error.h"
 
 namespace clpace::cl {
 
-std::shared_ptr<Context> Context::of(const Device& device) {
+std::shared_ptr<Context> Context::of(const Device& device, const Hints& hints) {
+  const std::tuple key(device.index, hints.performance, hints.priority);
   static std::mutex mutex;
-  static auto& live = *new std::map<int, std::weak_ptr<Context>>();
+  static auto& live = *new std::map<decltype(key), std::weak_ptr<Context>>();
   const std::lock_guard lock(mutex);
-  std::shared_ptr<Context> context = live[device.index].lock();
-  if (!context) live[device.index] = context = std::make_shared<Context>(device);
+  std::shared_ptr<Context> context = live[key].lock();
+  if (!context) live[key] = context = std::make_shared<Context>(device, hints);
   return context;
 }
 
-Context::Context(const Device& device) : device_(device) {
-  const std::array<intptr_t, 3> properties = {kContextPlatform,
-                                              reinterpret_cast<intptr_t>(device.platform_id), 0};
+Context::Context(const Device& device, const Hints& hints) : device_(device), hints_(hints) {
+  std::vector<intptr_t> properties = hints.context_properties(device);
+  properties.insert(properties.end(),
+                    {kContextPlatform, reinterpret_cast<intptr_t>(device.platform_id), 0});
   handle_ = create("clCreateContext", api().clCreateContext, api().clReleaseContext,
                    properties.data(), 1U, &device.id, nullptr, nullptr);
 }

@@ -7,16 +7,19 @@
 
 #include "opencl/device.h"
 #include "opencl/handle.h"
+#include "opencl/hints.h"
 
 namespace clpace::cl {
 
-// A device's OpenCL context, shared by everything in the process that uses the device.
+// A device's OpenCL context, shared by everything in the process that uses the device with
+// the same hints.
 class Context {
  public:
-  static std::shared_ptr<Context> of(const Device& device);
-  explicit Context(const Device& device);
+  static std::shared_ptr<Context> of(const Device& device, const Hints& hints);
+  Context(const Device& device, const Hints& hints);
 
   const Device& device() const { return device_; }
+  const Hints& hints() const { return hints_; }
   const Api& api() const { return *device_.api; }
   cl_context get() const { return handle_.get(); }
 
@@ -34,6 +37,7 @@ class Context {
 
  private:
   const Device& device_;
+  Hints hints_;
   Handle<cl_context> handle_;
   std::mutex mutex_;
   std::map<std::string, std::weak_ptr<const ConstantBuffer>> constants_;

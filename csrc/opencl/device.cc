@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+
 namespace clpace::cl {
 
 std::optional<Device> Device::query(const Api& api, cl_platform_id platform, cl_device_id id) {
@@ -26,7 +28,9 @@ std::optional<Device> Device::query(const Api& api, cl_platform_id platform, cl_
 
   device.compute_units = std::max(1, number(kDeviceComputeUnits, 1));
   device.memory_bytes = number(kDeviceMemorySize, int64_t{0});
-  device.max_allocation_bytes = number(kDeviceMaxAllocation, int64_t{0});
+  // A 32-bit process cannot name a larger size, whatever the device has.
+  device.max_allocation_bytes =
+      std::min<int64_t>(number(kDeviceMaxAllocation, int64_t{0}), PTRDIFF_MAX);
   device.local_memory_bytes = number(kDeviceLocalMemorySize, int64_t{0});
   const size_t row_items = number(kDeviceMaxItemSizes, std::array<size_t, 8>{1})[0];
   device.max_group_size =
@@ -47,8 +51,12 @@ std::optional<Device> Device::query(const Api& api, cl_platform_id platform, cl_
   // No size is a safe guess for the last two.
   const bool usable = number(kDeviceAvailable, 0U) != 0 &&
                       number(kDeviceCompilerAvailable, 0U) != 0 && device.memory_bytes > 0 &&
-                      device.max_allocation_bytes > 0;
+                      device.max_allocation_bytes > 0 && !is_too_old(device.version);
   return usable ? std::optional(std::move(device)) : std::nullopt;
+}
+
+bool Device::is_too_old(const std::string& version) {
+  return starts_with(version, "OpenCL 1.0") || starts_with(version, "OpenCL 1.1");
 }
 
 }  // namespace clpace::cl

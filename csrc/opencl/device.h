@@ -18,6 +18,7 @@ struct Device : DeviceFacts {
 
   // Nothing if the device cannot be used.
   static std::optional<Device> query(const Api& api, cl_platform_id platform, cl_device_id id);
+  static bool is_too_old(const std::string& version);
 };
 
 }  // namespace clpace::cl

@@ -14,8 +14,20 @@ namespace {
 
 // Boards and phones often have no loader, or one that lists nothing.
 constexpr std::array kLoaders = {"libOpenCL.so.1", "libOpenCL.so"};
-constexpr std::array kVendorLibraries = {"libnvidia-opencl.so.1", "libmali.so", "libmali.so.1",
-                                         "libGLES_mali.so", "libPVROCL.so"};
+constexpr std::array kVendorLibraries = {
+    "libnvidia-opencl.so.1", "libOpenCL-pixel.so", "libOpenCL-car.so", "libmali.so",
+    "libmali.so.1",          "libGLES_mali.so",    "libPVROCL.so"};
+
+// The names above, and then the places on Android that its linker may not search.
+std::vector<std::string> vendor_libraries() {
+  std::vector<std::string> names(kVendorLibraries.begin(), kVendorLibraries.end());
+  for (const char* partition : {"/vendor", "/system/vendor", "/system"}) {
+    for (const char* file : {"libOpenCL.so", "egl/libGLES_mali.so", "libPVROCL.so"}) {
+      names.push_back(cat(partition, sizeof(void*) == 8 ? "/lib64/" : "/lib/", file));
+    }
+  }
+  return names;
+}
 
 class Search {
  public:
@@ -31,12 +43,13 @@ class Search {
     for (const char* name : kLoaders) {
       if (found_.empty()) add_library(name);
     }
-    for (const char* name : kVendorLibraries) {
+    for (const std::string& name : vendor_libraries()) {
       if (!has_gpu()) add_library(name);
     }
     for (const std::string& path : pip_drivers()) {
       if (found_.empty()) add_library(path);
     }
+    if (found_.empty() && !too_old_.empty()) fail("no usable OpenCL device was found: ", too_old_);
     if (found_.empty()) {
       fail(
           "no OpenCL device was found. Install your GPU's OpenCL driver, or name its library in "
@@ -76,7 +89,7 @@ class Search {
     } catch (const Error& error) {
       return error.what();
     }
-    return name + " lists none";
+    return too_old_.empty() ? name + " lists none" : too_old_;
   }
 
   void add_platform(const std::string& library, const PlatformEntry& platform) {
@@ -86,6 +99,10 @@ class Search {
     std::vector<cl_device_id> ids(count);
     if (list(platform.id, kDeviceTypeAll, count, ids.data(), nullptr) != 0) return;
     for (cl_device_id id : ids) {
+      // One driver can go by several names.
+      const auto is_same = [&](const Device& device) { return device.id == id; };
+      if (std::any_of(found_.begin(), found_.end(), is_same)) continue;
+      note_if_too_old(*platform.api, id);
       std::optional<Device> device = Device::query(*platform.api, platform.id, id);
       if (!device) continue;
       device->library = library;
@@ -94,7 +111,15 @@ class Search {
     }
   }
 
+  void note_if_too_old(const Api& api, cl_device_id id) {
+    const std::string version = query_text(api.clGetDeviceInfo, id, kDeviceVersion);
+    if (!Device::is_too_old(version)) return;
+    too_old_ = cat(query_text(api.clGetDeviceInfo, id, kDeviceName), " has ", version,
+                   ", and clpace needs OpenCL 1.2");
+  }
+
   std::vector<Device> found_;
+  std::string too_old_;  // what to tell the user of such a device
 };
 
 std::mutex search_mutex;

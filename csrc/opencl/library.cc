@@ -10,10 +10,17 @@
 namespace clpace::cl {
 namespace {
 
-template <typename Lookup>
-const Api* bind_api(const std::string& library, Lookup lookup) {
+using Lookup = decltype(Api::exported);
+
+template <typename Function>
+Function* symbol(void* library, const char* name) {
+  return library != nullptr ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
+}
+
+const Api* bind_api(const std::string& library, const Lookup& lookup, const Lookup& exported) {
   static auto& apis = *new std::deque<Api>();  // outlives every handle, even during exit
   Api api;
+  api.exported = exported;
   const auto bind = [&](auto& entry, const char* function) {
     entry = reinterpret_cast<std::decay_t<decltype(entry)>>(lookup(function));
     return entry != nullptr;
@@ -39,8 +46,7 @@ std::vector<cl_platform_id> platforms_of(ListPlatforms list) {
 }
 
 ListPlatforms icd_entry_point(void* library) {
-  using GetExtension = void* (*)(const char*);
-  const auto get = reinterpret_cast<GetExtension>(dlsym(library, "clGetExtensionFunctionAddress"));
+  const auto get = symbol<void*(const char*)>(library, "clGetExtensionFunctionAddress");
   return get != nullptr ? reinterpret_cast<ListPlatforms>(get("clIcdGetPlatformIDsKHR")) : nullptr;
 }
 
@@ -58,15 +64,40 @@ int load_flags() {
   return RTLD_NOW | RTLD_LOCAL;
 }
 
+// Android keeps vendors' libraries in a linker namespace, "sphal", that an app's dlopen does not
+// search.
+void* load_from_vendor_namespace(const std::string& name) {
+  static const auto load_there = symbol<void*(const char*, int)>(
+      dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL), "android_load_sphal_library");
+  return load_there != nullptr ? load_there(name.c_str(), load_flags()) : nullptr;
+}
+
+void* load(const std::string& name) {
+  if (void* library = dlopen(name.c_str(), load_flags())) return library;
+  const std::string problem = dlerror();
+  if (void* library = load_from_vendor_namespace(name)) return library;
+  fail(problem);
+}
+
+// Pixel's and the automotive library must be switched on, and then hand out the functions.
+Lookup exports_of(void* library) {
+  if (const auto enable = symbol<void()>(library, "enableOpenCL")) enable();
+  const auto hand_out = symbol<void*(const char*)>(library, "loadOpenCLPointer");
+  return [=](const char* name) {
+    void* function = hand_out != nullptr ? hand_out(name) : nullptr;
+    return function != nullptr ? function : dlsym(library, name);
+  };
+}
+
 }  // namespace
 
 std::vector<PlatformEntry> open_library(const std::string& name) {
-  void* library = dlopen(name.c_str(), load_flags());
-  if (library == nullptr) fail(dlerror());
+  void* library = load(name);
+  const Lookup exported = exports_of(library);
 
   std::vector<PlatformEntry> entries;
-  if (dlsym(library, "clEnqueueNDRangeKernel") != nullptr) {
-    const Api* api = bind_api(name, [&](const char* function) { return dlsym(library, function); });
+  if (exported("clEnqueueNDRangeKernel") != nullptr) {
+    const Api* api = bind_api(name, exported, exported);
     for (cl_platform_id id : platforms_of(api->clGetPlatformIDs)) entries.push_back({api, id});
   } else if (const ListPlatforms list = icd_entry_point(library)) {
     for (cl_platform_id id : platforms_of(list)) {
@@ -75,12 +106,21 @@ std::vector<PlatformEntry> open_library(const std::string& name) {
         const size_t slot = dispatch_slot(function);
         return slot == 0 ? reinterpret_cast<void*>(list) : table[slot];
       };
-      entries.push_back({bind_api(name, lookup), id});
+      entries.push_back({bind_api(name, lookup, exported), id});
     }
   } else {
     fail(name, " is not an OpenCL library");
   }
   return entries;
+}
+
+// Some of Qualcomm's drivers only export their extensions' functions.
+void* extension_function(const Device& device, const char* name) {
+  const auto ask = device.api->clGetExtensionFunctionAddressForPlatform;
+  void* function = ask != nullptr ? ask(device.platform_id, name) : nullptr;
+  if (function == nullptr) function = device.api->exported(name);
+  if (function == nullptr) fail("the driver has no ", name);
+  return function;
 }
 
 }  // namespace clpace::cl

@@ -1,12 +1,39 @@
 #include "opencl/queue.h"
 
+#include "opencl/library.h"
+
 namespace clpace::cl {
+namespace {
+
+Handle<cl_command_queue> make_queue(const Context& context, uint64_t flags) {
+  const Api& api = context.api();
+  return create("clCreateCommandQueue", api.clCreateCommandQueue, api.clReleaseCommandQueue,
+                context.get(), context.device().id, flags);
+}
+
+Handle<cl_command_queue> make_hinted_queue(const Context& context, uint64_t flags) {
+  std::vector<uint64_t> properties = context.hints().queue_properties(context.device());
+  if (properties.empty()) return make_queue(context, flags);
+  constexpr uint64_t kQueueFlags = 0x1093;
+  properties.insert(properties.end(), {kQueueFlags, flags, 0});
+  constexpr const char* kName = "clCreateCommandQueueWithPropertiesKHR";
+  cl_command_queue (*make)(cl_context, cl_device_id, const uint64_t*, int32_t*) = nullptr;
+  bind_extension(context.device(), make, kName);
+  return create(kName, make, context.api().clReleaseCommandQueue, context.get(),
+                context.device().id, properties.data());
+}
+
+}  // namespace
 
 Queue::Queue(const Context& context, bool profiling)
-    : api_(&context.api()),
-      handle_(create("clCreateCommandQueue", api_->clCreateCommandQueue,
-                     api_->clReleaseCommandQueue, context.get(), context.device().id,
-                     profiling ? kQueueProfiling : 0)) {}
+    : Queue(context.api(),
+            make_hinted_queue(
+                context, profiling && !context.device().profiling_hangs ? kQueueProfiling : 0)) {}
+
+Queue Queue::recordable(const Context& context) {
+  constexpr uint64_t kQueueRecordable = 1U << 30U;
+  return {context.api(), make_queue(context, kQueueRecordable)};
+}
 
 void Queue::enqueue(const Launch& launch, cl_event* event) const {
   check(api_->clEnqueueNDRangeKernel(get(), launch.kernel.get(), 3, nullptr, launch.global.data(),

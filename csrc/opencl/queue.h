@@ -16,7 +16,10 @@ struct Launch {
 // An in-order command queue.
 class Queue {
  public:
+  // On a device that profiling hangs, the queue has no timestamps even if asked.
   explicit Queue(const Context& context, bool profiling = false);
+  // Qualcomm's queue that records launches, and can do nothing else.
+  static Queue recordable(const Context& context);
 
   cl_command_queue get() const { return handle_.get(); }
 
@@ -34,6 +37,7 @@ class Queue {
   uint64_t timestamp(const Event& event, uint32_t which) const;
 
  private:
+  Queue(const Api& api, Handle<cl_command_queue> handle) : api_(&api), handle_(std::move(handle)) {}
   void enqueue(const Launch& launch, cl_event* event) const;
 
   const Api* api_;

@@ -24,7 +24,7 @@ Backend::Backend(Options options, const cl::Device& device)
     : options_(std::move(options)),
       log_(options_.log_level),
       cache_(options_.cache_dir),
-      context_(cl::Context::of(device)),
+      context_(cl::Context::of(device, options_.hints)),
       kernels_(*context_, cache_) {
   const std::string file = TuningTable::file_name(device);
   try {

@@ -124,7 +124,7 @@ void Dispatcher::record_if_tuned() {
   const bool free_to_choose = backend_.options().flush.kind == FlushPolicy::Kind::kAdaptive;
   if (!free_to_choose || !backend_.tuning().has(replay_signature_)) return;
   try {
-    recording_.emplace(backend_.context(), queue_, launches_);
+    recording_ = cl::CommandBuffer::record(backend_.context(), queue_, launches_);
   } catch (const Error& error) {
     backend_.log()(LogLevel::kInfo, "not replaying, because ", error.what());
   }
@@ -137,9 +137,7 @@ void Dispatcher::replay(const cl::CommandBuffer& recording, const void* const* i
     trace_start_us_ = watch.lap_start_us();
     memory_.upload(queue_, inputs);
     trace_.upload_us = watch.lap_us();
-    if (!recording.enqueue()) {
-      for (const cl::Launch& launch : launches_) queue_.enqueue(launch);
-    }
+    for (size_t i = recording.enqueue(); i < launches_.size(); ++i) queue_.enqueue(launches_[i]);
     trace_.batches.assign({{kernels(), watch.lap_us()}});
     trace_.stamps.clear();
     memory_.download(queue_, outputs);
@@ -172,7 +170,7 @@ void Dispatcher::report(Json& report) const {
   const Json schedule = recording_ ? Pacer(parse_flush_policy("never"), kernels()).schedule_report()
                                    : pacer_.schedule_report();
   report["schedule"] = schedule;
-  report["replays"] = recording_.has_value();
+  report["replays"] = recording_ != nullptr;
   if (backend_.device().command_buffers) report["replay_signature"] = replay_signature_;
   report["costs"] = pacer_.costs_report();
 }

@@ -45,7 +45,7 @@ class Dispatcher {
   Pacer pacer_;
   cl::Queue queue_;
   std::string replay_signature_;
-  std::optional<cl::CommandBuffer> recording_;
+  std::unique_ptr<cl::CommandBuffer> recording_;
   std::optional<cl::Queue> profiling_queue_;
   std::vector<cl::Event> events_;
   RunTrace trace_;

@@ -40,9 +40,13 @@ Options Options::parse(const Entries& entries) {
       options.max_delegated_partitions = static_cast<int>(std::min<int64_t>(count, INT_MAX));
     } else if (key == "log_level") {
       options.log_level = one_of<LogLevel>({"error", "warning", "info", "debug"}, key, value);
+    } else if (key == "performance_hint") {
+      options.hints.performance = one_of<cl::Hints::Level>({"high", "normal", "low"}, key, value);
+    } else if (key == "priority_hint") {
+      options.hints.priority = one_of<cl::Hints::Level>({"high", "normal", "low"}, key, value);
     } else {
       fail("unknown option \"", key, "\". Valid options: device, precision, flush, cache_dir, ",
-           "max_delegated_partitions, log_level");
+           "max_delegated_partitions, log_level, performance_hint, priority_hint");
     }
   }
   return options;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "compiler/compile.h"
 #include "flush/policy.h"
+#include "opencl/hints.h"
 
 namespace clpace {
 
@@ -16,6 +17,7 @@ struct Options {
   std::string device;  // empty: the best one
   CompileOptions compiler;
   FlushPolicy flush;
+  cl::Hints hints;
   std::string cache_dir;  // empty: nothing is cached
   int max_delegated_partitions = INT_MAX;
   LogLevel log_level = LogLevel::kWarning;

@@ -1,4 +1,3 @@
-#include <cstdio>
 #include <map>
 #include <mutex>
 #include <set>
@@ -135,7 +134,7 @@ extern "C" __attribute__((visibility("default"))) abi::Delegate* tflite_plugin_c
     if (report_error != nullptr) {
       report_error(caught_message());
     } else {
-      std::fprintf(stderr, "clpace error: %s\n", caught_message());
+      Log(LogLevel::kError)(LogLevel::kError, caught_message());
     }
     return nullptr;
   }

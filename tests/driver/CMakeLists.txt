@@ -12,3 +12,15 @@ target_link_libraries(failing_driver PRIVATE ${CMAKE_DL_LIBS})
 add_library(failing_disk MODULE failing_disk.cc)
 
 add_library(call_counter MODULE call_counter.cc)
+
+add_library(mobile_driver MODULE failing_driver.cc mobile_device.cc)
+target_include_directories(mobile_driver PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
+target_link_libraries(mobile_driver PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(android_system MODULE android_system.cc)
+target_link_libraries(android_system PRIVATE ${CMAKE_DL_LIBS})
+
+if(CLPACE_JNI AND NOT ANDROID)
+  add_library(java_host MODULE java_host.cc)
+  target_link_libraries(java_host PRIVATE clpace_jni)
+endif()

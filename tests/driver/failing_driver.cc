@@ -65,13 +65,13 @@ struct Forward<kName, Result(Arguments...)> {
 
 // An indirect function exports the template's instance under the plain name.
 // NOLINTBEGIN(bugprone-macro-parentheses): these are parts of declarations
-#define EXPORT(name, result, parameters)                                            \
-  constexpr char name##_name[] = #name;                                             \
-  extern "C" void* name##_resolver() {                                              \
-    if (weak_function(#name) == nullptr) return nullptr;                            \
-    return reinterpret_cast<void*>(&Forward<name##_name, result parameters>::call); \
-  }                                                                                 \
-  extern "C"                                                                        \
+#define EXPORT(name, result, parameters)                   \
+  constexpr char name##_name[] = #name;                    \
+  extern "C" decltype(Api::name) name##_resolver() {       \
+    if (weak_function(#name) == nullptr) return nullptr;   \
+    return &Forward<name##_name, result parameters>::call; \
+  }                                                        \
+  extern "C"                                               \
       __attribute__((visibility("default"), ifunc(#name "_resolver"))) result name parameters;
 // NOLINTEND(bugprone-macro-parentheses)
 CLPACE_CL_FUNCTIONS(EXPORT)
