@@ -28,8 +28,10 @@ constexpr double kGainToSwitch = 0.01;
 Pacer::Pacer(FlushPolicy policy, int kernels)
     : policy_(policy),
       kernels_(kernels),
+      drafts_(kernels),
       host_tolerance_(kFirstTolerance),
       device_tolerance_(kFirstTolerance) {
+  steady_.schedule.reserve(kernels);
   if (policy.kind == FlushPolicy::Kind::kFixed) {
     steady_.schedule = periodic_schedule(kernels, policy.period);
   } else if (policy.kind == FlushPolicy::Kind::kDoubling) {
@@ -47,7 +49,7 @@ bool Pacer::record(const RunTrace& trace) {
   last_run_us_ = trace.total_us();
   if (learner_) {
     std::optional<Lesson> lesson = learner_->record(trace);
-    if (lesson) adopt(std::move(*lesson));
+    if (lesson) adopt(*lesson);
     return lesson.has_value();
   }
   if (!learned_) {
@@ -61,7 +63,7 @@ bool Pacer::record(const RunTrace& trace) {
   return false;
 }
 
-void Pacer::adopt(Lesson lesson) {
+void Pacer::adopt(const Lesson& lesson) {
   const double before_us = hedged_us(lesson.model, schedule());
   const double after_us = hedged_us(lesson.model, lesson.schedule);
   const bool same_kind = learned_ && learned_->costs.defers == lesson.model.costs.defers;
@@ -71,11 +73,11 @@ void Pacer::adopt(Lesson lesson) {
     device_tolerance_ *= 1.2;
   } else {
     host_tolerance_ = device_tolerance_ = kFirstTolerance;
-    steady_.schedule = std::move(lesson.schedule);
+    steady_.schedule = lesson.schedule;
   }
 
   accepted_regret_ = regret(lesson.model, schedule());
-  learned_ = std::move(lesson.model);
+  learned_ = drifted_ = lesson.model;
   learner_.reset();
   ++lessons_;
   checked_ = true;
@@ -132,19 +134,19 @@ void Pacer::follow_drift(const CostModel& learned) {
   if (!learned.costs.defers) return;
   if (!moved(&Drift::enqueue) && !moved(&Drift::flush) && !moved(&Drift::device)) return;
   planned_drift_ = drift_;
-  const CostModel drifted{drift_.applied_to(learned.costs), learned.kernels};
-  if (regret(drifted, schedule()) > accepted_regret_ + kGainToSwitch) {
-    steady_.schedule = plan_schedule(drifted, policy_.kind);
+  drifted_.costs = drift_.applied_to(learned.costs);
+  if (regret(drifted_, schedule()) > accepted_regret_ + kGainToSwitch) {
+    steady_.schedule = plan_schedule(drifted_, policy_.kind, drafts_);
     accepted_regret_ = 0;
   }
 }
 
 // The hedge alone would hide a schedule's falling behind on the device as it is now.
-double Pacer::regret(const CostModel& model, const Schedule& schedule) const {
+double Pacer::regret(const CostModel& model, const Schedule& schedule) {
   const auto cost_us = [&](const Schedule& one) {
     return hedged_us(model, one) + model.predict_us(one);
   };
-  return cost_us(schedule) / cost_us(plan_schedule(model, policy_.kind)) - 1;
+  return cost_us(schedule) / cost_us(plan_schedule(model, policy_.kind, drafts_)) - 1;
 }
 
 std::optional<CostModel> Pacer::model() const {
@@ -161,7 +163,7 @@ Json Pacer::save() const {
 void Pacer::restore(const Json& saved) try {
   if (!learns()) return;
   if (saved.at("version") != kFormatVersion) fail("another version saved these costs");
-  CostModel model = CostModel::from_json(saved.at("costs"));
+  const CostModel model = CostModel::from_json(saved.at("costs"));
   Schedule schedule;
   for (const double end : saved.at("flush_after").get<std::vector<double>>()) {
     schedule.push_back(static_cast<int>(std::clamp<double>(end, 0, kernels_)));
@@ -170,8 +172,8 @@ void Pacer::restore(const Json& saved) try {
     fail("the saved costs are for another plan");
   }
   accepted_regret_ = regret(model, schedule);
-  steady_.schedule = std::move(schedule);
-  learned_ = std::move(model);
+  steady_.schedule = schedule;
+  learned_ = drifted_ = model;
 } catch (const Json::exception& error) {
   fail(error.what());
 }

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "flush/drift.h"
 #include "flush/learner.h"
+#include "flush/planner.h"
 #include "flush/policy.h"
 #include "flush/run.h"
 #include "flush/spot_check.h"
@@ -39,15 +40,16 @@ class Pacer {
 
  private:
   bool learns() const { return policy_.learns() && kernels_ > 1; }
-  void adopt(Lesson lesson);
+  void adopt(const Lesson& lesson);
   void watch(const CostModel& learned, const RunTrace& trace);
   void act_on(const CostModel& learned, const SpotCheck::Verdict& verdict);
   void follow_drift(const CostModel& learned);
-  double regret(const CostModel& model, const Schedule& schedule) const;
+  double regret(const CostModel& model, const Schedule& schedule);
   Json period() const;
 
   FlushPolicy policy_;
   int kernels_;
+  Drafts drafts_;
   bool warm_ = false;  // Past the first run, whose time goes to the driver's lazy set-up.
   RunOrder steady_;
   std::optional<Learner> learner_;
@@ -63,6 +65,7 @@ class Pacer {
   Drift drift_;
   Drift last_reading_;
   Drift planned_drift_;
+  CostModel drifted_;  // The learned model under planned_drift_.
   int drifted_windows_ = 0;
   double host_tolerance_;
   double device_tolerance_;

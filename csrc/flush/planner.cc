@@ -39,7 +39,11 @@ bool fill_batches(const Costs& costs, const KernelTimes& kernels, int batches, d
 // Keeps the best of the schedules it is shown.
 class Contest {
  public:
-  explicit Contest(const CostModel& model) : model_(model), best_us_(hedged_us(model, best_)) {}
+  Contest(const CostModel& model, Drafts& drafts)
+      : model_(model),
+        best_(drafts.best),
+        trial_(drafts.trial),
+        best_us_(hedged_us(model, best_)) {}
 
   bool offer(const Schedule& schedule) {
     if (!is_valid_schedule(schedule, model_.kernels.count())) return false;
@@ -62,17 +66,15 @@ class Contest {
     }
   }
 
-  const Schedule& best() const { return best_; }
-
  private:
   static constexpr double kLeastGain = 1e-6;
   static constexpr size_t kWorkLimit = 200'000;  // Batches simulated; bounds the planning time.
 
   bool try_moves(size_t cut) {
     const auto edited = [&](auto edit) {
-      Schedule schedule = best_;
-      edit(schedule, schedule.begin() + static_cast<std::ptrdiff_t>(cut));
-      return offer(schedule);
+      trial_ = best_;
+      edit(trial_, trial_.begin() + static_cast<std::ptrdiff_t>(cut));
+      return offer(trial_);
     };
     const int begin = cut == 0 ? 0 : best_[cut - 1];
     const int end = cut == best_.size() ? model_.kernels.count() : best_[cut];
@@ -90,7 +92,8 @@ class Contest {
   }
 
   const CostModel& model_;
-  Schedule best_;
+  Schedule& best_;
+  Schedule& trial_;
   double best_us_;
   size_t work_ = 0;
 };
@@ -103,11 +106,10 @@ Costs without_background(Costs costs, double share) {
   return costs;
 }
 
-}  // namespace
-
-Schedule optimal_schedule(const Costs& costs, const KernelTimes& kernels) {
-  Schedule best;
-  Schedule trial;
+const Schedule& optimal_schedule(const Costs& costs, const KernelTimes& kernels, Drafts& drafts) {
+  Schedule& best = drafts.optimal;
+  Schedule& trial = drafts.trial;
+  best.clear();
   double best_us = predict_us(costs, kernels, best);
   const double precision = 1e-7 * best_us;
   for (int batches = 2; batches <= kernels.count(); batches += 1 + batches / 32) {
@@ -126,6 +128,22 @@ Schedule optimal_schedule(const Costs& costs, const KernelTimes& kernels) {
   return best;
 }
 
+int best_period(const CostModel& model, Schedule& draft) {
+  const int count = model.kernels.count();
+  int best = 1;
+  double best_us = std::numeric_limits<double>::infinity();
+  for (int period = count - 1; period >= 1; --period) {
+    const double latency = hedged_us(model, make_periodic(draft, count, period));
+    if (latency < best_us) {
+      best = period;
+      best_us = latency;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
 double hedged_us(const CostModel& model, const Schedule& schedule) {
   double sum = 0;
   for (const double factor : kDeviceScenarios) {
@@ -135,36 +153,39 @@ double hedged_us(const CostModel& model, const Schedule& schedule) {
   return sum / kDeviceScenarios.size() * (1 + kUnseenFlushCost * density);
 }
 
+Schedule optimal_schedule(const Costs& costs, const KernelTimes& kernels) {
+  Drafts drafts(0);
+  return optimal_schedule(costs, kernels, drafts);
+}
+
 int best_period(const CostModel& model) {
-  const int count = model.kernels.count();
-  int best = 1;
-  double best_us = std::numeric_limits<double>::infinity();
-  for (int period = count - 1; period >= 1; --period) {
-    const double latency = hedged_us(model, periodic_schedule(count, period));
-    if (latency < best_us) {
-      best = period;
-      best_us = latency;
-    }
-  }
-  return best;
+  Schedule draft;
+  return best_period(model, draft);
 }
 
 Schedule plan_schedule(const CostModel& model, FlushPolicy::Kind policy) {
-  if (!model.costs.defers) return {};
-  Contest contest(model);
-  contest.offer(periodic_schedule(model.kernels.count(), best_period(model)));
-  if (policy == FlushPolicy::Kind::kPeriod) return contest.best();
+  Drafts drafts(0);
+  return plan_schedule(model, policy, drafts);
+}
+
+const Schedule& plan_schedule(const CostModel& model, FlushPolicy::Kind policy, Drafts& drafts) {
+  drafts.best.clear();
+  if (!model.costs.defers) return drafts.best;
+  Contest contest(model, drafts);
+  const int period = best_period(model, drafts.trial);
+  contest.offer(make_periodic(drafts.trial, model.kernels.count(), period));
+  if (policy == FlushPolicy::Kind::kPeriod) return drafts.best;
 
   const bool threaded = model.costs.background_flush + model.costs.background_per_kernel > 0;
   for (const double share : {0.0, 0.5, 1.0}) {
     if (share > 0 && !threaded) break;
     for (const double factor : kDeviceScenarios) {
       const Costs costs = without_background(model.costs.with_device_scaled(factor), share);
-      contest.offer(optimal_schedule(costs, model.kernels));
+      contest.offer(optimal_schedule(costs, model.kernels, drafts));
     }
   }
   contest.refine();
-  return contest.best();
+  return drafts.best;
 }
 
 }  // namespace clpace

@@ -18,7 +18,16 @@ double hedged_us(const CostModel& model, const Schedule& schedule);
 // The best period among those that flush at all. Needs two kernels or more.
 int best_period(const CostModel& model);
 
+// Room for planning. With it, following a device's speed allocates nothing during a user's runs.
+struct Drafts {
+  explicit Drafts(int kernels) {
+    for (Schedule* draft : {&best, &optimal, &trial}) draft->reserve(kernels);
+  }
+  Schedule best, optimal, trial;
+};
+
 // What `adaptive` or `period` does under this model.
+const Schedule& plan_schedule(const CostModel& model, FlushPolicy::Kind policy, Drafts& drafts);
 Schedule plan_schedule(const CostModel& model, FlushPolicy::Kind policy);
 
 }  // namespace clpace
