@@ -20,6 +20,7 @@ Json devices() {
         .update({{"index", device.index},
                  {"library", device.library},
                  {"half_arithmetic", device.half_arithmetic},
+                 {"family", device.family.name},
                  {"default", device.index == cl::select_device("").index}});
   }
   return list;
@@ -84,7 +85,7 @@ std::vector<Trace> log_traces(int partition, const std::optional<std::string>& d
 Layer layer_of(const Task& task, const Target& target) {
   const auto [signature, parts, operations, bytes] = work_of(task, target);
   const std::string operation = task.op ? name_of(*task.op) : "map";
-  Layer layer{signature, parts, operations, bytes, operation, target.half, task.output.shape()};
+  Layer layer{signature, parts, operations, bytes, operation, target.half(), task.output.shape()};
   for (const Operand& input : task.inputs) layer.input_shapes.push_back(input.shape());
   const auto* conv = task.as<op::Conv>();
   if (const auto* pool = task.as<op::Pool>(); conv != nullptr || pool != nullptr) {

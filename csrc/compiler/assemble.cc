@@ -58,6 +58,7 @@ class Assembler {
     launch.variant = selection.choice.variant->name;
     launch.choice = selection.choice.name();
     launch.chosen_by = selection.chosen_by;
+    launch.registers = selection.choice.footprint.registers;
     launch.values = task.values;
     launch.origins = task.origins;
     last_writers_[task.output.tensor] = launch_count();

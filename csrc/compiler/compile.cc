@@ -1,10 +1,13 @@
 #include "compiler/compile.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "compiler/assemble.h"
 #include "compiler/selector.h"
 #include "graph/describe.h"
+#include "kernels/signature.h"
 #include "lowering/producer_fusion.h"
+#include "lowering/storage.h"
 #include "passes/passes.h"
 
 namespace clpace {
@@ -37,22 +40,44 @@ std::vector<Task> tasks_and_alternatives(const Lowered& lowered) {
   return tasks;
 }
 
+std::string storage_signature_of(const Lowered& lowered, const Target& target) {
+  std::string all;
+  for (const Task& task : lowered.tasks) all += signature_of(task, target);
+  return "storage " + digest(all);
+}
+
+Storage choose_storage(const std::string& signature, const DeviceFacts& device,
+                       const TuningTable& tuning, const CompileOptions& options) {
+  if (device.max_image_lines == 0 || options.avoided.count("image_storage") > 0)
+    return Storage::kBuffer;
+  if (options.storage) return *options.storage;
+  const bool images = tuning.has(signature) ? tuning.entries.at(signature).choice == "image"
+                                            : device.family.has(Family::kPrefersImages);
+  return images ? Storage::kImage : Storage::kBuffer;
+}
+
 }  // namespace
 
 Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable& tuning,
                 const CompileOptions& options, std::vector<Task>* tasks) {
   check_fits(graph, device);
-  const Target target = options.target_on(device);
+  const Target target{device, options.precision};
   Selector selector(target, tuning, options);
 
   const Graph optimized = optimize(graph);
   Lowered lowered = lower(optimized, target.float_type());
+  if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
+  const std::string storage_signature = storage_signature_of(lowered, target);
+  const Storage storage = choose_storage(storage_signature, device, tuning, options);
   fuse_producers(lowered, [&](const Task& joined) { return selector.joins(joined); });
+  if (storage == Storage::kImage) store_in_images(lowered, device.max_image_lines);
   if (tasks != nullptr) *tasks = tasks_and_alternatives(lowered);
 
   Program program =
       assemble(std::move(lowered), target, [&](const Task& task) { return selector.select(task); });
   program.graph = operations_of(optimized);
+  program.storage = storage;
+  program.storage_signature = storage_signature;
   return program;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <climits>
 #include <set>
 
 #include "compiler/tuning_table.h"
@@ -8,17 +10,30 @@
 
 namespace clpace {
 
-enum class Precision { kFp32, kFp16 };
+// What the driver's objections have ruled out for one kind of task.
+struct Restriction {
+  int group_size = INT_MAX;
+  int registers = INT_MAX;
+  int spill_steps = 0;
+  std::string failed_variant;
+  bool portable = false;
+};
 
 struct CompileOptions {
   Precision precision = Precision::kFp32;
-  // For tests: choices whose names contain one of these are preferred.
+  // For tests: choices whose names contain one of these are preferred. "prologues" turns on every
+  // producer fusion, and "staged_edges" turns on stage_edges.
   std::vector<std::string> forced;
-  // The signatures of tasks whose first choice the driver has refused.
-  std::set<std::string> refused;
+  // Of activations. Without it, the tuning decides, and then the device's family.
+  std::optional<Storage> storage;
+  // Variants that give wrong answers on this device; also "prologues" and "image_storage". A task
+  // that is left with no variant takes the portable kernel.
+  std::set<std::string, std::less<>> avoided;
+  // By signature.
+  std::map<std::string, Restriction> restrictions;
 
-  Target target_on(const DeviceFacts& device) const {
-    return {device, precision == Precision::kFp16};
+  bool forces(std::string_view part) const {
+    return std::find(forced.begin(), forced.end(), part) != forced.end();
   }
 };
 

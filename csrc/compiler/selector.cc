@@ -10,6 +10,8 @@
 namespace clpace {
 namespace {
 
+using ChosenBy = Launch::ChosenBy;
+
 // The estimates are no finer than this, and each further kernel takes a good part of a second to
 // compile. So a kernel that the program already has wins if it is estimated to be this close.
 constexpr double kReuseMargin = 1.08;
@@ -22,22 +24,26 @@ std::string without_sizes(std::string signature) {
   return signature;
 }
 
+// Keeps the choices that pass the test, unless none does.
+template <typename Test>
+void prefer(std::vector<Choice>& choices, const Test& test) {
+  const auto end = std::stable_partition(choices.begin(), choices.end(), test);
+  if (end != choices.begin()) choices.erase(end, choices.end());
+}
+
 }  // namespace
 
 Selection portable_selection(const Task& task, const Target& target) {
-  DeviceFacts weak = target.device;
-  weak.max_group_size = std::min(weak.max_group_size, 8);
-  weak.local_memory_bytes = weak.max_image_texels = weak.prefetch_bytes = 0;
-  weak.half_arithmetic = weak.tensor_cores = false;
-  const Choice choice = choices_for(task, {weak, target.half}).front();
-  return {choice, Launch::ChosenBy::kFallback, choice.write(task, {weak, target.half})};
+  const DeviceFacts weak = target.device.at_its_plainest();
+  const Target weak_target{weak, target.precision};
+  const Choice choice = choices_for(task, weak_target).front();
+  return {choice, ChosenBy::kFallback, choice.write(task, weak_target)};
 }
 
 Selection Selector::select(const Task& task) {
-  using ChosenBy = Launch::ChosenBy;
   const std::string signature = signature_of(task, target_);
-  if (options_.refused.count(signature) > 0) return portable_selection(task, target_);
-  const std::vector<Choice> choices = choices_for(task, target_);
+  std::vector<Choice> choices = allowed_choices(task, signature);
+  if (choices.empty()) return portable_selection(task, target_);
   const auto selected = [&](const Choice& choice, ChosenBy chosen_by) {
     return Selection{choice, chosen_by, choice.write(task, target_)};
   };
@@ -56,6 +62,7 @@ Selection Selector::select(const Task& task) {
     return selection;
   }
 
+  choices = likely_choices(std::move(choices), signature);
   const std::string kind = without_sizes(signature);
   for (const Choice& choice : choices) {
     if (choice.cost > kReuseMargin * choices.front().cost) break;
@@ -66,26 +73,57 @@ Selection Selector::select(const Task& task) {
   return selected(choices.front(), ChosenBy::kEstimate);
 }
 
-const Choice* Selector::tuned_choice(const std::string& signature,
-                                     const std::vector<Choice>& choices) const {
-  const auto entry = tuning_.entries.find(signature);
-  return entry != tuning_.entries.end() ? find_choice(choices, entry->second.choice) : nullptr;
-}
-
 bool Selector::joins(const Task& joined) const {
-  for (const std::string& part : options_.forced) {
-    if (part == "prologues" || part == "feeders") return true;
-  }
+  if (options_.forces("prologues") || options_.forces("feeders")) return true;
+  if (options_.avoided.count("prologues") > 0) return false;
   const auto is_tuned = [&](const Task& task) {
     const std::string signature = signature_of(task, target_);
-    return tuning_.has(signature) && tuned_choice(signature, choices_for(task, target_)) != nullptr;
+    return tuning_.has(signature) &&
+           tuned_choice(signature, allowed_choices(task, signature)) != nullptr;
   };
   if (is_tuned(joined)) return true;
   // The tuner lists a fusion only if it beat its parts. On a CPU, launches cost too little.
   const auto [producer, pointwise] = parts_of(joined);
   if (is_tuned(pointwise) || target_.device.type == DeviceFacts::Type::kCpu) return false;
-  const auto cost = [&](const Task& task) { return choices_for(task, target_).front().cost; };
+  // Once the driver has objected to the fusion, its parts are the next best.
+  if (options_.restrictions.count(signature_of(joined, target_)) > 0) return false;
+  const auto cost = [&](const Task& task) {
+    return likely_choices(choices_for(task, target_), "").front().cost;
+  };
   return cost(joined) < cost(producer) + cost(pointwise);
+}
+
+Restriction Selector::restriction_on(const std::string& signature) const {
+  const auto found = options_.restrictions.find(signature);
+  return found != options_.restrictions.end() ? found->second : Restriction();
+}
+
+std::vector<Choice> Selector::allowed_choices(const Task& task,
+                                              const std::string& signature) const {
+  const Restriction restriction = restriction_on(signature);
+  if (restriction.portable) return {};
+  std::vector<Choice> choices = choices_for(task, target_);
+  const auto is_ruled_out = [&](const Choice& choice) {
+    return choice.footprint.group_size > restriction.group_size ||
+           choice.variant->name == restriction.failed_variant ||
+           options_.avoided.count(choice.variant->name) > 0;
+  };
+  choices.erase(std::remove_if(choices.begin(), choices.end(), is_ruled_out), choices.end());
+  return choices;
+}
+
+std::vector<Choice> Selector::likely_choices(std::vector<Choice> choices,
+                                             const std::string& signature) const {
+  const int registers = restriction_on(signature).registers;
+  prefer(choices, [&](const Choice& choice) { return choice.footprint.registers <= registers; });
+  prefer(choices, [](const Choice& choice) { return choice.variant->is_preferred; });
+  return choices;
+}
+
+const Choice* Selector::tuned_choice(const std::string& signature,
+                                     const std::vector<Choice>& choices) const {
+  const auto entry = tuning_.entries.find(signature);
+  return entry != tuning_.entries.end() ? find_choice(choices, entry->second.choice) : nullptr;
 }
 
 }  // namespace clpace

@@ -20,6 +20,12 @@ class Selector {
   bool joins(const Task& joined) const;
 
  private:
+  Restriction restriction_on(const std::string& signature) const;
+  // Those that the driver and the doctor have not ruled out.
+  std::vector<Choice> allowed_choices(const Task& task, const std::string& signature) const;
+  // Of those, the ones that an estimate decides among.
+  std::vector<Choice> likely_choices(std::vector<Choice> choices,
+                                     const std::string& signature) const;
   const Choice* tuned_choice(const std::string& signature,
                              const std::vector<Choice>& choices) const;
 

@@ -21,6 +21,14 @@ Value divided(Builder& b, Value x, Value scale) {
   return b.apply(Fn::kDiv, {x, scale});
 }
 
+std::optional<int> small_whole_number(const Builder& b, Value x) {
+  const std::optional<Constant> known = b.known(x);
+  if (!known || element_count(known->view.shape) != 1) return std::nullopt;
+  const float number = known->floats()[0];
+  if (number != std::floor(number) || std::abs(number) > 255) return std::nullopt;
+  return static_cast<int>(number);
+}
+
 }  // namespace
 
 Value per_channel(Builder& b, const std::vector<float>& numbers, Value x, int axis) {
@@ -51,8 +59,13 @@ Value clamp_steps(Builder& b, Value steps, const Quantization& quantization, flo
   const float least = stored == DType::kI8 ? -128 : 0;
   const Value lowest = stored_to_steps(b, b.scalar(least), quantization);
   const Value highest = stored_to_steps(b, b.scalar(least + 255), quantization);
-  steps = b.apply(Fn::kMax, {steps, clip(b, lowest, low, INFINITY)});
-  return b.apply(Fn::kMin, {steps, clip(b, highest, -INFINITY, high)});
+  const Value floor = clip(b, lowest, low, INFINITY);
+  const Value ceiling = clip(b, highest, -INFINITY, high);
+  steps = b.apply(Fn::kMin, {b.apply(Fn::kMax, {steps, floor}), ceiling});
+  const std::optional<int> first = small_whole_number(b, floor);
+  const std::optional<int> last = small_whole_number(b, ceiling);
+  if (first && last && *first <= *last) b.promise_levels(steps, {1, *first, *last});
+  return steps;
 }
 
 Value round_as_stored(Builder& b, Value steps, const Quantization& quantization) {

@@ -7,21 +7,13 @@
 namespace clpace {
 namespace {
 
-constexpr uint32_t kNvidia = 0x10de;
-constexpr uint32_t kAmd = 0x1002;
-constexpr uint32_t kIntel = 0x8086;
-
-int items_to_fill_unit_of(const DeviceFacts& device) {
-  if (device.type == DeviceFacts::Type::kCpu) return 1;
-  switch (device.vendor_id) {
-    case kNvidia:
-    case kAmd:
-      return 512;
-    case kIntel:
-      return 56;  // its compute unit is a single execution unit
-    default:
-      return 256;
-  }
+DeviceFacts::DotProduct dot_product_of(const DeviceFacts& device) {
+  using Dot = DeviceFacts::DotProduct;
+  if (device.has("cl_arm_integer_dot_product_accumulate_int8")) return Dot::kArmAccumulating;
+  if (device.has("cl_arm_integer_dot_product_int8")) return Dot::kArm;
+  if (device.has("cl_khr_integer_dot_product") && starts_with(device.version, "OpenCL 3"))
+    return Dot::kKhronos;
+  return device.has("cl_qcom_dot_product8") ? Dot::kQualcomm : Dot::kNone;
 }
 
 }  // namespace
@@ -29,27 +21,38 @@ int items_to_fill_unit_of(const DeviceFacts& device) {
 NLOHMANN_JSON_SERIALIZE_ENUM(DeviceFacts::Type, {{DeviceFacts::Type::kOther, "other"},
                                                  {DeviceFacts::Type::kGpu, "gpu"},
                                                  {DeviceFacts::Type::kCpu, "cpu"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DeviceFacts, name, vendor, vendor_id, platform,
-                                                driver, version, profile, extensions, type,
-                                                compute_units, memory_bytes, max_allocation_bytes,
-                                                local_memory_bytes, max_image_texels,
-                                                max_group_size, float_vector_width,
-                                                compute_capability, unified_memory,
-                                                dedicated_local_memory, exact_division)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
+    DeviceFacts, name, vendor, vendor_id, platform, driver, version, profile, extensions, type,
+    compute_units, memory_bytes, max_allocation_bytes, local_memory_bytes, max_image_texels,
+    max_image_lines, max_parameter_bytes, max_group_size, float_vector_width, compute_capability,
+    unified_memory, dedicated_local_memory, exact_division)
 
 void DeviceFacts::derive() {
-  items_to_fill_unit = items_to_fill_unit_of(*this);
+  family = Family::of(*this);
+  is_rusticl = platform == "rusticl";
+  builds_kernels_apart = family.has(Family::kOneKernelPerProgram) && !is_rusticl;
   shares_host_memory = type == Type::kCpu || unified_memory;
-  fast_local_memory = type == Type::kGpu && dedicated_local_memory;
+  fast_local_memory = family.local_memory == Family::LocalMemory::kAsReported
+                          ? type == Type::kGpu && dedicated_local_memory
+                          : family.local_memory == Family::LocalMemory::kOnChip;
   half_arithmetic = has("cl_khr_fp16");
   long_integers = profile == "FULL_PROFILE" || has("cles_khr_int64");
   command_buffers = has("cl_khr_command_buffer") || has("cl_qcom_recordable_queues");
-  // TensorFlow Lite's GPU delegate found that a Mali-T628 never finishes a profiling queue.
-  profiling_hangs = contains(name, "Mali-T6");
-  const int capability = contains(platform, "NVIDIA") ? compute_capability : 0;
+  profiling_hangs = family.has(Family::kProfilingHangs);
+  const int capability = family.has(Family::kPtx) ? compute_capability : 0;
+  dot_product = capability >= 7 ? DotProduct::kPtx : dot_product_of(*this);
   tensor_cores = capability >= 8;
   // OpenCL does not tell the size of the L2 cache. This much stays in an H100's.
   prefetch_bytes = capability == 9 ? 20U << 20U : 0;
+}
+
+DeviceFacts DeviceFacts::at_its_plainest() const {
+  DeviceFacts plain = *this;
+  plain.max_group_size = std::min(max_group_size, 8);
+  plain.local_memory_bytes = plain.max_image_texels = plain.compute_capability = 0;
+  plain.extensions.clear();
+  plain.derive();
+  return plain;
 }
 
 bool DeviceFacts::has(std::string_view extension) const {

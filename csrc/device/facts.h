@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/json.h"
+#include "device/families.h"
 
 namespace clpace {
 
@@ -11,6 +12,9 @@ namespace clpace {
 // compiled for a device that is not there.
 struct DeviceFacts {
   enum class Type { kGpu, kCpu, kOther };
+  // How a kernel asks for a dot product of four bytes. kernels/cl/dot_products.cl has these
+  // numbers.
+  enum class DotProduct { kNone, kKhronos, kArm, kArmAccumulating, kQualcomm, kPtx };
 
   // What the driver says. Only this part is written to JSON.
   std::string name;
@@ -26,7 +30,10 @@ struct DeviceFacts {
   int64_t memory_bytes = 0;
   int64_t max_allocation_bytes = 0;
   int64_t local_memory_bytes = 0;
+  // Of an image over a buffer, and of a 2-D image.
   int64_t max_image_texels = 0;
+  int64_t max_image_lines = 0;
+  int max_parameter_bytes = 1024;
   int max_group_size = 1;
   int float_vector_width = 1;
   int compute_capability = 0;
@@ -34,21 +41,25 @@ struct DeviceFacts {
   bool dedicated_local_memory = false;
   bool exact_division = false;
 
-  // What `derive` concludes from it. Vendors are told apart there alone.
-  // Work items that one compute unit needs before it hides memory latency.
-  int items_to_fill_unit = 1;
+  // What `derive` concludes from it.
+  Family family;
+  DotProduct dot_product = DotProduct::kNone;
   bool shares_host_memory = false;
   bool fast_local_memory = false;
   bool half_arithmetic = false;
   bool long_integers = false;
   bool command_buffers = false;
   bool profiling_hangs = false;
+  bool is_rusticl = false;
+  bool builds_kernels_apart = false;
   // Inline PTX with mma.sync.m16n8k16.
   bool tensor_cores = false;
   // How much a kernel may bring into the cache for a later one, through inline PTX.
   int64_t prefetch_bytes = 0;
 
   void derive();
+  // The same device with tiny groups, no local memory and no extension.
+  DeviceFacts at_its_plainest() const;
   bool has(std::string_view extension) const;
   // Distinguishes devices whose binaries and timings are not interchangeable.
   std::string identity() const;

@@ -54,6 +54,7 @@ Value Builder::append(Node node) {
     if (!is_new) return known->second;
   }
   node.origins = origins_;
+  node.levels = levels_of(graph_, node);
   graph_.nodes.push_back(std::move(node));
   return graph_.size() - 1;
 }
@@ -84,6 +85,13 @@ Value Builder::scalar(int64_t value, DType type) {
 }
 
 Value Builder::filled(const Shape& shape, float value) { return broadcast(scalar(value), shape); }
+
+void Builder::promise_levels(Value x, const Levels& levels) {
+  Node& node = graph_.nodes[x];
+  if (!node.op || node.levels) return;
+  node.levels = levels;
+  if (node.as<op::Transpose>() || node.as<op::Reshape>()) promise_levels(node.operands[0], levels);
+}
 
 int Builder::axis_of(Value value, int64_t axis) const {
   require(axis >= -rank(value) && axis < rank(value), "the shape ", shape(value), " has no axis ",

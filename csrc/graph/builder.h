@@ -36,6 +36,9 @@ class Builder {
   Value apply(Fn fn, const std::vector<Value>& operands);
   Value cast(Value x, DType type);
 
+  // Lets x be stored in 8 bits. A NaN in it then becomes any one of the levels.
+  void promise_levels(Value x, const Levels& levels);
+
   // The window's sizes are taken from the filter. Negative padding crops.
   Value conv(Value image, Value filter, op::Conv conv);
   // Both of rank 2 or more; leading axes broadcast.

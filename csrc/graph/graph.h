@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "graph/levels.h"
 #include "graph/ops.h"
 
 namespace clpace {
@@ -19,6 +20,7 @@ struct Node {
   std::vector<Value> operands;
   // The front end's numbers for the model's nodes that this one stands for.
   std::vector<int> origins;
+  std::optional<Levels> levels;
 
   template <typename Op>
   const Op* as() const {

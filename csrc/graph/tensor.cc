@@ -143,4 +143,17 @@ std::vector<int64_t> View::offsets() const {
   return all;
 }
 
+View rows_of(const View& view) {
+  View rows = view;
+  if (!rows.shape.empty()) rows.shape.back() = 1;
+  return rows;
+}
+
+bool is_vectorizable(const View& view, int lanes) {
+  const std::vector<int64_t> strides = rows_of(view).collapsed().strides;
+  const auto aligned = [&](int64_t elements) { return elements % lanes == 0; };
+  return !view.strides.empty() && view.strides.back() == 1 && aligned(channels_of(view)) &&
+         aligned(view.offset) && std::all_of(strides.begin(), strides.end(), aligned);
+}
+
 }  // namespace clpace

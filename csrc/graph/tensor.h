@@ -64,6 +64,12 @@ struct View {
   std::vector<int64_t> offsets() const;
 };
 
+// Kernels see a tensor as rows of channels. This is the view of the first element of each row.
+View rows_of(const View& view);
+inline int64_t channels_of(const View& view) { return view.shape.empty() ? 1 : view.shape.back(); }
+// Whether each row can be read and written in aligned vectors of this many lanes.
+bool is_vectorizable(const View& view, int lanes = 4);
+
 // An immutable tensor in host memory. Copies share their storage.
 struct Constant {
   DType type = DType::kF32;

@@ -1,8 +1,6 @@
 #include "kernels/accessor.h"
 
-#include <algorithm>
-
-#include "base/text.h"
+#include "base/error.h"
 #include "kernels/expression.h"
 
 namespace clpace {
@@ -17,7 +15,9 @@ std::string with_lanes(const std::string& name, int64_t lanes) {
   return lanes == 1 ? name : cat(name, lanes);
 }
 
-std::string pointer_type(const Format& format, bool written) {
+std::string parameter_type(const Format& format, bool written) {
+  if (format.storage == Storage::kImage)
+    return written ? "write_only image2d_t" : "read_only image2d_t";
   return cat("global ", written ? "" : "const ", stored_type(format.type), '*');
 }
 
@@ -29,34 +29,28 @@ Weights alone(const Constant& constant, const Packing& packing) {
 
 }  // namespace
 
-View rows_of(const View& view) {
-  View rows = view;
-  if (!rows.shape.empty()) rows.shape.back() = 1;
-  return rows;
-}
-
-bool is_vectorizable(const View& view, int lanes) {
-  const std::vector<int64_t> strides = rows_of(view).collapsed().strides;
-  const auto aligned = [&](int64_t elements) { return elements % lanes == 0; };
-  return lane_stride(view) == 1 && aligned(channels_of(view)) && aligned(view.offset) &&
-         std::all_of(strides.begin(), strides.end(), aligned);
+const char* quad_type(LoadAs form) {
+  return form == LoadAs::kValues ? "float4" : form == LoadAs::kHalves ? "half4" : "uint";
 }
 
 Accessor::Accessor(Arguments& arguments, const Format& format, std::string start, const View* view)
     : format_(format), start_(std::move(start)) {
-  if (view != nullptr) start_ = cat('(', start_, " + ", arguments.word(view->offset), ')');
+  if (view != nullptr) first_ = arguments.word(view->offset);
+  if (view != nullptr && format.storage == Storage::kBuffer)
+    start_ = cat('(', start_, " + ", first_, ')');
   if (view != nullptr && !is_vectorizable(*view)) {
     lane_stride_ = arguments.word(lane_stride(*view));
     channels_ = arguments.word(channels_of(*view));
   }
   if (format.quantization) {
     scale_ = arguments.real(format.quantization->scale);
+    inverse_scale_ = arguments.real(1 / format.quantization->scale);
     zero_point_ = arguments.real(format.quantization->zero_point);
   }
 }
 
 Accessor Accessor::reading(Arguments& arguments, const Operand& operand) {
-  const std::string type = pointer_type(operand.format, false);
+  const std::string type = parameter_type(operand.format, false);
   const Packing dense{operand.format};
   std::string start;
   if (!operand.constant) {
@@ -70,7 +64,7 @@ Accessor Accessor::reading(Arguments& arguments, const Operand& operand) {
 }
 
 Accessor Accessor::writing(Arguments& arguments, const Operand& operand) {
-  const std::string start = arguments.memory(pointer_type(operand.format, true), operand.tensor);
+  const std::string start = arguments.memory(parameter_type(operand.format, true), operand.tensor);
   return {arguments, operand.format, start, &operand.view};
 }
 
@@ -80,6 +74,19 @@ Accessor Accessor::packed(Arguments& arguments, const Constant& source, const Pa
           ? arguments.memory("read_only image1d_buffer_t", alone(source, packing))
           : arguments.bundled(source, packing);
   return {arguments, packing.format, start, nullptr};
+}
+
+Accessor Accessor::of_values(Arguments& arguments, const Format& format, LoadAs form) {
+  return {arguments, form == LoadAs::kWords ? format : Format(), "", nullptr};
+}
+
+std::string Accessor::as(const std::string& values, LoadAs form) const {
+  if (form == LoadAs::kWords) return cat("as_uint(", encoded(values), ')');
+  return form == LoadAs::kHalves ? cat("convert_half4(", values, ')') : values;
+}
+
+std::string Accessor::texel(const std::string& at) const {
+  return cat(start_, ", texel_of(", first_, " + ", at, ')');
 }
 
 std::string Accessor::memory_type(int lanes, LoadAs form) const {
@@ -100,14 +107,23 @@ std::string Accessor::encoded(const std::string& value) const {
   if (format_.type == DType::kF16) return cat("narrow4(", value, ')');
   const std::string convert = cat("convert_", stored_type(format_.type), '4');
   if (!format_.quantization) return cat(convert, '(', value, ')');
-  return cat(convert, "_sat(rint(", value, " / ", scale_, ") + ", zero_point_, ')');
+  return cat(convert, "(convert_int4(rint(", value, " * ", inverse_scale_, " + ", zero_point_,
+             ")))");
 }
 
 std::string Accessor::element(const std::string& at) const {
+  if (format_.storage == Storage::kImage) {
+    return cat("lane_of(read_imagef(", texel(at), "), ", first_, " + ", at, ')');
+  }
   return decoded(cat(start_, '[', at, ']'), 1, LoadAs::kValues);
 }
 
 std::string Accessor::vector_at(int lanes, const std::string& at, LoadAs form) const {
+  if (format_.storage == Storage::kImage) {
+    const bool is_half = form == LoadAs::kHalves && format_.type == DType::kF16;
+    return is_half ? cat("read_imageh(", texel(at), ')')
+                   : as(cat("read_imagef(", texel(at), ')'), form);
+  }
   return decoded(cat("*(global const ", memory_type(lanes, form), "*)(", start_, " + (", at, "))"),
                  lanes, form);
 }
@@ -135,13 +151,18 @@ std::string Accessor::quad(const std::string& at, const std::string& channel, Lo
     lanes[lane] =
         lane == 0 ? value : cat(channel, " + ", lane, " < ", channels_, " ? ", value, " : 0");
   }
-  std::string values =
-      cat('(', computed_type(format_.value_type()), "4)(\n      ", join(lanes, ",\n      "), ')');
-  return form == LoadAs::kHalves ? cat("convert_half4(", values, ')') : values;
+  return as(
+      cat('(', computed_type(format_.value_type()), "4)(\n      ", join(lanes, ",\n      "), ')'),
+      form);
 }
 
 std::string Accessor::store_quad(const std::string& value, const std::string& at,
                                  const std::string& channel) const {
+  if (format_.storage == Storage::kImage) {
+    if (!lane_stride_.empty()) fail("an image can be written in whole quads only");
+    return cat(format_.type == DType::kF16 ? "write_halves(" : "write_imagef(",
+               texel(cat(at, " + ", channel)), ", ", value, ");");
+  }
   const std::string type = stored_type(format_.type);
   std::string code = cat("const ", type, "4 stored = ", encoded(value), ";\n  global ", type,
                          "* row_start = ", start_, " + ", at, ';');

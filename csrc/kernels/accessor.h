@@ -12,6 +12,9 @@ enum class LoadAs {
   kWords,  // the stored bits, as uint
 };
 
+// The type of a quad of floats in that form. As words, it is one of 8-bit integers.
+const char* quad_type(LoadAs form);
+
 // Writes the OpenCL C that loads or stores one tensor. This is the only code that knows what an
 // element type, a quantization or a kind of storage means for a kernel. `at`, `channel` and `value`
 // are names of variables, and positions count elements from the start of the view.
@@ -22,6 +25,11 @@ class Accessor {
   // Weights in a layout of the kernel's own, which are read in vectors only.
   static Accessor packed(Arguments& arguments, const Constant& source, const Packing& packing);
 
+  // For floats that a kernel makes itself, and wants in the form of those that it loads.
+  static Accessor of_values(Arguments& arguments, const Format& format, LoadAs form);
+
+  // A quad of values in that form.
+  std::string as(const std::string& values, LoadAs form) const;
   std::string element(const std::string& at) const;
   // Where the view does not allow vector access, these two go lane by lane up to the last channel.
   std::string quad(const std::string& at, const std::string& channel,
@@ -40,22 +48,20 @@ class Accessor {
   Accessor(Arguments& arguments, const Format& format, std::string start, const View* view);
   std::string memory_type(int lanes, LoadAs form) const;
   std::string decoded(const std::string& stored, int lanes, LoadAs form) const;
+  std::string texel(const std::string& at) const;
   std::string encoded(const std::string& value) const;
 
   Format format_;
   // A pointer to the first element, or an image.
   std::string start_;
+  // In an image, the position of the first element.
+  std::string first_;
   std::string scale_;
+  std::string inverse_scale_;
   std::string zero_point_;
   // Empty if quads are vectors.
   std::string lane_stride_;
   std::string channels_;
 };
-
-// The view of the first element of each row.
-View rows_of(const View& view);
-inline int64_t channels_of(const View& view) { return view.shape.empty() ? 1 : view.shape.back(); }
-// Whether each row can be read and written in aligned vectors of this many lanes.
-bool is_vectorizable(const View& view, int lanes = 4);
 
 }  // namespace clpace

@@ -1,5 +1,6 @@
 #include "kernels/arguments.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/error.h"
@@ -77,12 +78,32 @@ std::pair<std::string, std::string> Arguments::upcoming() {
   return {std::move(pointer), word(0)};
 }
 
-KernelCall Arguments::finish() && {
+// Returns the macros that find them there.
+std::string Arguments::move_words_to_memory(size_t kept) {
+  const auto count = static_cast<int64_t>(call_.words.size() - kept);
+  Weights words;
+  words.add(Constant::copy(DType::kI32, {count}, &call_.words[kept]), {{DType::kI32}});
+  const std::string vectors = memory(cat("global const int", kWords, '*'), std::move(words));
+  std::string macros;
+  for (size_t i = kept; i < call_.words.size(); i += kWords) {
+    macros += cat("#define words", i / kWords, ' ', vectors, '[', (i - kept) / kWords, "]\n");
+  }
+  call_.words.resize(kept);
+  return macros;
+}
+
+KernelCall Arguments::finish(int max_parameter_bytes) && {
   if (!bundle_.parts.empty()) {
     parameters_.emplace_back("global const char*", "bundle");
     call_.memory.emplace_back(std::move(bundle_));
   }
   call_.words.resize(round_up(call_.words.size(), kWords));
+  // Vectors are aligned to their size, and there must be room for one more pointer.
+  constexpr int64_t kVectorBytes = kWords * sizeof(int32_t);
+  const int64_t pointer_bytes = 8 * (static_cast<int64_t>(parameters_.size()) + 1);
+  const size_t room =
+      kWords * std::max<int64_t>((max_parameter_bytes - pointer_bytes) / kVectorBytes, 1);
+  const std::string moved_words = call_.words.size() > room ? move_words_to_memory(room) : "";
   for (size_t i = 0; i < call_.words.size() / kWords; ++i) {
     parameters_.emplace_back(cat("int", kWords), cat("words", i));
   }
@@ -100,7 +121,7 @@ KernelCall Arguments::finish() && {
   call_.source =
       cat("#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) \\\n",
           "  void run(", join(restricted, ", "), ")\n#define PARAMS ", join(plain, ", "),
-          "\n#define ARGS ", join(names, ", "), "\n\n");
+          "\n#define ARGS ", join(names, ", "), '\n', moved_words);
   return std::move(call_);
 }
 

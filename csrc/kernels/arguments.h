@@ -42,11 +42,14 @@ class Arguments {
   // The pointer to the upcoming weights, and their size.
   std::pair<std::string, std::string> upcoming();
 
-  // The call, whose source so far defines KERNEL, PARAMS and ARGS.
-  KernelCall finish() &&;
+  // The call, whose source so far defines KERNEL, PARAMS and ARGS. Words that the device would not
+  // take as arguments go into a buffer.
+  KernelCall finish(int max_parameter_bytes) &&;
 
  private:
   std::string multiplier_and_shift(int64_t divisor);
+
+  std::string move_words_to_memory(size_t kept);
 
   KernelCall call_;
   Weights bundle_;

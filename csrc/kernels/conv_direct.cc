@@ -1,3 +1,4 @@
+// The variants of conv_direct.cl, which differ in their arithmetic or in where their weights lie.
 #include <algorithm>
 #include <cmath>
 
@@ -8,7 +9,7 @@
 namespace clpace {
 namespace {
 
-enum Path { kPlain, kImage, kHalfProducts };
+enum Path { kPlain, kImage, kHalfProducts, kHalfSums, kIntegers };
 
 // In cycles, roughly. A CPU wants one item's tile to fill its vector registers.
 double cpu_cost(const Product& product, const Tiling& tiling, const DeviceFacts& device) {
@@ -23,20 +24,48 @@ double cpu_cost(const Product& product, const Tiling& tiling, const DeviceFacts&
   return (item * tiling.items() * (tiling.items() > 1 ? 4 : 1) + 100) * down * across * batches;
 }
 
-double gpu_cost(const Product& product, const Tiling& tiling, const DeviceFacts& device) {
+// How many products one instruction forms.
+int products_at_once(Path path, const DeviceFacts& device) {
+  if (path == kIntegers && device.dot_product != DeviceFacts::DotProduct::kNone) return 4;
+  return path == kHalfSums ? 2 : 1;
+}
+
+double gpu_cost(Path path, const Product& product, const Tiling& tiling,
+                const DeviceFacts& device) {
+  const double packing = products_at_once(path, device);
   Effort effort = product.effort(tiling);
   effort.steps = product.depth < 4 ? ceil_div(product.taps, tiling.split)
                                    : product.taps * ceil_div(product.depth, 4L * tiling.split);
-  effort.multiplies = 4 * effort.sums;
-  effort.loads = tiling.tile_rows * product.fetch_cost() + tiling.tile_columns;
-  effort.registers = 24 + effort.sums + 8 * (tiling.tile_rows + tiling.tile_columns);
+  effort.multiplies = 4 * effort.sums / packing;
+  effort.loads = tiling.tile_rows * product.fetch_cost() + tiling.tile_columns / packing;
+  effort.registers = 24 + effort.sums + 8 * (tiling.tile_rows + tiling.tile_columns) / packing;
   return effort.nanoseconds_on(device);
+}
+
+// With one step in flight: the sums, four lines of weights, and each row's origin, offset and quad.
+Footprint footprint(Path path, const Product& product, const Tiling& tiling,
+                    const DeviceFacts& device) {
+  const int sums = tiling.tile_rows * tiling.tile_columns;
+  const int packing = products_at_once(path, device);
+  const int operands = 4 * (tiling.tile_rows + tiling.tile_columns) / packing;
+  const int registers = 12 + (path == kHalfSums ? sums / 2 : sums) + operands +
+                        product.registers_per_row() * tiling.tile_rows;
+  return {tiling.items(), registers, sums};
 }
 
 bool is_open(Path path, const Product& product, const Target& target) {
   if (path == kPlain) return true;
+  if (path == kHalfSums) return may_sum_in_half(product.task, target);
   if (!product.weights.constant) return false;
-  if (path == kHalfProducts) return target.half && target.device.half_arithmetic;
+  if (path == kHalfProducts) {
+    return target.half() && target.device.half_arithmetic && !is_quantized(product.task);
+  }
+  if (path == kIntegers) {
+    // Longer sums could overflow 32 bits.
+    constexpr int64_t kLongestSum = 1U << 14U;
+    return product.weights.format.quantization && product.taps * product.depth <= kLongestSum &&
+           (!product.window || product.window->pad_value == 0);
+  }
   constexpr int64_t kWidestPanel = 128;
   const int64_t weights =
       product.batches * product.taps * product.depth * round_up(product.columns, kWidestPanel);
@@ -51,18 +80,18 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   const DeviceFacts& device = target.device;
   const bool cpu = device.type == DeviceFacts::Type::kCpu;
   const int64_t parts = product->depth < 4 ? product->taps : ceil_div(product->depth, 4);
-  // The other paths are used only where tuning has shown them right and faster.
-  const double handicap = path == kPlain ? 1 : 1.1;
-
+  // These two are used only where tuning has shown them right and faster.
+  const double handicap = path == kImage || path == kHalfProducts ? 1.1 : 1;
+  const int widest = !product->weights.constant ? 4 : path == kIntegers ? 8 : 16;
   const auto consider = [&](const Tiling& t) {
     if (t.items() > device.max_group_size || t.split_bytes() > device.local_memory_bytes ||
-        !product->suits(t) || t.split > parts ||
-        (t.tile_columns > 4 && !product->weights.constant) ||
+        !product->suits(t) || t.split > parts || t.tile_columns > widest ||
         (t.tile_rows > 1 && t.tile_rows > product->rows)) {
       return;
     }
+    const double cost = cpu ? cpu_cost(*product, t, device) : gpu_cost(path, *product, t, device);
     choices.push_back(
-        {&variant, t.parameters(), handicap * (cpu ? cpu_cost : gpu_cost)(*product, t, device)});
+        {&variant, t.parameters(), handicap * cost, footprint(path, *product, t, device)});
   };
   for (const int tile_rows : {1, 2, 4, 8}) {
     for (const int tile_columns : {4, 8, 16}) {
@@ -81,28 +110,16 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   }
 }
 
-template <Path path>
-KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
-  const Tiling tiling = Tiling::from(parameters);
-  const Product product = Product::of(task).value_or(Product{});
-  const LoadAs form = path == kHalfProducts ? LoadAs::kHalves : LoadAs::kValues;
-  const std::string floats = cat("float", tiling.tile_columns);
-  const int tile = tiling.tile_rows * tiling.tile_columns;
-
-  KernelWriter writer;
-  if (path == kHalfProducts) writer.file("halves", "halves_native.cl");
+void write_float_arithmetic(KernelWriter& writer, Path path, const Product& product,
+                            const Tiling& tiling, const Target& target) {
+  const bool halves = path == kHalfProducts || path == kHalfSums;
+  const LoadAs form = halves ? LoadAs::kHalves : LoadAs::kValues;
   product.write(writer, tiling, target, form);
-  writer.constant("SHALLOW", product.depth < 4);
-  writer.constant("LAST_LANES", product.depth % 4);
-  writer.constant("DEPTH_UNROLLING", tile <= 8 ? 4 : tile <= 32 ? 2 : 1);
-  writer.type("Sums", floats);
-  writer.type("Floats", floats);
-  writer.returns("floats_of", "$1");
-
   writer.file("arithmetic", "multiply_floats.cl");
-  writer.type("Line", path == kHalfProducts ? cat("half", tiling.tile_columns) : floats);
+  writer.type("Sums", cat(path == kHalfSums ? "half" : "float", tiling.tile_columns));
+  writer.type("Line", cat(halves ? "half" : "float", tiling.tile_columns));
   writer.constant("WIDENS_PRODUCTS", path == kHalfProducts);
-  writer.returns("sums_of", cat("convert_", floats, "($1)"));
+  writer.returns("widened", cat("convert_float", tiling.tile_columns, "($1)"));
   if (product.weights.constant) {
     // Images are read through the texture unit, which has the only first-level cache on some GPUs.
     const Format format{target.float_type(), path == kImage ? Storage::kImage : Storage::kBuffer};
@@ -113,6 +130,52 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
     writer.file("weights", "weights_in_place.cl");
     product.write_weights_in_place(writer, form);
   }
+}
+
+void write_integer_arithmetic(KernelWriter& writer, const Product& product, const Tiling& tiling,
+                              const Target& target) {
+  const Quantization pixels = product.pixels.format.quantization.value_or(Quantization{});
+  const int weight_zero_point = product.weights.format.quantization.value_or(pixels).zero_point;
+  const int columns = tiling.tile_columns;
+  product.write(writer, tiling, target, LoadAs::kWords);
+  writer.file("arithmetic", "multiply_integers.cl");
+  writer.type("Sums", cat("int", columns));
+  writer.type("Line", cat("uint", columns));
+  writer.constant("DOT_PRODUCT", static_cast<int>(target.device.dot_product));
+  writer.returns("signed_words", cat("as_int", columns, "($1)"));
+  writer.real("pixel_scale", pixels.scale);
+  writer.size("pixel_zero_point", pixels.zero_point);
+  writer.constant("ASYMMETRIC", weight_zero_point != 0);
+  writer.size("weight_zero_points",
+              static_cast<int32_t>(static_cast<uint8_t>(weight_zero_point) * 0x01010101U));
+  const int64_t width = tiling.group_columns();
+  product.write_packed_weights(writer, {product.weights.format, Packing::Layout::kQuads, width},
+                               4 * columns, LoadAs::kWords);
+  product.write_packed_weights(writer, {{DType::kI32}, Packing::Layout::kColumnSums, width},
+                               columns, LoadAs::kValues, "load_column_sums");
+}
+
+template <Path path>
+KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
+  const Tiling tiling = Tiling::from(parameters);
+  const Product product = Product::of(task).value_or(Product{});
+  KernelWriter writer(target.device);
+  if (path == kIntegers) {
+    write_integer_arithmetic(writer, product, tiling, target);
+  } else {
+    write_float_arithmetic(writer, path, product, tiling, target);
+  }
+  writer.type("Floats", cat("float", tiling.tile_columns));
+  writer.returns("converted", cat("convert_float", tiling.tile_columns, "($1)"));
+  writer.constant("SHALLOW", product.depth < 4);
+  writer.constant("LAST_LANES", product.depth % 4);
+
+  // Further steps in flight hide the latency of loads, where there are registers for them.
+  const int tile = tiling.tile_rows * tiling.tile_columns;
+  const int wanted = product.depth < 4 ? 3 : tile <= 8 ? 4 : tile <= 32 ? 2 : 1;
+  const int room =
+      target.device.family.registers / footprint(path, product, tiling, target.device).registers;
+  writer.constant("STEPS_IN_FLIGHT", std::clamp(room, 1, wanted));
   return std::move(writer).finish("conv_direct.cl", tiling.items(), product.groups(tiling));
 }
 
@@ -121,13 +184,16 @@ Variant variant(std::string_view name) {
   return {name,
           {"tile_rows", "tile_columns", "row_items", "column_items", "split"},
           offer<path>,
-          write<path>};
+          write<path>,
+          path == kHalfSums || path == kIntegers};
 }
 
 }  // namespace
 
 Variant direct_conv_variant() { return variant<kPlain>("direct"); }
 Variant image_conv_variant() { return variant<kImage>("image"); }
-Variant half_conv_variant() { return variant<kHalfProducts>("half_products"); }
+Variant half_products_conv_variant() { return variant<kHalfProducts>("half_products"); }
+Variant half_sums_conv_variant() { return variant<kHalfSums>("half_sums"); }
+Variant integer_conv_variant() { return variant<kIntegers>("integer"); }
 
 }  // namespace clpace

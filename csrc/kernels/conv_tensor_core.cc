@@ -15,6 +15,7 @@ int64_t padded_depth(const Product& product) { return product.taps * round_up(pr
 // Whether eight channels can be read as one vector.
 bool has_wide_loads(const Product& product) {
   return product.task.prologue.empty() && product.pixels.format.type == DType::kF16 &&
+         product.pixels.format.storage == Storage::kBuffer &&
          is_vectorizable(product.pixels.view, 8);
 }
 
@@ -34,7 +35,7 @@ double cost(const Product& product, const Tiling& tiling, int ahead, const Devic
 
 void offer(const Variant& variant, const Task& task, const Target& target,
            std::vector<Choice>& choices) {
-  if (!target.half || !target.device.tensor_cores) return;
+  if (!target.half() || !target.device.tensor_cores) return;
   const std::optional<Product> product = Product::of(task);
   if (!product || !product->weights.constant ||
       (product->window && product->window->pad_value != 0))
@@ -50,7 +51,10 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       const int registers =
           t.tile_rows * t.tile_columns / 32 + ahead * (t.tile_rows + t.tile_columns) / 2;
       if (int64_t{t.split} * ahead < 2 * steps && registers <= (t.items() > 8 ? 84 : 176)) {
-        choices.push_back({&variant, t.parameters(ahead), cost(*product, t, ahead, target.device)});
+        choices.push_back({&variant,
+                           t.parameters(ahead),
+                           cost(*product, t, ahead, target.device),
+                           {t.items() * static_cast<int>(kWarp), 32 + registers}});
       }
     }
   };
@@ -66,7 +70,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   const std::optional<Accessor> pixels = product.write(writer, tiling, target);
   const bool wide = pixels && has_wide_loads(product);
   writer.returns("load_eight", wide ? pixels->vector_at(8, "$1 + $2", LoadAs::kWords) : "0");

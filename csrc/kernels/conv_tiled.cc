@@ -19,6 +19,17 @@ double cost(const Product& product, const Tiling& tiling, int stage, const Devic
   return effort.nanoseconds_on(device) * local_memory_handicap(device);
 }
 
+// The sums, the next stage's share, and the operands of one step.
+Footprint footprint(const Product& product, const Tiling& tiling, int stage) {
+  const int sums = tiling.tile_rows * tiling.tile_columns;
+  const int pixel_loads = ceil_div(tiling.group_rows() * stage, tiling.items());
+  const int weight_loads = ceil_div(tiling.group_columns() * stage, tiling.items());
+  return {tiling.items(),
+          36 + sums + (4 + product.registers_per_row()) * pixel_loads +
+              4 * (weight_loads + tiling.tile_rows),
+          sums};
+}
+
 void offer(const Variant& variant, const Task& task, const Target& target,
            std::vector<Choice>& choices) {
   const std::optional<Product> product = Product::of(task);
@@ -36,7 +47,8 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       if (stage >= t.split && stage <= 8 * t.split && stage < 2 * std::max<int64_t>(quads, 4) &&
           staged <= 12L * t.items() &&
           std::max(16 * staged, t.split_bytes()) < device.local_memory_bytes) {
-        choices.push_back({&variant, t.parameters(stage), cost(*product, t, stage, device)});
+        choices.push_back({&variant, t.parameters(stage), cost(*product, t, stage, device),
+                           footprint(*product, t, stage)});
       }
     }
   };
@@ -53,7 +65,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   product.write(writer, tiling, target);
   product.write_packed_weights(
       writer, {{target.float_type()}, Packing::Layout::kPanels, tiling.group_columns(), 4}, 4);

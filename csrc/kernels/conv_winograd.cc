@@ -47,12 +47,16 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   const std::optional<Product> product = Product::of(task);
   if (!product || !applies(*product)) return;
   const auto consider = [&](const Tiling& t) {
+    const int sums = t.tile_rows * t.tile_columns;
     for (const int stage : {2, 4, 8}) {
       const int64_t staged_bytes = t.group_rows() * (stage + 1) * kProducts * 16;
       if (t.items() <= std::min(target.device.max_group_size, 512) &&
           t.group_rows() * stage * 4 <= t.items() && product->depth % (4L * stage) == 0 &&
           std::max(staged_bytes, t.split_bytes()) < target.device.local_memory_bytes) {
-        choices.push_back({&variant, t.parameters(stage), cost(*product, t, stage, target.device)});
+        choices.push_back({&variant,
+                           t.parameters(stage),
+                           cost(*product, t, stage, target.device),
+                           {t.items(), 96 + sums, sums}});
       }
     }
   };
@@ -67,7 +71,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   product.write(writer, tiling, target);
   product.write_packed_weights(
       writer, {{target.float_type()}, Packing::Layout::kWinograd, tiling.group_columns()}, 4);

@@ -10,7 +10,7 @@ namespace {
 
 // In nanoseconds, rounded from non-negative least-squares fits to the tuner's measurements on an
 // H100. kLaunch is less the profiling event, and kMultiply is the hardware's rate. Other GPUs are
-// scaled by their width alone, and left to the tuner beyond that.
+// scaled by their units and waves alone, and left to the tuner beyond that.
 constexpr double kLaunch = 4000;
 // A compute unit's time for one warp.
 constexpr double kMultiply = 0.125;
@@ -39,12 +39,11 @@ Effort Effort::flat(int64_t items, int quads, double loads) {
 }
 
 double Effort::nanoseconds_on(const DeviceFacts& device) const {
-  constexpr int64_t kWarpsToFillUnit = 16;
-  const int64_t warp_items = std::max<int64_t>(1, device.items_to_fill_unit / kWarpsToFillUnit);
+  const int64_t warp_items = device.family.wave;
   const double unit_groups = ceil_div(groups, device.compute_units);
   const double warps = unit_groups * ceil_div(group_items, warp_items);
   // A unit holds its filling at 128 registers an item, and at most four times that.
-  const double resident_items = device.items_to_fill_unit * 128 / std::max(registers, 32.0);
+  const double resident_items = device.family.items_to_fill_unit * 128 / std::max(registers, 32.0);
   const double resident_groups = std::max(1.0, std::floor(resident_items / group_items));
   const double waves = std::ceil(unit_groups / resident_groups);
 

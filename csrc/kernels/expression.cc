@@ -56,7 +56,7 @@ std::string expression(Fn fn, DType from, DType to, const std::vector<std::strin
     case Fn::kMul:
       return cat(a, " * ", b);
     case Fn::kDiv:
-      return real ? cat(a, " / ", b)
+      return real ? cat("divided(", a, ", ", b, ")")
                   : cat("select(", a, " / ", safe_divisor, ", ", a, " * ", b, ", ", b, " == 0 || ",
                         b, " == -1)");
     case Fn::kRemainder:

@@ -46,8 +46,9 @@ void offer_map(const Variant& variant, const Task& task, const Target& target,
   offer_group_sizes({&variant, {}, effort.nanoseconds_on(target.device)}, target, choices);
 }
 
-KernelCall write_map(const Task& task, const Target&, const Parameters& parameters) {
-  return finish_over_output({}, with_long_rows(task), "map.cl", parameters[0]);
+KernelCall write_map(const Task& task, const Target& target, const Parameters& parameters) {
+  return finish_over_output(KernelWriter(target.device), with_long_rows(task), "map.cl",
+                            parameters[0]);
 }
 
 // A view whose offset is the coordinate along one axis.
@@ -57,11 +58,11 @@ View coordinate(const Shape& shape, size_t axis) {
   return rows_of(view);
 }
 
-KernelCall write_pad(const Task& task, const Target&, const Parameters& parameters) {
+KernelCall write_pad(const Task& task, const Target& target, const Parameters& parameters) {
   const op::Pad& pad = *task.as<op::Pad>();
   const View& in = task.inputs[0].view;
   const Shape& out = task.output.shape();
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   Arguments& arguments = writer.arguments();
   writer.returns("load_element", writer.load("load_input", task.inputs[0]).element("$1"));
   writer.real("pad_value", pad.value);
@@ -87,7 +88,7 @@ KernelCall write_pad(const Task& task, const Target&, const Parameters& paramete
   return finish_over_output(std::move(writer), task, "pad.cl", parameters[0]);
 }
 
-KernelCall write_gather(const Task& task, const Target&, const Parameters& parameters) {
+KernelCall write_gather(const Task& task, const Target& target, const Parameters& parameters) {
   const size_t axis = task.as<op::Gather>()->axis;
   const Operand& data = task.inputs[0];
   const Operand& indices = task.inputs[1];
@@ -95,7 +96,7 @@ KernelCall write_gather(const Task& task, const Target&, const Parameters& param
   View first_slice{out, data.view.strides};
   first_slice.strides[axis] = 0;
 
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   Arguments& arguments = writer.arguments();
   writer.constant("ALONG_CHANNELS", axis + 1 == out.size());
   writer.type("Element", computed_type(data.format.value_type()));

@@ -131,6 +131,11 @@ double Product::fetch_cost() const {
   return producer.inputs.size() * window_taps(producer);
 }
 
+int Product::registers_per_row() const {
+  if (!task.prologue.empty()) return 24;
+  return (window ? 4 : 1) + (is_vectorizable(pixels.view) ? 0 : 2);
+}
+
 Effort Product::effort(const Tiling& tiling) const {
   const auto [down, across, layers] = groups(tiling);
   Effort effort;
@@ -169,8 +174,9 @@ std::optional<Accessor> Product::write(KernelWriter& writer, const Tiling& tilin
   writer.constant("SPLIT", tiling.split);
   writer.size("row_count", rows);
   writer.size("depth", depth);
-  writer.type("Quad", form == LoadAs::kHalves ? "half4" : "float4");
-  writer.returns("quad_of", form == LoadAs::kHalves ? "convert_half4($1)" : "$1");
+  writer.type("Quad", quad_type(form));
+  writer.returns("quad_of",
+                 Accessor::of_values(writer.arguments(), pixels.format, form).as("$1", form));
   writer.output(task);
 
   if (!task.prologue.empty()) {
@@ -185,10 +191,10 @@ std::optional<Accessor> Product::write(KernelWriter& writer, const Tiling& tilin
 }
 
 void Product::write_packed_weights(KernelWriter& writer, const Packing& packing, int lanes,
-                                   LoadAs form) const {
+                                   LoadAs form, const std::string& name) const {
   const Accessor packed =
       Accessor::packed(writer.arguments(), weights.constant.value_or(Constant{}), packing);
-  writer.returns("load_weights", packed.vector(lanes, "$1", "$2", form));
+  writer.returns(name, packed.vector(lanes, "$1", "$2", form));
 }
 
 void Product::write_weights_in_place(KernelWriter& writer, LoadAs form) const {

@@ -50,6 +50,8 @@ struct Product {
 
   // How many times dearer a quad of pixels is than a plain load.
   double fetch_cost() const;
+  // The registers that it takes to find and load the pixels of one row.
+  int registers_per_row() const;
   std::array<int64_t, 3> groups(const Tiling& tiling) const;
   // All but the loop's part.
   Effort effort(const Tiling& tiling) const;
@@ -60,9 +62,10 @@ struct Product {
   // they come from a prologue.
   std::optional<Accessor> write(KernelWriter& writer, const Tiling& tiling, const Target& target,
                                 LoadAs form = LoadAs::kValues) const;
-  // load_weights(first, index): a vector of the constant weights, packed so.
+  // name(first, index): a vector of the constant weights, packed so.
   void write_packed_weights(KernelWriter& writer, const Packing& packing, int lanes,
-                            LoadAs form = LoadAs::kValues) const;
+                            LoadAs form = LoadAs::kValues,
+                            const std::string& name = "load_weights") const;
   // What weights_in_place.cl declares.
   void write_weights_in_place(KernelWriter& writer, LoadAs form) const;
 };

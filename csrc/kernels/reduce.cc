@@ -24,7 +24,8 @@ int64_t output_quads(const Task& task) {
 
 // How many times more items it would take to fill the device; at least 1.
 double underfill(const DeviceFacts& device, int64_t items) {
-  const double capacity = static_cast<double>(device.compute_units) * device.items_to_fill_unit;
+  const double capacity =
+      static_cast<double>(device.compute_units) * device.family.items_to_fill_unit;
   return std::max(1.0, capacity / static_cast<double>(items));
 }
 
@@ -45,7 +46,8 @@ void offer_reduce(const Variant& variant, const Task& task, const Target& target
       if (lanes > 1 && int64_t{group} * 32 > target.device.local_memory_bytes) break;
       choices.push_back({&variant,
                          {group, lanes},
-                         shared_reduction_cost(target.device, output_quads(task), count, lanes)});
+                         shared_reduction_cost(target.device, output_quads(task), count, lanes),
+                         {group}});
     }
   }
 }
@@ -74,14 +76,14 @@ void write_reduction(KernelWriter& writer, Kind kind) {
   }
 }
 
-KernelCall write_reduce(const Task& task, const Target&, const Parameters& parameters) {
+KernelCall write_reduce(const Task& task, const Target& target, const Parameters& parameters) {
   const int group = parameters[0];
   const int lanes = parameters[1];
   const View& in = task.inputs[0].view;
   const View kept{task.output.shape(), in.strides, in.offset};
   const View reduced = reduced_view(task);
 
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   // Vector loads need every reduced position aligned too, which only the whole view can tell.
   View whole = in;
   whole.shape.back() = kept.shape.back();
@@ -108,14 +110,15 @@ void offer_normalize(const Variant& variant, const Task& task, const Target& tar
     choices.push_back({&variant,
                        {group},
                        shared_reduction_cost(target.device, element_count(rows_of(out).shape),
-                                             ceil_div(channels_of(out), 4), group)});
+                                             ceil_div(channels_of(out), 4), group),
+                       {group}});
   }
 }
 
-KernelCall write_normalize(const Task& task, const Target&, const Parameters& parameters) {
+KernelCall write_normalize(const Task& task, const Target& target, const Parameters& parameters) {
   using Norm = op::Normalize::Kind;
   const auto& [kind, epsilon] = *task.as<op::Normalize>();
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   writer.returns("load_element", writer.load("load_input", task.inputs[0]).element("$1"));
   writer.offsets("row_offset", rows_of(task.inputs[0].view));
   writer.constant("SOFTMAX", kind == Norm::kSoftmax || kind == Norm::kLogSoftmax);

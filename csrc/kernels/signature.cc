@@ -8,10 +8,12 @@
 namespace clpace {
 namespace {
 
-std::string describe_operand(const Operand& operand) {
+std::string describe_operand(const Operand& operand, const Target& target) {
+  // Whether a quantized tensor is stored in 8 bits makes no new kind of task.
+  const DType type = operand.format.quantization ? target.float_type() : operand.format.type;
   const bool plain = operand.constant || is_vectorizable(operand.view);
-  return cat(operand.constant ? " constant" : cat(' ', name_of(operand.format.type)),
-             operand.shape(), plain ? "" : "*");
+  return cat(operand.constant ? " constant" : cat(' ', name_of(type)), operand.shape(),
+             plain ? "" : "*");
 }
 
 // The bytes that the task must move if it touches each element once.
@@ -24,7 +26,7 @@ double traffic_bytes(const Task& task, const Target& target) {
   };
   double total = bytes(task.output.view, size_of(task.output.format.type));
   for_each_read(task, [&](const Operand& operand) {
-    const bool narrowed = target.half && operand.constant && is_float(operand.format.type);
+    const bool narrowed = target.half() && operand.constant && is_float(operand.format.type);
     total += bytes(operand.view, size_of(narrowed ? DType::kF16 : operand.format.type));
   });
   return total;
@@ -33,7 +35,7 @@ double traffic_bytes(const Task& task, const Target& target) {
 }  // namespace
 
 std::string signature_of(const Task& task, const Target& target) {
-  std::string text = cat(target.half ? "fp16 " : "fp32 ", task.op ? name_of(*task.op) : "map");
+  std::string text = cat(name_of(target.precision), ' ', task.op ? name_of(*task.op) : "map");
   if (const auto* conv = task.as<op::Conv>()) {
     text += ' ' + describe(conv->window);
     if (conv->spread[0] * conv->spread[1] > 1)
@@ -46,8 +48,8 @@ std::string signature_of(const Task& task, const Target& target) {
   } else if (const auto* normalize = task.as<op::Normalize>()) {
     text += cat(" kind ", static_cast<int>(normalize->kind));
   }
-  for (const Operand& input : task.inputs) text += describe_operand(input);
-  text += " ->" + describe_operand(task.output);
+  for (const Operand& input : task.inputs) text += describe_operand(input, target);
+  text += " ->" + describe_operand(task.output, target);
   for (const Epilogue::Term& term : task.epilogue.terms) {
     if (term.kind == Epilogue::Term::Kind::kApply) text += cat(' ', signature_of(term.fn).name);
   }

@@ -6,6 +6,17 @@
 #include "base/error.h"
 
 namespace clpace {
+namespace {
+
+// Spilled registers make a kernel many times slower, and the more so the more there are.
+double handicap_of(const Footprint& needs, const Family& family) {
+  const double excess =
+      std::max({1.0 * needs.registers / family.registers, 1.0 * needs.sums / family.sums,
+                1.0 * needs.group_size / family.group_size});
+  return excess > 1 ? 100 * std::pow(excess, 4) : 1;
+}
+
+}  // namespace
 
 std::string Choice::name() const {
   std::string text(variant->name);
@@ -16,17 +27,27 @@ std::string Choice::name() const {
 }
 
 std::vector<Choice> choices_for(const Task& task, const Target& target) {
-  static const auto& variants =
-      *new std::vector<Variant>{map_variant(),           pad_variant(),
-                                gather_variant(),        resample_variant(),
-                                pool_variant(),          depthwise_variant(),
-                                reduce_variant(),        normalize_variant(),
-                                direct_conv_variant(),   image_conv_variant(),
-                                half_conv_variant(),     tiled_conv_variant(),
-                                winograd_conv_variant(), tensor_core_conv_variant()};
+  static const auto& variants = *new std::vector<Variant>{map_variant(),
+                                                          pad_variant(),
+                                                          gather_variant(),
+                                                          resample_variant(),
+                                                          pool_variant(),
+                                                          depthwise_variant(),
+                                                          half_sums_depthwise_variant(),
+                                                          reduce_variant(),
+                                                          normalize_variant(),
+                                                          direct_conv_variant(),
+                                                          image_conv_variant(),
+                                                          half_products_conv_variant(),
+                                                          half_sums_conv_variant(),
+                                                          integer_conv_variant(),
+                                                          tiled_conv_variant(),
+                                                          winograd_conv_variant(),
+                                                          tensor_core_conv_variant()};
   std::vector<Choice> choices;
   for (const Variant& variant : variants) variant.offer(variant, task, target, choices);
   require(!choices.empty(), "no kernel fits ", target.device.name);
+  for (Choice& choice : choices) choice.cost *= handicap_of(choice.footprint, target.device.family);
   std::stable_sort(choices.begin(), choices.end(),
                    [](const Choice& a, const Choice& b) { return a.cost < b.cost; });
   return choices;
@@ -40,16 +61,16 @@ const Choice* find_choice(const std::vector<Choice>& choices, const std::string&
 
 void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>& choices) {
   for (const int size : {128, 64, 256, 32, 8, 1}) {
-    choice.parameters[0] = size;
+    choice.parameters[0] = choice.footprint.group_size = size;
     if (size <= target.device.max_group_size) choices.push_back(choice);
     choice.cost *= 1.05;
   }
 }
 
-// On a GPU whose local memory is only cached global memory, tuning may still find a gain.
+// On a GPU where staging is slow, tuning may still find a gain.
 double local_memory_handicap(const DeviceFacts& device) {
   if (device.type == DeviceFacts::Type::kCpu) return 1e6;
-  return device.fast_local_memory ? 1 : 2;
+  return device.fast_local_memory && !device.family.has(Family::kCostlyBarriers) ? 1 : 2;
 }
 
 }  // namespace clpace

@@ -6,14 +6,35 @@
 
 namespace clpace {
 
+enum class Precision { kFp32, kFp16, kFp16Fast };
+inline constexpr std::array kPrecisionNames = {"fp32", "fp16", "fp16-fast"};
+inline const char* name_of(Precision precision) {
+  return kPrecisionNames[static_cast<size_t>(precision)];
+}
+
 // What a kernel is chosen for.
 struct Target {
   const DeviceFacts& device;
-  // Whether weights may be kept, and products formed, in half precision.
-  bool half;
+  Precision precision;
 
+  // Whether tensors may be kept, and products formed, in half precision.
+  bool half() const { return precision != Precision::kFp32; }
   // Of activations, and of the weights of products.
-  DType float_type() const { return half ? DType::kF16 : DType::kF32; }
+  DType float_type() const { return half() ? DType::kF16 : DType::kF32; }
+};
+
+// The steps of a quantized tensor would overflow a half.
+inline bool may_sum_in_half(const Task& task, const Target& target) {
+  return target.precision == Precision::kFp16Fast && target.device.half_arithmetic &&
+         !is_quantized(task);
+}
+
+// What a kernel needs in order to run without spilling registers to memory.
+struct Footprint {
+  int group_size = 1;
+  // For one item.
+  int registers = 32;
+  int sums = 4;
 };
 
 struct Choice;
@@ -26,6 +47,8 @@ struct Variant {
   // Adds each parameter set that is valid for the task and the target; none for another kind.
   void (*offer)(const Variant&, const Task&, const Target&, std::vector<Choice>&);
   KernelCall (*write)(const Task&, const Target&, const Parameters&);
+  // Whether untuned programs use it wherever it is offered, because it is what the user asked for.
+  bool is_preferred = false;
 };
 
 struct Choice {
@@ -33,6 +56,7 @@ struct Choice {
   Parameters parameters;
   // An estimate that ranks the choices for one task. Untuned, the lowest is used.
   double cost;
+  Footprint footprint;
 
   // Such as "depthwise group=64 columns=2". Tuning files store this.
   std::string name() const;
@@ -41,7 +65,8 @@ struct Choice {
   }
 };
 
-// Every way to run the task, the most promising first. Never empty.
+// Every way to run the task, the most promising first. Never empty. Those whose footprint is too
+// large for the device's family come last.
 std::vector<Choice> choices_for(const Task& task, const Target& target);
 
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name);
@@ -65,11 +90,14 @@ Variant gather_variant();
 Variant resample_variant();
 Variant pool_variant();
 Variant depthwise_variant();
+Variant half_sums_depthwise_variant();
 Variant reduce_variant();
 Variant normalize_variant();
 Variant direct_conv_variant();
 Variant image_conv_variant();
-Variant half_conv_variant();
+Variant half_products_conv_variant();
+Variant half_sums_conv_variant();
+Variant integer_conv_variant();
 Variant tiled_conv_variant();
 Variant winograd_conv_variant();
 Variant tensor_core_conv_variant();

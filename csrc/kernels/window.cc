@@ -10,10 +10,10 @@ namespace {
 
 int64_t pixel_count(const Task& task) { return element_count(rows_of(task.output.view).shape); }
 
-KernelCall write_pool(const Task& task, const Target&, const Parameters& parameters) {
+KernelCall write_pool(const Task& task, const Target& target, const Parameters& parameters) {
   const auto& [kind, window] = *task.as<op::Pool>();
   const Shape& in = task.inputs[0].shape();
-  KernelWriter writer;
+  KernelWriter writer(target.device);
   write_window(writer, task.inputs[0].view, window, task.output.shape());
   writer.load("load_input", task.inputs[0]);
   writer.constant("MAXIMUM", kind == op::Pool::Kind::kMax);
@@ -25,8 +25,8 @@ KernelCall write_pool(const Task& task, const Target&, const Parameters& paramet
   return std::move(writer).finish_flat("pool.cl", parameters[0], pixel_count(task), in[3]);
 }
 
-KernelCall write_resample(const Task& task, const Target&, const Parameters& parameters) {
-  KernelWriter writer;
+KernelCall write_resample(const Task& task, const Target& target, const Parameters& parameters) {
+  KernelWriter writer(target.device);
   write_image(writer, task.inputs[0].view, task.output.shape());
   writer.load("load_input", task.inputs[0]);
   for (const auto& [axis, table] : {std::pair{"_down", 1}, {"_across", 3}}) {
@@ -63,25 +63,32 @@ void offer_pool(const Variant& variant, const Task& task, const Target& target,
   offer_group_sizes({&variant, {}, cost}, target, choices);
 }
 
+template <LoadAs form>
 void offer_depthwise(const Variant& variant, const Task& task, const Target& target,
                      std::vector<Choice>& choices) {
-  if (!is_depthwise(task)) return;
+  if (!is_depthwise(task) || (form == LoadAs::kHalves && !may_sum_in_half(task, target))) return;
   const op::Window& window = task.as<op::Conv>()->window;
   const op::Slide& slide = window[1];
   for (const int columns : {1, 2, 4}) {
     if (columns > 1 && (slide.dilation > 1 || slide.stride >= slide.size || !unrolls(task))) break;
     const int64_t loads = window[0].size * (2 * slide.size + (columns - 1) * slide.stride);
     const double cost = strip_cost(task, columns, loads, target.device);
-    offer_group_sizes({&variant, {0, columns}, cost}, target, choices);
+    // The sums, and a line of the window with its weights.
+    const int quads = columns + loads / window[0].size;
+    const Footprint footprint{1, 16 + quads * (form == LoadAs::kHalves ? 2 : 4), 4 * columns};
+    offer_group_sizes({&variant, {0, columns}, cost, unrolls(task) ? footprint : Footprint()},
+                      target, choices);
   }
 }
 
-KernelCall write_depthwise(const Task& task, const Target&, const Parameters& parameters) {
+template <LoadAs form>
+KernelCall write_depthwise(const Task& task, const Target& target, const Parameters& parameters) {
   const Shape& out = task.output.shape();
   const int columns = parameters[1];
   const int64_t strips = ceil_div(out[2], columns);
-  KernelWriter writer;
-  write_depthwise_window(writer, task, columns > 1);
+  KernelWriter writer(target.device);
+  write_depthwise_window(writer, task, columns > 1, form);
+  writer.type("Quad", quad_type(form));
   writer.constant("COLUMNS", columns);
   writer.divisor("strips_per_line", strips);
   writer.constant("UNROLLS_WINDOW", unrolls(task));
@@ -120,12 +127,13 @@ void write_window(KernelWriter& writer, const View& image, const op::Window& win
   }
 }
 
-void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns) {
+void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns,
+                            LoadAs form) {
   const op::Conv& conv = *task.as<op::Conv>();
   write_window(writer, task.inputs[0].view, conv.window, task.output.shape(), fixed_columns);
   writer.real("pad_value", conv.pad_value);
-  writer.load("load_input", task.inputs[0]);
-  writer.load_by_row("load_filter", task.inputs[1]);
+  writer.load("load_input", task.inputs[0], form);
+  writer.load_by_row("load_filter", task.inputs[1], form);
 }
 
 Variant pool_variant() { return {"pool", {"group"}, offer_pool, write_pool}; }
@@ -133,7 +141,17 @@ Variant resample_variant() {
   return {"resample", {"group"}, offer_for<op::Resample>, write_resample};
 }
 Variant depthwise_variant() {
-  return {"depthwise", {"group", "columns"}, offer_depthwise, write_depthwise};
+  return {"depthwise",
+          {"group", "columns"},
+          offer_depthwise<LoadAs::kValues>,
+          write_depthwise<LoadAs::kValues>};
+}
+Variant half_sums_depthwise_variant() {
+  return {"half_sums_depthwise",
+          {"group", "columns"},
+          offer_depthwise<LoadAs::kHalves>,
+          write_depthwise<LoadAs::kHalves>,
+          true};
 }
 
 }  // namespace clpace

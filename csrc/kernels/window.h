@@ -13,6 +13,7 @@ void write_window(KernelWriter& writer, const View& image, const op::Window& win
                   const Shape& output, bool fixed_columns = false);
 
 // The window, `load_input` and `load_filter` of a depthwise convolution.
-void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns);
+void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns,
+                            LoadAs form = LoadAs::kValues);
 
 }  // namespace clpace

@@ -11,7 +11,12 @@ Task reindex_output(Task task, const std::function<View(const View&)>& reindex) 
   return task;
 }
 
-KernelWriter::KernelWriter() { file("halves", "halves_as_bits.cl"); }
+KernelWriter::KernelWriter(const DeviceFacts& device)
+    : max_parameter_bytes_(device.max_parameter_bytes) {
+  file("halves", device.half_arithmetic ? "halves_native.cl" : "halves_as_bits.cl");
+  constant("FORCES_INLINING", !device.is_rusticl);
+  constant("EXACT_DIVISION", device.exact_division);
+}
 
 void KernelWriter::returns(const std::string& name, const std::string& expression) {
   function(name, cat("return ", expression, ';'));
@@ -35,10 +40,10 @@ Accessor KernelWriter::load(const std::string& name, const Operand& operand, Loa
   return accessor;
 }
 
-void KernelWriter::load_by_row(const std::string& name, const Operand& operand) {
+void KernelWriter::load_by_row(const std::string& name, const Operand& operand, LoadAs form) {
   const Accessor accessor = Accessor::reading(arguments_, operand);
   function(name, cat("const int at = ", arguments_.offset(rows_of(operand.view), "$1"),
-                     ";\n  return ", accessor.quad("at", "$2"), ';'));
+                     ";\n  return ", accessor.quad("at", "$2", form), ';'));
 }
 
 void KernelWriter::epilogue(const std::string& name, const Epilogue& epilogue) {
@@ -46,14 +51,19 @@ void KernelWriter::epilogue(const std::string& name, const Epilogue& epilogue) {
   std::string code;
   for (size_t i = 0; i < epilogue.terms.size(); ++i) {
     const Epilogue::Term& term = epilogue.terms[i];
-    std::string value = "$1";
-    if (term.kind == Kind::kScalar) {
-      value = arguments_.scalar(epilogue.scalars[term.arguments[0]]);
-    } else if (term.kind == Kind::kOperand) {
-      const Operand& operand = epilogue.operands[term.arguments[0]];
+    const auto load = [&](size_t index) {
+      const Operand& operand = epilogue.operands[index];
       code +=
           cat("const int at", i, " = ", arguments_.offset(rows_of(operand.view), "$2"), ";\n  ");
-      value = Accessor::reading(arguments_, operand).quad(cat("at", i), "$3");
+      return Accessor::reading(arguments_, operand).quad(cat("at", i), "$3");
+    };
+    std::string value = "$1";
+    if (term.kind == Kind::kResult && epilogue.result_scales) {
+      value += " * " + load(*epilogue.result_scales);
+    } else if (term.kind == Kind::kScalar) {
+      value = arguments_.scalar(epilogue.scalars[term.arguments[0]]);
+    } else if (term.kind == Kind::kOperand) {
+      value = load(term.arguments[0]);
     } else if (term.kind == Kind::kApply) {
       std::vector<std::string> names;
       names.reserve(term.arguments.size());
@@ -88,7 +98,7 @@ void KernelWriter::quads(int64_t rows, int64_t channels) {
 KernelCall KernelWriter::finish(std::string_view file, int64_t group_size,
                                 const std::array<int64_t, 3>& groups) && {
   constant("GROUP", group_size);
-  KernelCall call = std::move(arguments_).finish();
+  KernelCall call = std::move(arguments_).finish(max_parameter_bytes_);
   call.source += expand_template(file, std::move(definitions_));
   call.group_size = group_size;
   call.groups = groups;

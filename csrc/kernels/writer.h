@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "device/facts.h"
 #include "kernels/accessor.h"
 #include "kernels/template.h"
 
@@ -11,7 +12,7 @@ namespace clpace {
 // side.
 class KernelWriter {
  public:
-  KernelWriter();
+  explicit KernelWriter(const DeviceFacts& device);
 
   // Compiled in.
   void constant(const std::string& name, int64_t value) {
@@ -34,7 +35,7 @@ class KernelWriter {
   // name(at, channel): a quad of the operand.
   Accessor load(const std::string& name, const Operand& operand, LoadAs form = LoadAs::kValues);
   // name(row, channel): the same, by the number of the row.
-  void load_by_row(const std::string& name, const Operand& operand);
+  void load_by_row(const std::string& name, const Operand& operand, LoadAs form);
   // name(result, row, channel): the epilogue's last term.
   void epilogue(const std::string& name, const Epilogue& epilogue);
 
@@ -51,6 +52,7 @@ class KernelWriter {
                          int64_t channels) &&;
 
  private:
+  int max_parameter_bytes_;
   Arguments arguments_;
   Definitions definitions_;
 };

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "lowering/epilogue_fusion.h"
+#include "lowering/quantization.h"
 #include "lowering/task.h"
 
 namespace clpace {
@@ -30,12 +31,12 @@ class Lowering {
 
   Lowered run() && {
     for (const Value input : graph_.inputs) {
-      places_[input] = allocate(graph_[input].type, graph_[input].shape, Tensor::Role::kInput);
+      places_[input] = allocate({graph_[input].type}, graph_[input].shape, Tensor::Role::kInput);
     }
     std::vector<std::pair<Value, Operand>> copied_outputs;
     for (const Value output : graph_.outputs) {
       const Node& node = graph_[output];
-      const Operand place = allocate(node.type, node.shape, Tensor::Role::kOutput);
+      const Operand place = allocate({node.type}, node.shape, Tensor::Role::kOutput);
       if (!claim(output, place)) copied_outputs.emplace_back(output, place);
     }
     for (Value value = graph_.size(); value-- > 0;) {
@@ -57,9 +58,14 @@ class Lowering {
   }
 
  private:
-  Operand allocate(DType type, const Shape& shape, Tensor::Role role) {
-    if (role == Tensor::Role::kScratch && type == DType::kF32) type = float_storage_;
-    const Format format{type};
+  // In which a value is kept between launches.
+  Format scratch_format(Value value) const {
+    const Node& node = graph_[value];
+    const Format plain{node.type == DType::kF32 ? float_storage_ : node.type};
+    return node.levels ? byte_format(*node.levels).value_or(plain) : plain;
+  }
+
+  Operand allocate(const Format& format, const Shape& shape, Tensor::Role role) {
     lowered_.tensors.push_back(
         {role, element_count(shape) * format.element_bytes(), -1, -1, format});
     return {format, View::dense(shape), static_cast<int>(lowered_.tensors.size()) - 1};
@@ -67,7 +73,8 @@ class Lowering {
 
   Operand place_of(Value value) {
     std::optional<Operand>& place = places_[value];
-    if (!place) place = allocate(graph_[value].type, graph_[value].shape, Tensor::Role::kScratch);
+    if (!place)
+      place = allocate(scratch_format(value), graph_[value].shape, Tensor::Role::kScratch);
     return *place;
   }
 
@@ -158,7 +165,7 @@ class Lowering {
         copy(source, target.viewed(*seen), value);
         return;
       }
-      target = allocate(node.type, source.shape(), Tensor::Role::kScratch);
+      target = allocate(scratch_format(value), source.shape(), Tensor::Role::kScratch);
       copy(source, target, value);
       source = target.viewed(View::dense(node.shape));
     }
@@ -171,9 +178,7 @@ class Lowering {
 
   void copy(const Operand& from, const Operand& to, Value reason) {
     if (element_count(to.shape()) == 0) return;
-    Task task;
-    task.epilogue = {{{Epilogue::Term::Kind::kOperand, from.format.value_type(), {0}}}, {from}};
-    task.output = to;
+    Task task = copy_task(from, to);
     task.values = {reason};
     task.origins = graph_[reason].origins;
     emit(std::move(task));
@@ -223,13 +228,14 @@ class Lowering {
         define(member, {Epilogue::Term::Kind::kResult, node.type});
       }
     }
+    quantize_weights(task);
     if (task.as<op::Gather>() && !task.inputs[1].constant) task.fault = fault_flag();
     emit(std::move(task), main_origin);
   }
 
   Operand fault_flag() {
     if (!lowered_.fault_tensor) {
-      lowered_.fault_tensor = allocate(DType::kI32, {}, Tensor::Role::kOutput).tensor;
+      lowered_.fault_tensor = allocate({DType::kI32}, {}, Tensor::Role::kOutput).tensor;
     }
     return {{DType::kI32}, {}, *lowered_.fault_tensor};
   }

@@ -1,6 +1,25 @@
 #include "lowering/task.h"
 
+#include <algorithm>
+
 namespace clpace {
+
+Task copy_task(const Operand& from, const Operand& to) {
+  Task task;
+  task.epilogue = {{{Epilogue::Term::Kind::kOperand, from.format.value_type(), {0}}}, {from}};
+  task.output = to;
+  return task;
+}
+
+bool is_quantized(const Task& task) {
+  const auto rounds = [](const Epilogue::Term& term) {
+    return term.kind == Epilogue::Term::Kind::kApply &&
+           (term.fn == Fn::kRoundHalfEven || term.fn == Fn::kRoundHalfAway);
+  };
+  return (!task.inputs.empty() && task.inputs[0].format.quantization) ||
+         std::any_of(task.epilogue.terms.begin(), task.epilogue.terms.end(), rounds) ||
+         std::any_of(task.prologue.begin(), task.prologue.end(), is_quantized);
+}
 
 Task without_weights(Task task) {
   const auto own = [](Constant& constant) {

@@ -35,6 +35,8 @@ struct Epilogue {
   std::vector<Term> terms;
   std::vector<Operand> operands;  // broadcast to the output's shape
   std::vector<Constant> scalars;
+  // An operand that multiplies the result before any term sees it.
+  std::optional<size_t> result_scales;
 };
 
 // The work of one launch: at most one operation that is not elementwise, then the epilogue.
@@ -73,6 +75,11 @@ void for_each_operand(MaybeConstTask& task, const Visit& visit) {
   visit(task.output);
   if (task.fault) visit(*task.fault);
 }
+
+Task copy_task(const Operand& from, const Operand& to);
+
+// Whether it computes on the steps of a quantized tensor, or rounds its results to such steps.
+bool is_quantized(const Task& task);
 
 // A copy that no longer points into the model: it keeps shapes, scalars and index tables.
 Task without_weights(Task task);

@@ -43,6 +43,8 @@ struct cl_image_desc {
   X(kDeviceMaxGroupSize, 0x1004, CL_DEVICE_MAX_WORK_GROUP_SIZE) \
   X(kDeviceMaxItemSizes, 0x1005, CL_DEVICE_MAX_WORK_ITEM_SIZES) \
   X(kDeviceMaxAllocation, 0x1010, CL_DEVICE_MAX_MEM_ALLOC_SIZE) \
+  X(kDeviceMaxImageHeight, 0x1012, CL_DEVICE_IMAGE2D_MAX_HEIGHT) \
+  X(kDeviceMaxParameterSize, 0x1017, CL_DEVICE_MAX_PARAMETER_SIZE) \
   X(kDeviceImageSupport, 0x1016, CL_DEVICE_IMAGE_SUPPORT) \
   X(kDeviceMaxImageBuffer, 0x1040, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE) \
   X(kDeviceSingleFpConfig, 0x101b, CL_DEVICE_SINGLE_FP_CONFIG) \
@@ -68,6 +70,7 @@ struct cl_image_desc {
   X(kMemReadOnly, 4, CL_MEM_READ_ONLY) \
   X(kMemAllocHostPointer, 16, CL_MEM_ALLOC_HOST_PTR) \
   X(kMemCopyHostPointer, 32, CL_MEM_COPY_HOST_PTR) \
+  X(kImage2d, 0x10f1, CL_MEM_OBJECT_IMAGE2D) \
   X(kImageOverBuffer, 0x10f6, CL_MEM_OBJECT_IMAGE1D_BUFFER) \
   X(kTexelOfFour, 0x10b5, CL_RGBA) \
   X(kTexelHalf, 0x10dd, CL_HALF_FLOAT) \
@@ -77,6 +80,8 @@ struct cl_image_desc {
   X(kProgramBinarySizes, 0x1165, CL_PROGRAM_BINARY_SIZES) \
   X(kProgramBinaries, 0x1166, CL_PROGRAM_BINARIES) \
   X(kProgramBuildLog, 0x1183, CL_PROGRAM_BUILD_LOG) \
+  X(kKernelGroupSize, 0x11b0, CL_KERNEL_WORK_GROUP_SIZE) \
+  X(kKernelPrivateMemory, 0x11b4, CL_KERNEL_PRIVATE_MEM_SIZE) \
   X(kProfilingQueued, 0x1280, CL_PROFILING_COMMAND_QUEUED) \
   X(kProfilingSubmit, 0x1281, CL_PROFILING_COMMAND_SUBMIT) \
   X(kProfilingStart, 0x1282, CL_PROFILING_COMMAND_START) \
@@ -126,6 +131,7 @@ struct cl_image_desc {
 #define CLPACE_CL_OPTIONAL_FUNCTIONS(X) \
   X(clCreateImage, cl_mem, (cl_context, uint64_t, const cl_image_format*, const cl_image_desc*, \
                             void*, int32_t*)) \
+  X(clGetKernelWorkGroupInfo, int32_t, (cl_kernel, cl_device_id, uint32_t, size_t, void*, size_t*)) \
   X(clGetExtensionFunctionAddressForPlatform, void*, (cl_platform_id, const char*))
 // clang-format on
 

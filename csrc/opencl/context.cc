@@ -33,12 +33,20 @@ Buffer Context::buffer(size_t bytes, uint64_t flags, const void* content) const 
                 bytes, const_cast<void*>(content));
 }
 
-Buffer Context::image_of(const ConstantBuffer& constant, bool half) const {
+Buffer Context::image(const cl_image_desc& shape, uint64_t flags, bool half) const {
   const cl_image_format format{kTexelOfFour, half ? kTexelHalf : kTexelFloat};
+  return create("clCreateImage", api().clCreateImage, api().clReleaseMemObject, get(), flags,
+                &format, &shape, nullptr);
+}
+
+Buffer Context::image(size_t width, size_t height, bool half) const {
+  return image({kImage2d, width, height}, kMemReadWrite, half);
+}
+
+Buffer Context::image_of(const ConstantBuffer& constant, bool half) const {
   cl_image_desc shape{kImageOverBuffer, constant.bytes / (half ? 8 : 16)};
   shape.buffer = constant.buffer.get();
-  return create("clCreateImage", api().clCreateImage, api().clReleaseMemObject, get(), kMemReadOnly,
-                &format, &shape, nullptr);
+  return image(shape, kMemReadOnly, half);
 }
 
 std::shared_ptr<const Context::ConstantBuffer> Context::constant(

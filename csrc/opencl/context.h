@@ -25,6 +25,9 @@ class Context {
 
   Buffer buffer(size_t bytes, uint64_t flags = kMemReadWrite, const void* content = nullptr) const;
 
+  // Of texels of four floats or halves.
+  Buffer image(size_t width, size_t height, bool half) const;
+
   struct ConstantBuffer {
     Buffer buffer;
     size_t bytes;
@@ -36,6 +39,8 @@ class Context {
       const std::string& key, const std::function<std::vector<std::byte>()>& content);
 
  private:
+  Buffer image(const cl_image_desc& shape, uint64_t flags, bool half) const;
+
   const Device& device_;
   Hints hints_;
   Handle<cl_context> handle_;

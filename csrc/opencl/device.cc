@@ -35,12 +35,15 @@ std::optional<Device> Device::query(const Api& api, cl_platform_id platform, cl_
   const size_t row_items = number(kDeviceMaxItemSizes, std::array<size_t, 8>{1})[0];
   device.max_group_size =
       std::clamp<size_t>(std::min(number(kDeviceMaxGroupSize, size_t{1}), row_items), 1, 1024);
+  device.max_parameter_bytes =
+      std::clamp<size_t>(number(kDeviceMaxParameterSize, size_t{0}), 256, 1U << 16U);
   device.float_vector_width = std::max(1, number(kDeviceNativeFloatWidth, 1));
   device.unified_memory = number(kDeviceHostUnifiedMemory, 0U) != 0;
   device.dedicated_local_memory = number(kDeviceLocalMemoryType, 0U) == kDedicatedLocalMemory;
   device.exact_division = (number(kDeviceSingleFpConfig, uint64_t{0}) & kExactDivideAndSqrt) != 0;
   if (api.clCreateImage != nullptr && number(kDeviceImageSupport, 0U) != 0) {
     device.max_image_texels = std::min<size_t>(number(kDeviceMaxImageBuffer, size_t{0}), INT32_MAX);
+    device.max_image_lines = std::min<size_t>(number(kDeviceMaxImageHeight, size_t{0}), INT32_MAX);
   }
   if (device.has("cl_nv_device_attribute_query")) {
     device.compute_capability = number(kDeviceComputeCapabilityMajor, 0);

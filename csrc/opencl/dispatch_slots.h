@@ -27,6 +27,7 @@ constexpr size_t dispatch_slot(std::string_view function) {
       {"clCreateKernel", 34},
       {"clReleaseKernel", 37},
       {"clSetKernelArg", 38},
+      {"clGetKernelWorkGroupInfo", 40},
       {"clWaitForEvents", 41},
       {"clReleaseEvent", 44},
       {"clGetEventProfilingInfo", 45},

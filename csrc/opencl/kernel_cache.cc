@@ -50,6 +50,10 @@ std::string KernelCache::name_of(const std::string& source) const {
 }
 
 void KernelCache::prepare(const std::vector<std::string>& sources) {
+  if (context_.device().builds_kernels_apart && sources.size() > 1) {
+    for (const std::string& source : sources) prepare({source});
+    return;
+  }
   std::map<std::string, const std::string*> missing;
   {
     const std::lock_guard lock(mutex_);
@@ -111,7 +115,7 @@ KernelCache::Shared KernelCache::load(const std::string& file) const {
   Handle<cl_program> program =
       create("clCreateProgramWithBinary", api.clCreateProgramWithBinary, api.clReleaseProgram,
              context_.get(), 1U, &context_.device().id, &size, &bytes, nullptr);
-  check(build(program), "clBuildProgram");
+  check(build(program, flags_), "clBuildProgram");
   return program;
 }
 
@@ -123,12 +127,12 @@ Handle<cl_program> KernelCache::from_source(const char* text) const {
 
 // Drivers disagree on the status for a flag that they reject, so an empty kernel decides whether
 // the flags are at fault.
-int32_t KernelCache::build(const Handle<cl_program>& program) const {
-  const auto with = [&](const Handle<cl_program>& subject, const char* flags) {
-    return context_.api().clBuildProgram(subject.get(), 0, nullptr, flags, nullptr, nullptr);
+int32_t KernelCache::build(const Handle<cl_program>& program, const std::string& flags) const {
+  const auto with = [&](const Handle<cl_program>& subject, const char* options) {
+    return context_.api().clBuildProgram(subject.get(), 0, nullptr, options, nullptr, nullptr);
   };
-  const int32_t status = with(program, flags_.c_str());
-  if (status == 0 || with(from_source("kernel void empty(void) {}"), flags_.c_str()) == 0) {
+  const int32_t status = with(program, flags.c_str());
+  if (status == 0 || with(from_source("kernel void empty(void) {}"), flags.c_str()) == 0) {
     return status;
   }
   return with(program, "");
@@ -137,7 +141,10 @@ int32_t KernelCache::build(const Handle<cl_program>& program) const {
 KernelCache::Shared KernelCache::compile(const std::string& text) const {
   const Api& api = context_.api();
   Handle<cl_program> program = from_source(text.c_str());
-  const int32_t status = build(program);
+  // Everything else is OpenCL C 1.2, which drivers assume.
+  const bool needs_3_0 = context_.device().dot_product == DeviceFacts::DotProduct::kKhronos &&
+                         contains(text, "dot_4x8packed");
+  const int32_t status = build(program, needs_3_0 ? flags_ + " -cl-std=CL3.0" : flags_);
   if (status != 0) {
     const std::string log = query_text(api.clGetProgramBuildInfo, program.get(),
                                        context_.device().id, kProgramBuildLog);

@@ -25,7 +25,7 @@ class KernelCache {
   Shared find(const std::string& name);
   Shared load(const std::string& file) const;
   Handle<cl_program> from_source(const char* text) const;
-  int32_t build(const Handle<cl_program>& program) const;
+  int32_t build(const Handle<cl_program>& program, const std::string& flags) const;
   Shared compile(const std::string& text) const;
   bool save(const std::string& file, cl_program program) const;
 

@@ -22,6 +22,7 @@ class Rebuilder {
       builder_.set_origins(node.origins);
       if (node.constant) rebuilt_[value] = builder_.constant(*node.constant);
       if (node.op) rebuilt_[value] = rebuild(node, *node.op);
+      if (node.levels) builder_.promise_levels(rebuilt_[value], *node.levels);
     }
     for (const Value output : old_.outputs) builder_.output(rebuilt_[output]);
     return std::move(builder_).finish();

@@ -80,6 +80,11 @@ int launch_count(const std::vector<Tensor>& tensors) {
   return count;
 }
 
+bool can_hold(const MemoryPlan::Arena& arena, const Tensor& tensor) {
+  return arena.role == tensor.role && arena.format.storage == tensor.format.storage &&
+         (arena.format.storage == Storage::kBuffer || arena.format.type == tensor.format.type);
+}
+
 }  // namespace
 
 MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes) {
@@ -96,17 +101,18 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
     const bool scratch = tensor.role == Tensor::Role::kScratch;
     if (tensor.bytes == 0 || (tensor.first_launch < 0 && tensor.role != Tensor::Role::kOutput))
       continue;
+    const bool image = tensor.format.storage == Storage::kImage;
     Slot& slot = plan.slots[index];
     for (int arena = 0; slot.arena < 0; ++arena) {
       if (arena == static_cast<int>(plan.arenas.size())) {
-        plan.arenas.push_back({tensor.role, 0});
+        plan.arenas.push_back({tensor.role, 0, image ? tensor.format : Format()});
         occupancies.emplace_back(launches);
       }
-      if (plan.arenas[arena].role != tensor.role) continue;
+      if (!can_hold(plan.arenas[arena], tensor)) continue;
       int64_t& arena_bytes = plan.arenas[arena].bytes;
       const int64_t offset =
           scratch ? occupancies[arena].lowest_gap(tensor) : round_up(arena_bytes, kAlignment);
-      if (arena_bytes > 0 && offset + tensor.bytes > max_arena_bytes) continue;
+      if (image ? offset > 0 : arena_bytes > 0 && offset + tensor.bytes > max_arena_bytes) continue;
       slot = {arena, offset};
       arena_bytes = std::max(arena_bytes, offset + tensor.bytes);
     }

@@ -7,7 +7,7 @@
 
 namespace clpace {
 
-// Tensors packed into as few buffers as the device's allocation limit allows.
+// Tensors packed into as few buffers and images as the device's allocation limit allows.
 struct MemoryPlan {
   struct Slot {
     int arena = -1;
@@ -16,6 +16,8 @@ struct MemoryPlan {
   struct Arena {
     Tensor::Role role = Tensor::Role::kScratch;
     int64_t bytes = 0;
+    // An image holds one tensor at a time, and all of them have its type.
+    Format format;
   };
 
   std::vector<Slot> slots;  // one for each tensor

@@ -82,24 +82,62 @@ std::vector<float> in_fragments(const Constant& weights, int64_t width, int64_t 
   return packed;
 }
 
+std::vector<float> in_quads(const Constant& weights, int64_t width) {
+  const std::vector<float> panels = in_panels(weights, width, 4);
+  const auto quads = static_cast<int64_t>(panels.size()) / (4 * width);
+  Constant lines = Constant::borrow(DType::kF32, {quads, 4, width}, panels.data());
+  lines.view = lines.view.transposed({0, 2, 1});
+  return lines.floats();
+}
+
+// Of whole numbers whose sums a float holds exactly.
+std::vector<float> column_sums(const Constant& weights, int64_t width) {
+  const Matrices matrices(weights.view.shape);
+  const std::vector<float> panels = in_panels(weights, width, 1);
+  const size_t lines = matrices.taps * matrices.depth;
+  std::vector<float> sums(panels.size() / lines);
+  for (size_t line = 0; line < panels.size() / width; ++line) {
+    for (int64_t i = 0; i < width; ++i) sums[line / lines * width + i] += panels[line * width + i];
+  }
+  return sums;
+}
+
+std::vector<float> arranged(const Packing& packing, const Constant& source) {
+  switch (packing.layout) {
+    case Packing::Layout::kDense:
+      return source.floats();
+    case Packing::Layout::kPanels:
+      return in_panels(source, packing.width, packing.step);
+    case Packing::Layout::kWinograd:
+      return in_winograd_products(source, packing.width);
+    case Packing::Layout::kFragments:
+      return in_fragments(source, packing.width, packing.step);
+    case Packing::Layout::kQuads:
+      return in_quads(source, packing.width);
+    case Packing::Layout::kColumnSums:
+      break;
+  }
+  return column_sums(source, packing.width);
+}
+
 }  // namespace
 
 int64_t Packing::bytes_for(const Shape& shape) const {
   if (layout == Layout::kDense) return element_count(shape) * format.element_bytes();
   const auto [count, taps, depth, columns] = Matrices(shape);
-  const int64_t lines = layout == Layout::kPanels ? taps * round_up(depth, step)
-                        : layout == Layout::kWinograd
-                            ? kWinogradProducts * depth
-                            : round_up(taps * round_up(depth, 4), kFragmentDepth);
+  int64_t lines = taps * round_up(depth, layout == Layout::kPanels ? step : 4);
+  if (layout == Layout::kWinograd) lines = kWinogradProducts * depth;
+  if (layout == Layout::kFragments) lines = round_up(lines, kFragmentDepth);
+  if (layout == Layout::kColumnSums) lines = 1;
   return element_count({count, lines, round_up(columns, width)}) * format.element_bytes();
 }
 
 std::vector<std::byte> Packing::pack(const Constant& source) const {
-  if (layout == Layout::kDense) return source.bytes();
-  const std::vector<float> values = layout == Layout::kPanels ? in_panels(source, width, step)
-                                    : layout == Layout::kWinograd
-                                        ? in_winograd_products(source, width)
-                                        : in_fragments(source, width, step);
+  if (layout == Layout::kDense && format.type == source.type) return source.bytes();
+  std::vector<float> values = arranged(*this, source);
+  if (format.quantization) {
+    for (float& value : values) value += format.quantization->zero_point;
+  }
   const Shape shape = {static_cast<int64_t>(values.size())};
   if (format.type != DType::kF32) return Constant::of(shape, values, format.type).bytes();
   const auto* first = reinterpret_cast<const std::byte*>(values.data());

@@ -46,12 +46,26 @@ struct Launch {
   std::string variant;
   std::string choice;
   ChosenBy chosen_by = ChosenBy::kEstimate;
+  // The fewest that its items are estimated to need.
+  int registers = 0;
   // The graph's values that it computes, and the model's nodes that those stand for.
   std::vector<int> values;
   std::vector<int> origins;
 };
 
 std::string_view name_of(Launch::ChosenBy chosen_by);
+
+// What a driver has against a launch's kernel.
+struct Objection {
+  enum class Kind { kFails, kGroupTooLarge, kSpills };
+
+  Kind kind;
+  int launch;
+  std::string reason;
+  int group_limit = 0;
+
+  bool still_runs() const { return kind == Kind::kSpills; }
+};
 
 // A live node of the graph after the passes, for people to read.
 struct Operation {
@@ -83,6 +97,10 @@ struct Program {
   // OpenCL C. Each text compiles alone, and has one entry point, `run`.
   std::vector<std::string> kernels;
   std::vector<Launch> launches;
+
+  // Where the activations lie that could lie in either, and the key of the tuning entry for that.
+  Storage storage = Storage::kBuffer;
+  std::string storage_signature;
 };
 
 // The graph, the tensors and the launches, one to a line.

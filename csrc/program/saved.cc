@@ -28,17 +28,17 @@ static void from_json(const Json& json, Format& format) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tensor, role, bytes, first_launch, last_launch, format)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan::Slot, arena, offset)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan::Arena, role, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan::Arena, role, bytes, format)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan, slots, arenas)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Weights, key, bytes, format)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Binding, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Work, signature, parts, operations, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, memory, words, group_size, groups, after, work,
-                                   variant, choice, chosen_by, values, origins)
+                                   variant, choice, chosen_by, registers, values, origins)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, value, name, attributes, type, shape, operands,
                                    origins, is_output)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, graph, tensors, input_count, output_count, fault_tensor,
-                                   memory, weights, kernels, launches)
+                                   memory, weights, kernels, launches, storage, storage_signature)
 
 bool operator==(const Program& a, const Program& b) { return Json(a) == Json(b); }
 

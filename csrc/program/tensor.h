@@ -6,6 +6,13 @@ namespace clpace {
 
 enum class Storage { kBuffer, kImage };
 
+// A tensor in an image fills its texels in order, four elements to each, in lines of this many.
+// kernels/cl/common.cl has the same number.
+inline constexpr int64_t kImageWidth = 256;
+inline int64_t image_line_bytes(DType type) {
+  return 4 * kImageWidth * static_cast<int64_t>(size_of(type));
+}
+
 // value = (stored - zero_point) * scale
 struct Quantization {
   float scale = 1;

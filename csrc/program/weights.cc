@@ -50,10 +50,10 @@ int64_t Weights::add(const Constant& source, const Packing& packing) {
   // Hashing the span of storage that the view reaches is far cheaper than packing it.
   const auto [first, last] = source.view.extent();
   const size_t size = size_of(source.type);
-  key =
-      digest(cat(key, digest_of(source.storage, first * size, (last - first + 1) * size),
-                 name_of(source.type), source.view.shape, source.view.strides, name_of(format.type),
-                 static_cast<int>(packing.layout), ' ', packing.width, ' ', packing.step));
+  key = digest(cat(key, digest_of(source.storage, first * size, (last - first + 1) * size),
+                   name_of(source.type), source.view.shape, source.view.strides,
+                   name_of(format.type), static_cast<int>(packing.layout), ' ', packing.width, ' ',
+                   packing.step, ' ', format.quantization.value_or(Quantization()).zero_point));
   return offset;
 }
 

@@ -18,8 +18,13 @@ struct Packing {
     kWinograd,
     // For tensor cores whose warps take `step` columns each; see conv_tensor_core.cl.
     kFragments,
+    // [panels, taps, quads of depth, `width`, 4]
+    kQuads,
+    // [panels, `width`]: the sum of each column.
+    kColumnSums,
   };
 
+  // If it is quantized, the constant holds whole numbers and the scale is 1.
   Format format;
   Layout layout = Layout::kDense;
   int64_t width = 1;

@@ -18,7 +18,7 @@ class Backend {
   const Log& log() const { return log_; }
   const CacheFolder& cache() const { return cache_; }
   const cl::Device& device() const { return context_->device(); }
-  Target target() const { return options_.compiler.target_on(device()); }
+  Target target() const { return {device(), options_.compiler.precision}; }
   const TuningTable& tuning() const { return tuning_; }
   cl::Context& context() { return *context_; }
   cl::KernelCache& kernels() { return kernels_; }

@@ -19,22 +19,24 @@ Executable::Executable(Backend& backend, const Program& program)
 void Executable::try_launches(const Program& program, bool waits_for_each) {
   const cl::Queue queue(backend_.context());
   launches_ = std::vector<cl::Launch>(program.launches.size());
-  refusals_.clear();
-  std::map<int, std::string> refused_kernels;
+  objections_.clear();
+  // By kernel, so that the driver is asked about each only once.
+  std::map<int, std::optional<Objection>> verdicts;
   cl::Event last;
   for (size_t i = 0; i < launches_.size(); ++i) {
     const Launch& launch = program.launches[i];
+    const auto [entry, is_new] = verdicts.try_emplace(launch.kernel);
+    std::optional<Objection>& verdict = entry->second;
+    const auto runs = [&] { return !verdict || verdict->still_runs(); };
     try {
-      if (refused_kernels.count(launch.kernel) == 0) {
-        launches_[i] = bind(program, launch);
-        last = queue.enqueue_with_event(launches_[i]);
-        if (waits_for_each) queue.wait(last);
-        continue;
-      }
+      if (runs()) launches_[i] = bind(program, launch);
+      if (is_new) verdict = examine(launches_[i]);
+      if (runs()) last = queue.enqueue_with_event(launches_[i]);
+      if (runs() && waits_for_each) queue.wait(last);
     } catch (const Error& error) {
-      refused_kernels[launch.kernel] = error.what();
+      verdict = {Objection::Kind::kFails, 0, error.what()};
     }
-    refusals_.push_back({static_cast<int>(i), refused_kernels[launch.kernel]});
+    if (verdict) objections_.emplace_back(*verdict).launch = static_cast<int>(i);
   }
   try {
     if (last && !waits_for_each) queue.wait(last);
@@ -42,6 +44,24 @@ void Executable::try_launches(const Program& program, bool waits_for_each) {
     // Some drivers refuse a launch only as it runs. Waiting for each one tells which.
     try_launches(program, true);
   }
+}
+
+std::optional<Objection> Executable::examine(const cl::Launch& launch) const {
+  const cl::Device& device = backend_.device();
+  const auto query = device.api->clGetKernelWorkGroupInfo;
+  if (query == nullptr || !device.family.has(Family::kReportsKernelLimits)) return std::nullopt;
+  size_t limit = SIZE_MAX;
+  uint64_t private_bytes = 0;
+  query(launch.kernel.get(), device.id, cl::kKernelGroupSize, sizeof limit, &limit, nullptr);
+  query(launch.kernel.get(), device.id, cl::kKernelPrivateMemory, sizeof private_bytes,
+        &private_bytes, nullptr);
+  if (launch.local[0] > limit) {
+    return Objection{Objection::Kind::kGroupTooLarge, 0,
+                     cat("its registers allow groups of at most ", limit), static_cast<int>(limit)};
+  }
+  if (private_bytes == 0) return std::nullopt;
+  return Objection{Objection::Kind::kSpills, 0,
+                   cat("it keeps ", private_bytes, " bytes in private memory")};
 }
 
 cl::Launch Executable::bind(const Program& program, const Launch& launch) {

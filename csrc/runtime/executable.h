@@ -7,13 +7,6 @@
 
 namespace clpace {
 
-// A launch that the driver will not build or run. The answer is to compile again without its
-// kernel.
-struct Refusal {
-  int launch;
-  std::string reason;
-};
-
 // A program on a device: its memory allocated, its kernels built, and every argument bound. This
 // owns all the OpenCL objects that a run uses, and keeps no reference to the program.
 class Executable {
@@ -22,8 +15,9 @@ class Executable {
   // driver fails in a way that no other kernel would mend.
   Executable(Backend& backend, const Program& program);
 
-  // Those launches cannot be enqueued.
-  const std::vector<Refusal>& refusals() const { return refusals_; }
+  // The answer to these is to compile again: see step_down. Until then, a launch may be enqueued
+  // only if it still runs.
+  const std::vector<Objection>& objections() const { return objections_; }
   const std::vector<cl::Launch>& launches() const { return launches_; }
   Memory& memory() { return memory_; }
   const Memory& memory() const { return memory_; }
@@ -35,6 +29,7 @@ class Executable {
   };
 
   void try_launches(const Program& program, bool waits_for_each);
+  std::optional<Objection> examine(const cl::Launch& launch) const;
   cl::Launch bind(const Program& program, const Launch& launch);
   cl::cl_mem object_for(const Program& program, const Binding& binding);
 
@@ -42,7 +37,7 @@ class Executable {
   Memory memory_;
   std::vector<UploadedWeights> weights_;
   std::vector<cl::Launch> launches_;
-  std::vector<Refusal> refusals_;
+  std::vector<Objection> objections_;
 };
 
 }  // namespace clpace

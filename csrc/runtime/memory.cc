@@ -11,8 +11,12 @@ Memory::Memory(const cl::Context& context, const Program& program)
     : layout_(program.memory),
       output_count_(program.output_count),
       staged_(!context.device().shares_host_memory) {
-  for (const auto& [role, bytes] : layout_.arenas) {
-    Arena& arena = arenas_.emplace_back(Arena{context.buffer(bytes)});
+  for (const auto& [role, bytes, format] : layout_.arenas) {
+    const int64_t lines = ceil_div(bytes, image_line_bytes(format.type));
+    Arena& arena = arenas_.emplace_back(
+        Arena{format.storage == Storage::kImage
+                  ? context.image(kImageWidth, lines, format.type == DType::kF16)
+                  : context.buffer(bytes)});
     if (staged_ && role != Tensor::Role::kScratch) {
       arena.staging = std::make_unique<cl::PinnedMemory>(context, bytes);
     }

@@ -18,6 +18,11 @@ Enum one_of(const std::vector<std::string>& names, const std::string& key,
   return static_cast<Enum>(match - names.begin());
 }
 
+std::optional<Storage> parse_storage(const std::string& key, const std::string& value) {
+  const auto storage = one_of<Storage>({"buffer", "image", "auto"}, key, value);
+  return value == "auto" ? std::nullopt : std::optional(storage);
+}
+
 }  // namespace
 
 Options Options::parse(const Entries& entries) {
@@ -25,11 +30,16 @@ Options Options::parse(const Entries& entries) {
   options.device = environment("CLPACE_DEVICE").value_or("");
   options.cache_dir = environment("CLPACE_CACHE_DIR").value_or(CacheFolder::default_path());
   options.compiler.forced = split(environment("CLPACE_FORCE_VARIANT").value_or(""), ',');
+  options.compiler.storage =
+      parse_storage("CLPACE_STORAGE", environment("CLPACE_STORAGE").value_or("auto"));
   for (const auto& [key, value] : entries) {
     if (key == "device") {
       options.device = value;
     } else if (key == "precision") {
-      options.compiler.precision = one_of<Precision>({"fp32", "fp16"}, key, value);
+      options.compiler.precision =
+          one_of<Precision>({kPrecisionNames.begin(), kPrecisionNames.end()}, key, value);
+    } else if (key == "storage") {
+      options.compiler.storage = parse_storage(key, value);
     } else if (key == "flush") {
       options.flush = parse_flush_policy(value);
     } else if (key == "cache_dir") {
@@ -46,7 +56,7 @@ Options Options::parse(const Entries& entries) {
       options.hints.priority = one_of<cl::Hints::Level>({"high", "normal", "low"}, key, value);
     } else {
       fail("unknown option \"", key, "\". Valid options: device, precision, flush, cache_dir, ",
-           "max_delegated_partitions, log_level, performance_hint, priority_hint");
+           "max_delegated_partitions, log_level, storage, performance_hint, priority_hint");
     }
   }
   return options;

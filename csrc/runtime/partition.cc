@@ -66,7 +66,7 @@ Json Partition::report() const {
   Json report = Json::object({{"id", id_},
                               {"runtime", runtime_},
                               {"device", backend_->device().name},
-                              {"precision", backend_->target().half ? "fp16" : "fp32"},
+                              {"precision", name_of(backend_->target().precision)},
                               {"nodes_taken", describe(taken_)},
                               {"nodes_left", describe(*left_)},
                               {"launches", 0},

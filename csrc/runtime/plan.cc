@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/stopwatch.h"
+#include "compiler/step_down.h"
 #include "kernels/signature.h"
 
 namespace clpace {
@@ -32,29 +33,39 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            std::vector<std::string> origin_names)
     : backend_(std::move(backend)), origin_names_(std::move(origin_names)) {
   CompileOptions options = backend_->options().compiler;
-  do {
-    if (executable_) avoid_refused_kernels(options);
-    executable_.reset();
-    program_ = compile(graph, backend_->device(), backend_->tuning(), options, &tasks_);
-    Stopwatch watch;
-    executable_ = std::make_unique<Executable>(*backend_, program_);
-    compile_us_ += watch.lap_us();
-  } while (!executable_->refusals().empty());
-
+  while (!build(graph, options)) executable_.reset();
   for (Weights& weights : program_.weights) weights.parts.clear();
   dispatcher_ =
       std::make_unique<Dispatcher>(*backend_, *executable_, key_of(program_, backend_->device()));
 }
 
-void Plan::avoid_refused_kernels(CompileOptions& options) const {
+// Returns false, having narrowed the options, if it is worth trying again.
+bool Plan::build(const Graph& graph, CompileOptions& options) {
+  program_ = compile(graph, backend_->device(), backend_->tuning(), options, &tasks_);
+  Stopwatch watch;
+  try {
+    executable_ = std::make_unique<Executable>(*backend_, program_);
+  } catch (const Error& error) {
+    if (program_.storage == Storage::kBuffer) throw;
+    backend_->log()(LogLevel::kWarning, "using buffers in place of images, because ", error.what());
+    options.storage = Storage::kBuffer;
+    return false;
+  }
+  compile_us_ += watch.lap_us();
+  if (!step_down(options, program_, executable_->objections())) return true;
+  announce_objections();
+  return false;
+}
+
+// That a kernel does not fit the registers is routine. That it fails is not.
+void Plan::announce_objections() const {
   std::set<int> announced;
-  for (const auto& [index, reason] : executable_->refusals()) {
-    const Launch& launch = program_.launches[index];
-    if (launch.chosen_by == Launch::ChosenBy::kFallback) fail(reason);
-    options.refused.insert(launch.work.signature);
+  for (const Objection& objection : executable_->objections()) {
+    const Launch& launch = program_.launches[objection.launch];
     if (!announced.insert(launch.kernel).second) continue;
-    backend_->log()(LogLevel::kWarning, "replacing the kernel \"", launch.choice,
-                    "\" with the portable one, because ", reason);
+    backend_->log()(
+        objection.kind == Objection::Kind::kFails ? LogLevel::kWarning : LogLevel::kInfo,
+        "replacing the kernel \"", launch.choice, "\", because ", objection.reason);
   }
 }
 
@@ -85,6 +96,9 @@ void Plan::report(Json& report) const {
   }
   int64_t weight_bytes = 0;
   for (const Weights& weights : program_.weights) weight_bytes += weights.bytes;
+  report["storage"] = program_.storage == Storage::kImage ? "image" : "buffer";
+  if (backend_->device().max_image_lines > 0)
+    report["storage_signature"] = program_.storage_signature;
   report["activation_bytes"] = program_.memory.scratch_bytes();
   report["peak_live_bytes"] = peak_live_bytes(program_.tensors);
   report["weight_bytes"] = weight_bytes;

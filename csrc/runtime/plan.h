@@ -13,7 +13,7 @@ namespace clpace {
 // to the device.
 class Plan {
  public:
-  // Compiles, and compiles again for as long as the driver refuses a kernel that has a stand-in.
+  // Compiles, and compiles again for as long as the driver objects to a kernel that has a stand-in.
   // `origin_names` names the model's nodes, by the numbers given to Builder::set_origin.
   Plan(std::shared_ptr<Backend> backend, const Graph& graph, std::vector<std::string> origin_names);
 
@@ -34,7 +34,8 @@ class Plan {
   Backend& backend() const { return *backend_; }
 
  private:
-  void avoid_refused_kernels(CompileOptions& options) const;
+  bool build(const Graph& graph, CompileOptions& options);
+  void announce_objections() const;
 
   std::shared_ptr<Backend> backend_;
   std::vector<std::string> origin_names_;

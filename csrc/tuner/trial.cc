@@ -13,11 +13,23 @@
 namespace clpace {
 namespace {
 
-// Integers are zero, which is a valid index.
-Constant noise(DType type, int64_t count, float scale, std::minstd_rand& random) {
-  std::vector<float> values(count);
+// Small enough that long sums stay within the range of activations and of halves. A quantized
+// tensor gets a few steps around its zero, and other integers are zero, which is a valid index.
+Constant noise(const Operand& operand, int64_t count, std::minstd_rand& random) {
+  const auto& [stored, storage, quantization] = operand.format;
+  const DType type = operand.constant ? operand.constant->type : stored;
+  const float scale = quantization ? 4 : operand.constant ? 0.1F : 1;
   std::uniform_real_distribution<float> uniform(-scale, scale);
-  if (is_float(type)) std::generate(values.begin(), values.end(), [&] { return uniform(random); });
+  std::vector<float> values(count);
+  for (float& value : values) {
+    if (quantization) {
+      const float level = std::clamp<float>(std::rint(uniform(random)) + quantization->zero_point,
+                                            INT8_MIN, INT8_MAX);
+      value = operand.constant ? level - quantization->zero_point : level;
+    } else if (is_float(type)) {
+      value = uniform(random);
+    }
+  }
   return Constant::of({count}, values, type);
 }
 
@@ -45,14 +57,14 @@ bool rounds_values(const Task& task) {
                      });
 }
 
-std::vector<float> result_of(const cl::Launch& launch, const Operand& output, int64_t output_bytes,
-                             Memory& memory, const cl::Queue& queue) {
+std::vector<float> result_of(const std::vector<const cl::Launch*>& launches, const Operand& output,
+                             int64_t output_bytes, Memory& memory, const cl::Queue& queue) {
   // All ones is NaN, so that an element that the kernel skips is noticed.
   std::vector<std::byte> bytes(output_bytes, std::byte{0xff});
   void* const target = bytes.data();
   try {
     queue.write(memory.object_of(output.tensor), 0, bytes.size(), target);
-    queue.enqueue(launch);
+    for (const cl::Launch* launch : launches) queue.enqueue(*launch);
     memory.download(queue, &target);
     memory.deliver(&target);
   } catch (const Error&) {
@@ -97,37 +109,52 @@ std::vector<double> typical_times(const std::vector<const cl::Launch*>& launches
 }  // namespace
 
 Trial::Trial(Backend& backend, Task task) : backend_(backend), task_(std::move(task)) {
-  // Small enough that long sums stay within the range of activations and of halves.
-  constexpr float kWeightScale = 0.1F;
   std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): trials must repeat
-  const auto reach = [](const View& view) { return view.extent().second + 1; };
-  const auto add_tensor = [&](Operand& operand, Tensor::Role role) {
-    operand.tensor = static_cast<int>(tensors_.size());
-    const int64_t bytes = reach(operand.view) * operand.format.element_bytes();
-    tensors_.push_back({role, bytes, 0, 0, operand.format});
+  const auto reach = [](const View& view) { return round_up(view.extent().second + 1, 4); };
+  const auto add_tensor = [&](const Operand& operand, Tensor::Role role, Storage storage) {
+    Operand whole{operand.format, View::dense({reach(operand.view)}),
+                  static_cast<int>(tensors_.size())};
+    whole.format.storage = storage;
+    tensors_.push_back({role, whole.shape()[0] * whole.format.element_bytes(), 0, 0, whole.format});
+    return whole;
   };
+
+  std::vector<std::pair<Operand*, Operand>> edges;
   for_each_read(task_, [&](Operand& operand) {
     if (!operand.constant) {
-      add_tensor(operand, Tensor::Role::kInput);
-      inputs_.push_back(noise(operand.format.type, reach(operand.view), 1, random));
+      edges.emplace_back(&operand, add_tensor(operand, Tensor::Role::kInput, Storage::kBuffer));
+      inputs_.push_back(noise(operand, reach(operand.view), random));
     } else if (Constant& constant = *operand.constant; !constant.storage) {
-      constant.storage = noise(constant.type, reach(constant.view), kWeightScale, random).storage;
+      constant.storage = noise(operand, reach(constant.view), random).storage;
     }
   });
-  add_tensor(task_.output, Tensor::Role::kOutput);
+  edges.emplace_back(&task_.output,
+                     add_tensor(task_.output, Tensor::Role::kOutput, Storage::kBuffer));
+  output_ = edges.back().second.viewed(task_.output.view);
   task_.fault.reset();
+
+  // The host reaches an image through a buffer.
+  for (const auto& [operand, buffer] : edges) {
+    operand->tensor = buffer.tensor;
+    if (operand->format.storage == Storage::kBuffer) continue;
+    const Operand image = add_tensor(*operand, Tensor::Role::kScratch, Storage::kImage);
+    operand->tensor = image.tensor;
+    copies_.push_back(copy_task(buffer, image));
+    if (operand == &task_.output) copies_.push_back(copy_task(image, buffer));
+  }
 }
 
 Program Trial::program_for(const std::vector<Choice>& choices) const {
   const Target target = backend_.target();
-  const auto inputs = static_cast<int>(inputs_.size());
-  size_t selected = 0;
-  return assemble({std::vector(choices.size() + 1, task_), tensors_, inputs, 1}, target,
-                  [&](const Task& task) -> Selection {
-                    if (selected++ == 0) return portable_selection(task, target);
-                    const Choice& choice = choices[selected - 2];
-                    return {choice, Launch::ChosenBy::kForce, choice.write(task, target)};
-                  });
+  Lowered lowered{std::vector(choices.size() + 1, task_), tensors_,
+                  static_cast<int>(inputs_.size()), 1};
+  lowered.tasks.insert(lowered.tasks.end(), copies_.begin(), copies_.end());
+  size_t launch = 0;
+  return assemble(std::move(lowered), target, [&](const Task& task) -> Selection {
+    if (launch++ == 0 || launch > choices.size() + 1) return portable_selection(task, target);
+    const Choice& choice = choices[launch - 2];
+    return {choice, Launch::ChosenBy::kForce, choice.write(task, target)};
+  });
 }
 
 std::vector<std::string> Trial::sources(const std::vector<Choice>& choices) const {
@@ -141,32 +168,42 @@ std::vector<std::string> Trial::sources(const std::vector<Choice>& choices) cons
 std::vector<Measurement> Trial::measure(const std::vector<Choice>& choices, int rounds) const {
   const Program program = program_for(choices);
   Executable executable(backend_, program);
-  std::vector<Measurement> all;
-  all.reserve(program.launches.size());
-  for (const Launch& launch : program.launches) {
-    all.push_back({launch, digest(program.kernels[launch.kernel])});
+  const std::vector<cl::Launch>& launches = executable.launches();
+  std::vector<Measurement> all(choices.size() + 1);
+  for (size_t i = 0; i < all.size(); ++i) {
+    all[i] = {program.launches[i], digest(program.kernels[program.launches[i].kernel])};
   }
-  for (const Refusal& refusal : executable.refusals()) all[refusal.launch].error = refusal.reason;
-  if (!all[0].error.empty()) fail(all[0].error);
+  for (const Objection& objection : executable.objections()) {
+    if (objection.still_runs()) continue;
+    if (program.launches[objection.launch].chosen_by == Launch::ChosenBy::kFallback)
+      fail(objection.reason);
+    all[objection.launch].error = objection.reason;
+  }
 
   const cl::Queue queue(backend_.context(), /*profiling=*/true);
   std::vector<const void*> inputs;
   inputs.reserve(inputs_.size());
   for (const Constant& input : inputs_) inputs.push_back(input.storage.get());
   executable.memory().upload(queue, inputs.data());
-  const auto result = [&](size_t launch) {
-    return result_of(executable.launches()[launch], task_.output, tensors_.back().bytes,
-                     executable.memory(), queue);
+  const auto result = [&](size_t subject) {
+    std::vector<const cl::Launch*> order;
+    for (size_t copy = all.size(); copy < launches.size(); ++copy) order.push_back(&launches[copy]);
+    order.insert(order.end() - (task_.output.format.storage == Storage::kImage ? 1 : 0),
+                 &launches[subject]);
+    return result_of(order, output_, tensors_[output_.tensor].bytes, executable.memory(), queue);
   };
 
   const std::vector<float> expected = result(0);
-  const double tolerance = backend_.target().half || rounds_values(task_) ? 3e-3 : 2e-5;
+  const Precision precision = backend_.target().precision;
+  const double tolerance = precision == Precision::kFp16Fast                       ? 3e-2
+                           : precision == Precision::kFp16 || rounds_values(task_) ? 3e-3
+                                                                                   : 2e-5;
   std::vector<const cl::Launch*> right;
   for (size_t i = 1; i < all.size(); ++i) {
     if (!all[i].error.empty()) continue;
     try {
       if (!agree(result(i), expected, tolerance)) fail("wrong result");
-      right.push_back(&executable.launches()[i]);
+      right.push_back(&launches[i]);
     } catch (const Error& error) {
       all[i].error = error.what();
     }

@@ -24,11 +24,15 @@ class Trial {
   std::vector<Measurement> measure(const std::vector<Choice>& choices, int rounds) const;
 
  private:
-  // Its launches are the portable kernel and then each choice.
+  // Its launches are the portable kernel, each choice, and the copies.
   Program program_for(const std::vector<Choice>& choices) const;
 
   Backend& backend_;
   Task task_;
+  // To and from images. The copy of the result comes last.
+  std::vector<Task> copies_;
+  // The result, as the host reads it.
+  Operand output_;
   std::vector<Tensor> tensors_;
   std::vector<Constant> inputs_;
 };

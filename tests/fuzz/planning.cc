@@ -1,4 +1,5 @@
 #include "kernels/variant.h"
+#include "lowering/storage.h"
 #include "passes/passes.h"
 #include "program/memory_plan.h"
 #include "targets.h"
@@ -34,7 +35,7 @@ const DeviceFacts& imaginary_gpu() {
     facts.type = DeviceFacts::Type::kGpu;
     facts.memory_bytes = facts.max_allocation_bytes = uint64_t{1} << 34U;
     facts.local_memory_bytes = facts.max_image_texels = 1U << 16U;
-    facts.max_group_size = facts.items_to_fill_unit = 256;
+    facts.max_group_size = 256;
     facts.fast_local_memory = facts.half_arithmetic = facts.long_integers = true;
     facts.tensor_cores = true;
     return facts;
@@ -43,8 +44,11 @@ const DeviceFacts& imaginary_gpu() {
 }
 
 void plan_without_device(const Graph& graph, Dice& dice) {
-  const Target target{imaginary_gpu(), dice.one_in(2)};
-  const Lowered lowered = lower(optimize(graph), target.half ? DType::kF16 : DType::kF32);
+  const Target target{imaginary_gpu(),
+                      dice.pick({Precision::kFp32, Precision::kFp16, Precision::kFp16Fast})};
+  Lowered lowered = lower(optimize(graph), target.float_type());
+  if (dice.one_in(2)) stage_edges(lowered, target.float_type());
+  if (dice.one_in(2)) store_in_images(lowered, 2048);
   MemoryPlan::of(lowered.tensors, kMaxElements);
   for (const Task& task : lowered.tasks) {
     for_each_read(task, [&](const Operand& operand) { check_bounds(operand, lowered); });

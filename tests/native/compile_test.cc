@@ -65,7 +65,7 @@ TEST_CASE("compile: the tuning and the driver's refusals decide a launch's kerne
     expected = Launch::ChosenBy::kEstimate;
   }
   SUBCASE("a refusal") {
-    options.refused = {signature};
+    options.restrictions[signature].portable = true;
     expected = Launch::ChosenBy::kFallback;
   }
   const Launch launch = compile(small_block(), device, tuning, options).launches[0];

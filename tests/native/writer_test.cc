@@ -16,7 +16,7 @@ Task scaling(const Shape& shape, float factor) {
 }
 
 KernelWriter writer_for(const Task& task) {
-  KernelWriter writer;
+  KernelWriter writer(DeviceFacts{});
   writer.output(task);
   return writer;
 }
@@ -53,8 +53,8 @@ TEST_CASE("writer: declarations are filled in, with the names of their parameter
 }
 
 TEST_CASE("writer: a kernel gets all that it declares, and nothing else") {
-  CHECK_THROWS_WITH_AS(finish_map(KernelWriter()), "the kernel needs a definition of Result",
-                       Error);
+  CHECK_THROWS_WITH_AS(finish_map(KernelWriter(DeviceFacts{})),
+                       "the kernel needs a definition of Result", Error);
   KernelWriter writer = writer_for(scaling({100, 8}, 2));
   writer.constant("SPARE", 1);
   CHECK_THROWS_WITH_AS(finish_map(writer), "the kernel does not declare SPARE", Error);
@@ -77,7 +77,7 @@ TEST_CASE("arguments: the multiplier divides exactly, up to the largest index") 
   for (const int64_t divisor : {1, 2, 3, 7, 224, 641, 1 << 20, (1 << 30) - 1}) {
     Arguments arguments;
     arguments.divisor(divisor);
-    const std::vector<int32_t> words = std::move(arguments).finish().words;
+    const std::vector<int32_t> words = std::move(arguments).finish(1024).words;
     for (const int64_t number : {int64_t{0}, divisor - 1, divisor, 2 * divisor - 1, kMaxElements}) {
       const uint64_t high = number * uint64_t{static_cast<uint32_t>(words[1])} >> 32U;
       CHECK((static_cast<uint32_t>(high + number) >> words[2]) == number / divisor);

@@ -17,7 +17,14 @@
 
 GIVEN int GROUP;
 
+// Mesa inlines everything by itself. When Clang does it first, structs end up in scratch memory.
+GIVEN int FORCES_INLINING;
+#if FORCES_INLINING
 #define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
+
 #define UNROLL _Pragma("unroll")
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL_BY(count) PRAGMA(unroll count)
@@ -26,6 +33,7 @@ GIVEN int GROUP;
 //   Half, Half4, Half8, Half16       halves as they lie in memory
 //   widen, widen4, widen8, widen16   to floats
 //   narrow4                          from floats
+//   write_halves                     to an image, rounding to nearest
 GIVEN file halves;
 
 // Granlund and Montgomery's division of a number that is not negative. The multiplier lacks its
@@ -42,6 +50,25 @@ typedef struct {
 INLINE int divide(int number, Divisor by) { return quotient(number, by.multiplier, by.shift); }
 
 INLINE bool is_within(int position, int size) { return (uint)position < (uint)size; }
+
+// Where an element lies in a tensor that is an image.
+INLINE int2 texel_of(int at) { return (int2)((at >> 2) & 255, at >> 10); }
+
+INLINE float lane_of(float4 texel, int at) {
+  const float2 pair = at & 2 ? texel.hi : texel.lo;
+  return at & 1 ? pair.hi : pair.lo;
+}
+
+// OpenCL lets a quotient be 2.5 ulp off. That would tip one that should be whole, or halfway between
+// two whole numbers, to the wrong side of a later rounding.
+GIVEN int EXACT_DIVISION;
+
+INLINE float4 divided(float4 dividend, float4 divisor) {
+  const float4 rough = dividend / divisor;
+  if (EXACT_DIVISION) return rough;
+  const float4 halves = 0.5f * rint(2 * rough);
+  return select(rough, halves, halves * divisor == dividend);
+}
 
 // Unlike fmax and fmin, these keep a NaN.
 INLINE float4 max_or_nan(float4 a, float4 b) { return select(a, b, (a < b) | isnan(b)); }

@@ -8,8 +8,10 @@
 GIVEN int COLUMNS;
 GIVEN int UNROLLS_WINDOW;
 GIVEN Divisor strips_per_line(PARAMS);
-GIVEN float4 load_input(PARAMS, int at, int channel);
-GIVEN float4 load_filter(PARAMS, int row, int channel);
+// Sums and operands: float4 or half4.
+GIVEN type Quad;
+GIVEN Quad load_input(PARAMS, int at, int channel);
+GIVEN Quad load_filter(PARAMS, int row, int channel);
 
 #if UNROLLS_WINDOW
 #define UNROLL_WINDOW UNROLL
@@ -26,25 +28,27 @@ KERNEL {
   const Slide across = slide_across(ARGS);
   const int left = tap_position(across, first_x, 0);
 
-  float4 sums[COLUMNS];
+  Quad sums[COLUMNS];
   UNROLL for (int i = 0; i < COLUMNS; ++i) sums[i] = 0;
   UNROLL_WINDOW for (int ky = 0; ky < WINDOW_HEIGHT; ++ky) {
     const int y = tap_position(down, strip.y, ky);
     const int near_y = clamp(y, 0, down.input_size - 1);
     UNROLL_WINDOW for (int kx = 0; kx < WINDOW_WIDTH; ++kx) {
-      const float4 weight = load_filter(ARGS, ky * WINDOW_WIDTH + kx, place.channel);
+      const Quad weight = load_filter(ARGS, ky * WINDOW_WIDTH + kx, place.channel);
       UNROLL for (int i = 0; i < COLUMNS; ++i) {
         const int x = left + (i * across.step + kx * across.dilation);
         // Loading regardless lets the compiler merge the loads that windows share.
         const int at = input_offset(ARGS, strip.image, near_y, clamp(x, 0, across.input_size - 1));
-        const float4 value = load_input(ARGS, at, place.channel);
-        sums[i] += (is_in_image(ARGS, y, x) ? value : (float4)pad_value(ARGS)) * weight;
+        const Quad value = load_input(ARGS, at, place.channel);
+        sums[i] += (is_in_image(ARGS, y, x) ? value : (Quad)pad_value(ARGS)) * weight;
       }
     }
   }
 
   const int first_row = output_row(ARGS, strip.image, strip.y, first_x);
   UNROLL for (int i = 0; i < COLUMNS; ++i) {
-    if (first_x + i < output_width(ARGS).value) finish(ARGS, sums[i], first_row + i, place.channel);
+    if (first_x + i < output_width(ARGS).value) {
+      finish(ARGS, convert_float4(sums[i]), first_row + i, place.channel);
+    }
   }
 }

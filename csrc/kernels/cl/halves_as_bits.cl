@@ -15,3 +15,6 @@ INLINE Half4 narrow4(float4 value) {
   vstore_half4_rte(value, 0, (half*)&bits);
   return bits;
 }
+
+// An image may round toward zero, so it is given what needs no rounding.
+#define write_halves(image, texel, value) write_imagef(image, texel, widen4(narrow4(value)))

@@ -7,7 +7,10 @@ GIVEN type Line;
 GIVEN file weights;
 // Whether the products are halves and the sums are not. One step's products are then added up first.
 GIVEN int WIDENS_PRODUCTS;
-GIVEN Sums sums_of(Line products);
+GIVEN Floats widened(Line products);
+
+INLINE Sums first_sums(PARAMS) { return 0; }
+INLINE Floats floats_of(PARAMS, Sums sums) { return converted(sums); }
 
 INLINE Line multiply_add(Line sum, Quad value, const Line lines[4], int lanes) {
   sum += value.s0 * lines[0];
@@ -26,7 +29,7 @@ INLINE void multiply_step(PARAMS, Sums sums[TILE_ROWS], const int at[TILE_ROWS],
   UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
     const Quad value = load_tap(ARGS, at[i], channel);
 #if WIDENS_PRODUCTS
-    sums[i] += sums_of(multiply_add((Line)0, value, lines, lanes));
+    sums[i] += widened(multiply_add((Line)0, value, lines, lanes));
 #else
     sums[i] = multiply_add(sums[i], value, lines, lanes);
 #endif

@@ -29,5 +29,5 @@ KERNEL {
       count += COUNTS_PADDING ? y < padded_bottom(ARGS) && x < padded_right(ARGS) : inside;
     }
   }
-  finish(ARGS, MAXIMUM ? result : result / (float)count, place.row, place.channel);
+  finish(ARGS, MAXIMUM ? result : divided(result, (float4)count), place.row, place.channel);
 }

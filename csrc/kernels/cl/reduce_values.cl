@@ -7,4 +7,4 @@ GIVEN Partial of_nothing(void);
 GIVEN Partial combine(Partial a, Partial b);
 
 INLINE Partial of_element(float4 value, int i) { return value; }
-INLINE Result result_of(Partial all, int count) { return MEAN ? all / (float)count : all; }
+INLINE Result result_of(Partial all, int count) { return MEAN ? divided(all, (float4)count) : all; }

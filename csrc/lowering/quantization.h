@@ -1,0 +1,15 @@
+// Quantized tensors and weights stay 8 bits wide in memory.
+#pragma once
+
+#include "lowering/task.h"
+
+namespace clpace {
+
+// The 8-bit format that holds these levels and zero exactly, if there is one.
+std::optional<Format> byte_format(const Levels& levels);
+
+// If the task multiplies quantized pixels by constants that are whole numbers but for a scale for
+// each output channel, gives it those numbers in 8 bits, and has its epilogue apply the scales.
+void quantize_weights(Task& task);
+
+}  // namespace clpace
