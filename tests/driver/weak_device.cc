@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <sstream>
 #include <string>
 
@@ -36,13 +37,70 @@ enum Weakness {
   kSecretive,     // it reports none of its weaknesses, and claims half arithmetic
   kLateRefusals,  // a refused launch seems to succeed, and the next wait fails
   kOtherDriver,
+  kClaimsHalf,  // for NVIDIA's driver, which compiles half types without listing them
+  kMali,
+  kAdreno650,         // as Qualcomm's driver names it; a program may hold one kernel only
+  kKernelGroupsOf32,  // as only CL_KERNEL_WORK_GROUP_SIZE tells
+  kSpillsOver8Sums,
+  kParameters1024,
+  kParameters256,
+  kInexactDivision,
+  kNoDotProduct,
+  kArmDot,
+  kArmAccumulatingDot,
+  kQualcommDot,
 };
-constexpr std::array kNames = {
-    "opencl_1_2",        "no_images",   "no_half",   "groups_of_12",         "little_local_memory",
-    "small_allocations", "no_binaries", "no_flags",  "no_extension_symbols", "no_builds",
-    "no_launches",       "gpu",         "secretive", "late_refusals",        "other_driver"};
+constexpr std::array kNames = {"opencl_1_2",
+                               "no_images",
+                               "no_half",
+                               "groups_of_12",
+                               "little_local_memory",
+                               "small_allocations",
+                               "no_binaries",
+                               "no_flags",
+                               "no_extension_symbols",
+                               "no_builds",
+                               "no_launches",
+                               "gpu",
+                               "secretive",
+                               "late_refusals",
+                               "other_driver",
+                               "claims_half",
+                               "mali",
+                               "adreno_650",
+                               "kernel_groups_of_32",
+                               "spills_over_8_sums",
+                               "parameters_1024",
+                               "parameters_256",
+                               "inexact_division",
+                               "no_dot_product",
+                               "arm_dot",
+                               "arm_dot_acc",
+                               "qcom_dot8_acc"};
+
+// An extension, and its function as its specification defines it.
+struct DotProduct {
+  Weakness weakness;
+  const char* extension;
+  const char* definition;
+};
+constexpr std::array kDotProducts = {
+    DotProduct{kArmDot, "cl_arm_integer_dot_product_int8",
+               "#define arm_dot(a, b) signed_dot(a, b)"},
+    DotProduct{kArmAccumulatingDot, "cl_arm_integer_dot_product_accumulate_int8",
+               "#define arm_dot_acc(a, b, sum) (signed_dot(a, b) + (sum))"},
+    DotProduct{kQualcommDot, "cl_qcom_dot_product8",
+               "#define qcom_dot8_acc(a, b, sum) add_sat(mixed_dot(a, b), sum)"}};
+constexpr const char* kDotFunctions = R"(
+int sum_of_lanes(int4 v) { return v.x + v.y + v.z + v.w; }
+int signed_dot(char4 a, char4 b) { return sum_of_lanes(convert_int4(a) * convert_int4(b)); }
+int mixed_dot(uint a, uint b) {
+  return sum_of_lanes(convert_int4(as_char4(a)) * convert_int4(as_uchar4(b)));
+}
+)";
 
 constexpr size_t kGroupItems = 12;
+constexpr size_t kKernelGroupItems = 32;
 constexpr uint64_t kLocalBytes = 1024;
 constexpr uint64_t kAllocationBytes = 1U << 16U;
 
@@ -50,6 +108,7 @@ constexpr int32_t kOutOfResources = -5;
 constexpr int32_t kBuildFailure = -11;
 constexpr int32_t kEarlierFailure = -14;
 constexpr int32_t kInvalidBinary = -42;
+constexpr int32_t kInvalidArgumentSize = -51;
 constexpr int32_t kInvalidOperation = -59;
 constexpr int32_t kInvalidBufferSize = -61;
 
@@ -84,15 +143,31 @@ std::nullptr_t refuse(int32_t status, int32_t* result) {
   return nullptr;
 }
 
+const DotProduct* dot_product() {
+  for (const DotProduct& product : kDotProducts) {
+    if (has(product.weakness)) return &product;
+  }
+  return nullptr;
+}
+
+size_t parameter_limit() { return has(kParameters256) ? 256 : has(kParameters1024) ? 1024 : 0; }
+
+bool hides(const std::string& extension) {
+  if (extension == "cl_khr_fp16") return has(kNoHalf);
+  return extension == "cl_khr_integer_dot_product" &&
+         (has(kNoDotProduct) || dot_product() != nullptr);
+}
+
 std::string extensions_of(cl_device_id device) {
   std::string listed;
   if (!has(kOpenCl12)) {
     std::istringstream names(query_text(SYSTEM(clGetDeviceInfo), device, kDeviceExtensions));
     for (std::string name; names >> name;) {
-      if (name != "cl_khr_fp16" || !has(kNoHalf)) listed += name + ' ';
+      if (!hides(name)) listed += name + ' ';
     }
   }
-  if (has(kNoHalf) && has(kSecretive)) listed += "cl_khr_fp16 ";
+  if (has(kClaimsHalf) || (has(kNoHalf) && has(kSecretive))) listed += "cl_khr_fp16 ";
+  if (const DotProduct* product = dot_product()) listed += product->extension + std::string(" ");
   if (has(kNoExtensionSymbols)) listed += "cl_khr_command_buffer";
   return listed;
 }
@@ -109,6 +184,11 @@ int32_t device_info(cl_device_id device, uint32_t key, size_t room, void* value,
   };
   if (key == kDeviceExtensions) return text(extensions_of(device));
   if (key == kDeviceVersion && has(kOpenCl12)) return text("OpenCL 1.2");
+  if (key == kDeviceName && has(kMali)) return text("Mali-G76 r0p0");
+  if (key == kDeviceName && has(kAdreno650)) return text("QUALCOMM Adreno(TM)");
+  if (key == kDeviceVersion && has(kAdreno650)) return text("OpenCL 2.0 Adreno(TM) 650");
+  if (key == kDeviceMaxParameterSize && parameter_limit() > 0) return number(parameter_limit());
+  if (key == kDeviceSingleFpConfig && has(kInexactDivision)) return number(uint64_t{0});
   if (key == kDriverVersion && has(kOtherDriver)) return text("another");
   if (key == kDeviceImageSupport && admits(kNoImages)) return number(0U);
   if (key == kDeviceMaxGroupSize && admits(kGroupsOf12)) return number(kGroupItems);
@@ -132,6 +212,55 @@ cl_mem create_image(cl_context context, uint64_t flags, const cl_image_format* f
   return SYSTEM(clCreateImage)(context, flags, format, shape, data, status);
 }
 
+void replace_all(std::string& text, const std::string& part, const std::string& replacement) {
+  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; at += replacement.size()) {
+    text.replace(at, part.size(), replacement);
+  }
+}
+
+// The sums in a work item's tile, by the name of each kernel that came from source.
+class TileSizes {
+ public:
+  // Returns how many kernels the program has.
+  int read(const std::string& program) {
+    const std::lock_guard lock(mutex_);
+    int count = 0;
+    std::string kernel;
+    std::istringstream lines(program);
+    for (std::string line; std::getline(lines, line);) {
+      std::string directive;
+      std::string macro;
+      std::string value;
+      std::istringstream(line) >> directive >> macro >> value;
+      if (directive != "#define") continue;
+      if (macro == "run") {
+        sums_[kernel = value] = 1;
+        ++count;
+      } else if (macro == "TILE_ROWS" || macro == "TILE_COLUMNS") {
+        sums_[kernel] *= std::stoi(value);
+      }
+    }
+    return count;
+  }
+
+  int sums_of(cl_kernel kernel) {
+    constexpr uint32_t kKernelFunctionName = 0x1190;
+    using Query = int32_t (*)(cl_kernel, uint32_t, size_t, void*, size_t*);
+    const auto query = reinterpret_cast<Query>(system_function("clGetKernelInfo"));
+    const std::lock_guard lock(mutex_);
+    return sums_[query_text(query, kernel, kKernelFunctionName)];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, int> sums_;
+};
+
+TileSizes& tile_sizes() {
+  static TileSizes sizes;
+  return sizes;
+}
+
 cl_program from_source(cl_context context, uint32_t count, const char** parts, const size_t* sizes,
                        int32_t* status) {
   ++weak_counts.source_programs;
@@ -139,9 +268,15 @@ cl_program from_source(cl_context context, uint32_t count, const char** parts, c
   for (uint32_t i = 0; i < count; ++i) {
     text.append(parts[i], sizes != nullptr ? sizes[i] : std::strlen(parts[i]));
   }
-  const std::string pragma = "#pragma OPENCL EXTENSION cl_khr_fp16";
-  for (size_t at = 0; has(kNoHalf) && (at = text.find(pragma)) != std::string::npos;) {
-    text.replace(at, pragma.size(), "#error no half arithmetic");
+  const std::string pragma = "#pragma OPENCL EXTENSION ";
+  if (tile_sizes().read(text) > 1 && has(kAdreno650)) text = "#error more than one kernel";
+  if (has(kNoHalf)) replace_all(text, pragma + "cl_khr_fp16", "#error no half arithmetic");
+  if (has(kInexactDivision)) {
+    replace_all(text, "dividend / divisor", "nextafter(nextafter(dividend / divisor, 0.0f), 0.0f)");
+  }
+  if (const DotProduct* product = dot_product()) {
+    replace_all(text, pragma + product->extension + " : enable", product->definition);
+    text.insert(0, kDotFunctions);
   }
   const char* start = text.c_str();
   return SYSTEM(clCreateProgramWithSource)(context, 1, &start, nullptr, status);
@@ -185,6 +320,28 @@ uint64_t local_bytes_of(cl_kernel kernel) {
   return bytes;
 }
 
+// A CPU driver's own answers would mean nothing for the GPU that it poses as.
+int32_t kernel_info(cl_kernel kernel, cl_device_id device, uint32_t key, size_t room, void* value,
+                    size_t* written) {
+  if (key == kKernelGroupSize && has(kKernelGroupsOf32)) {
+    *static_cast<size_t*>(value) = kKernelGroupItems;
+  } else if (key == kKernelPrivateMemory && has(kGpu)) {
+    const bool spills = has(kSpillsOver8Sums) && tile_sizes().sums_of(kernel) > 8;
+    *static_cast<uint64_t*>(value) = spills ? 64 : 0;
+  } else {
+    return SYSTEM(clGetKernelWorkGroupInfo)(kernel, device, key, room, value, written);
+  }
+  return 0;
+}
+
+// A kernel's arguments are set in order, and each is aligned to its size.
+int32_t set_argument(cl_kernel kernel, uint32_t index, size_t bytes, const void* value) {
+  thread_local size_t end = 0;
+  end = (index == 0 ? 0 : (end + bytes - 1) / bytes * bytes) + bytes;
+  if (parameter_limit() > 0 && end > parameter_limit()) return refuse(kInvalidArgumentSize);
+  return SYSTEM(clSetKernelArg)(kernel, index, bytes, value);
+}
+
 thread_local bool failure_pending = false;
 
 int32_t launch(cl_command_queue queue, cl_kernel kernel, uint32_t rank, const size_t* offset,
@@ -193,6 +350,7 @@ int32_t launch(cl_command_queue queue, cl_kernel kernel, uint32_t rank, const si
   size_t items = 1;
   for (uint32_t axis = 0; axis < rank; ++axis) items *= local[axis];
   if (has(kNoLaunches) || (has(kGroupsOf12) && items > kGroupItems) ||
+      (has(kKernelGroupsOf32) && items > kKernelGroupItems) ||
       (has(kLittleLocalMemory) && local_bytes_of(kernel) > kLocalBytes)) {
     if (!has(kLateRefusals)) return refuse(kOutOfResources);
     failure_pending = true;
@@ -232,6 +390,8 @@ void* weak_function(const char* name) {
       OWN(clCreateProgramWithBinary, from_binary),
       OWN(clBuildProgram, build),
       OWN(clGetProgramInfo, program_info),
+      OWN(clGetKernelWorkGroupInfo, kernel_info),
+      OWN(clSetKernelArg, set_argument),
       OWN(clEnqueueNDRangeKernel, launch),
       OWN(clWaitForEvents, wait),
       OWN(clGetExtensionFunctionAddressForPlatform, extension_function)};

@@ -74,10 +74,9 @@ class Net:
         tolerance, options = forced_variant.adjusted(tolerance, options)
         model = self.model(*outputs)
         session = opencl_session(model, **options)
-        assert_same(session, cpu_session(model), self.feeds, tolerance)
-        report = clpace.reports()[-1]
-        forced_variant.note(report)
-        return report
+        feeds = {name: forced_variant.as_staged(feed) for name, feed in self.feeds.items()}
+        assert_same(session, cpu_session(model), feeds, tolerance)
+        return clpace.reports()[-1]
 
 
 def session_options(*, optimize=True, cpu_fallback=True):
@@ -123,6 +122,7 @@ def assert_same(session, reference, feeds, tolerance=1e-5):
             continue
         largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
         np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * largest)
+    forced_variant.note()
 
 
 def check_node(op, *operands, opset=19, fed=1, tolerance=1e-5, **attributes):

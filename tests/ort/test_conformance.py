@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx.backend.test.loader import load_model_tests
 
+import forced_variant
 from ort.harness import cpu_session, opencl_session
 
 NEWEST_OPSET = 22
@@ -68,6 +69,7 @@ def test_cases_pass_or_are_declined():
             faults[case.name] = fault
         else:
             passed.append(case.name)
+            forced_variant.note()
     print(f"{len(passed)} passed, {len(declined)} declined: {' '.join(declined)}")
     assert faults == {}
     assert len(passed) >= 450

@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from forced_variant import launches
 from ort.harness import Net, check_node, floats, integers, weights
 
 COORDINATE_MODES = [
@@ -140,7 +141,7 @@ def test_spelled_out_normalization_is_one_launch(centered):
     variance = net.add("ReduceMean", net.add("Pow", x, 2.0), axes=[-1])
     deviation = net.add("Sqrt", net.add("Add", variance, 3e4))
     net.add("Mul", net.add("Div", x, deviation), floats(40))
-    assert net.check(optimize=False)["launches"] == 1
+    assert launches(net.check(optimize=False)) == 1
     net.check(optimize=False, precision="fp16", tolerance=2e-3)
 
 
@@ -196,4 +197,4 @@ def test_activations_and_transposes_cost_no_launch():
     x = net.add("Clip", net.add("Conv", x, weights(8, 8, 3, 3), floats(8)), 0.0, 6.0)
     x = net.add("Conv", x, weights(8, 8, 1, 1))
     net.add("Transpose", net.add("Mul", x, net.add("Sigmoid", x)), perm=[0, 2, 3, 1])
-    assert net.check(optimize=False)["launches"] == 2
+    assert launches(net.check(optimize=False)) == 2

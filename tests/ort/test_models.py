@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clpace
+from forced_variant import launches
 from ort.harness import assert_same, cpu_session, floats, integers, opencl_session
 
 
@@ -31,7 +32,7 @@ def check_whole(path, feeds_in_turn, tolerance=1e-4):
 )
 def test_float_model(real_model, name, shapes, most_launches):
     report = check_whole(real_model(name), [[floats(*shape, low=0, high=1)] for shape in shapes])
-    assert report["launches"] <= most_launches
+    assert launches(report) <= most_launches
 
 
 def test_symbolic_height_and_width(real_model):
@@ -46,7 +47,7 @@ def test_symbolic_height_and_width(real_model):
             tolerance = 1e-4 * np.abs(expected).max() + 2e-7
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
             np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
-    assert clpace.reports()[-1]["launches"] <= 80
+    assert launches(clpace.reports()[-1]) <= 80
 
 
 def test_half_model(real_model):
@@ -60,7 +61,7 @@ def test_quantized_model(real_model):
     session = opencl_session(path)
     (actual,), (expected,) = session.run(None, feeds), cpu_session(path).run(None, feeds)
     assert np.abs(actual.astype(float) - expected).max() <= 0.1 * expected.max()
-    assert clpace.reports()[-1]["launches"] <= 58
+    assert launches(clpace.reports()[-1]) <= 58
 
 
 def test_transformer_at_changing_lengths(real_model):
@@ -71,4 +72,4 @@ def test_transformer_at_changing_lengths(real_model):
 
     sizes = [(1, 7), (2, 33), (1, 1), (1, 7)]
     report = check_whole(real_model("all-MiniLM-L6-v2.onnx"), [sentences(*size) for size in sizes])
-    assert report["launches"] <= 71
+    assert launches(report) <= 71

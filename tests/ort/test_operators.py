@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from forced_variant import launches
 from ort.harness import Net, check_node, cpu_session, floats, integers, opencl_session
 
 SPECIAL = np.float32([-np.inf, -2.5, -0.0, 0, 0.5, 1.5, np.inf, np.nan])
@@ -124,7 +125,7 @@ def test_shape_arithmetic_costs_no_launch():
     ramp = net.add("Cast", net.add("Range", size, 0, -1), to=TensorProto.FLOAT)
     zeros = net.add("ConstantOfShape", net.add("Shape", x, start=-1))
     net.add("Add", x, net.add("Add", net.add("Reshape", ramp, net.add("Shape", x)), zeros))
-    assert net.check()["launches"] == 1
+    assert launches(net.check()) == 1
 
 
 @pytest.mark.parametrize("op", ["Gelu", "QuickGelu", "BiasGelu", "FastGelu"])

@@ -189,16 +189,17 @@ def check(net, outputs=None, *, resolver=REFERENCE, steps=1, tolerance=FLOAT_TOL
     tolerance, options = forced_variant.adjusted(tolerance, options)
     outputs = outputs or net.outputs()
     model = net.serialize(outputs)
-    expected = Session(model, resolver)(net.feeds)
+    feeds = [forced_variant.as_staged(feed) for feed in net.feeds]
+    expected = Session(model, resolver)(feeds)
     session = Delegated(model, **options)
     session.assert_whole()
     assert len(session.taken()[0]) == len(net.writer.operators)
-    for output, ours, theirs in zip(outputs, session(net.feeds), expected, strict=True):
+    for output, ours, theirs in zip(outputs, session(feeds), expected, strict=True):
         try:
             assert_close(ours, theirs, tolerance, steps if output.quantization else 0)
         except AssertionError as mismatch:
             raise AssertionError(f"{net.describe(output)} differs: {mismatch}") from None
-    forced_variant.note(session.reports()[0])
+    forced_variant.note()
     return session
 
 

@@ -95,6 +95,7 @@ def test_grouped_conv_2d(net, window, groups, outputs_per_group):
     net.op("CONV_2D", operands, options("Conv2D", **attributes))
 
 
+@pytest.mark.product
 @in_one_model()
 @given(sliding_windows(), st.sampled_from([1, 1, 2, 3]))
 def test_depthwise_conv_2d(net, window, multiplier):

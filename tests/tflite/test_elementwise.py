@@ -33,6 +33,7 @@ def test_unary_functions(net, shape):
         net.op(name, [positive])
 
 
+@pytest.mark.needs_fp32  # exp(80)
 @pytest.mark.parametrize("constant", [False, True])
 def test_unary_functions_at_ties_and_far_out(constant):
     values = np.float32([0, 0.5, -0.5, 1.5, 2.5, -2.5, 3, -3, 6, 20, -20, 80, -200])

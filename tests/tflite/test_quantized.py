@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clpace_models.tflite_writer import Quantization, options
+from forced_variant import launches
 from tflite import strategies as some
 from tflite.harness import (
     BUILTIN,
@@ -176,7 +177,7 @@ def test_inner_tensors_are_rounded_and_clamped_in_the_producer():
     net.op("DEQUANTIZE", [coarse], dtype=np.float32)
     session = check(net)
     assert session(net.feeds)[0].tolist() == [-114, -1.5, -0.5, 0, 0.5, 1, 3.5, 13.5]
-    assert session.reports()[0]["launches"] == 1
+    assert launches(session.reports()[0]) == 1
 
 
 @given(st.booleans())

@@ -70,6 +70,7 @@ def test_cumsum(net, shape, dtype, exclusive, reverse, data):
     net.op("CUMSUM", operands, options("Cumsum", exclusive=exclusive, reverse=reverse))
 
 
+@pytest.mark.needs_fp32  # logits of several hundred, once beta has scaled them
 @in_one_model()
 @given(some.shapes(0, 3), some.channels | st.just(1001), st.sampled_from([1.0, 0.3, 40.0]))
 def test_softmax(net, leading, classes, beta):

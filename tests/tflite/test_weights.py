@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from clpace_models.tflite_writer import Quantization, options, schema
+from forced_variant import launches
 from tflite.harness import BUILTIN, Delegated, Net, Session, assert_all_close, check
 
 
@@ -48,7 +49,7 @@ def multiply_by(net, weights, depth):
 def test_half_precision_weights_cost_no_launch():
     net = Net()
     multiply_by(net, net.op("DEQUANTIZE", [net.values((8, 12), np.float16)], dtype=np.float32), 12)
-    assert check(net).reports()[0]["launches"] == 1
+    assert launches(check(net).reports()[0]) == 1
 
 
 def test_half_precision_inputs_and_outputs():
@@ -66,7 +67,7 @@ def test_densify(block, dtype):
     if dtype == np.float16:
         weights = net.op("DEQUANTIZE", [weights], dtype=np.float32)
     multiply_by(net, weights, 12)
-    assert check(net).reports()[0]["launches"] == 1
+    assert launches(check(net).reports()[0]) == 1
 
 
 def test_sparse_weights_without_densify():
