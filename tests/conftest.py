@@ -17,6 +17,8 @@ from hypothesis import HealthCheck, Phase, settings
 
 pytest_plugins = ["forced_variant"]
 
+ROOT = Path(__file__).parents[1]
+
 # What scripts/fetch-models writes. Without a network these are missing through no fault of ours.
 DOWNLOADED_MODELS = {"resnet18", "resnet50", "all-MiniLM-L6-v2"}
 
@@ -54,6 +56,19 @@ def system_driver(unavailable):
     listing = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
     if listing.returncode != 0:
         unavailable("the test drivers need a system OpenCL driver, such as pocl-opencl-icd")
+
+
+@pytest.fixture(scope="session")
+def build_library(tmp_path_factory):
+    def build(*names):
+        library = tmp_path_factory.mktemp("driver") / f"{names[0]}.so"
+        sources = [ROOT / "tests" / "driver" / f"{name}.cc" for name in names]
+        flags = ["-std=c++17", "-shared", "-fPIC", f"-I{ROOT / 'csrc'}"]
+        compiler = os.environ.get("CXX", "c++")
+        subprocess.run([compiler, *flags, *sources, "-o", library, "-ldl"], check=True)
+        return str(library)
+
+    return build
 
 
 @pytest.fixture(scope="session")

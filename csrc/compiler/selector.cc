@@ -74,8 +74,8 @@ Selection Selector::select(const Task& task) {
 }
 
 bool Selector::joins(const Task& joined) const {
-  if (options_.forces("prologues") || options_.forces("feeders")) return true;
   if (options_.avoided.count("prologues") > 0) return false;
+  if (options_.forces("prologues") || options_.forces("feeders")) return true;
   const auto is_tuned = [&](const Task& task) {
     const std::string signature = signature_of(task, target_);
     return tuning_.has(signature) &&

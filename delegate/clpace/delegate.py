@@ -29,7 +29,7 @@ def _stock_loader() -> Callable[[str, dict[str, str]], Any]:
 def load_delegate(**options: object) -> Any:
     """A delegate to pass in an interpreter's `experimental_delegates`.
 
-    Options: device, precision, flush, cache_dir, max_delegated_partitions, log_level,
+    Options: device, precision, storage, flush, cache_dir, max_delegated_partitions, log_level,
     performance_hint and priority_hint.
     """
     return _stock_loader()(get_library_path(), checked_options(options))

@@ -1,22 +1,6 @@
-import os
-import subprocess
-
 import pytest
 
-from core.child import ROOT, Child, chosen_device
-
-
-@pytest.fixture(scope="session")
-def build_library(tmp_path_factory):
-    def build(*names):
-        library = tmp_path_factory.mktemp("driver") / f"{names[0]}.so"
-        sources = [ROOT / "tests" / "driver" / f"{name}.cc" for name in names]
-        flags = ["-std=c++17", "-shared", "-fPIC", f"-I{ROOT / 'csrc'}"]
-        compiler = os.environ.get("CXX", "c++")
-        subprocess.run([compiler, *flags, *sources, "-o", library, "-ldl"], check=True)
-        return str(library)
-
-    return build
+from core.child import Child, chosen_device
 
 
 @pytest.fixture(scope="session")

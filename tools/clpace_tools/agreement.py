@@ -11,6 +11,8 @@ from clpace_tools.model import Array
 
 _FULL_TOLERANCE = 1e-4
 _HALF_TOLERANCE = 1e-2
+# Each addition in half precision rounds the sum so far, and a layer has up to thousands of them.
+_HALF_SUMS_TOLERANCE = 5e-2
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def compare(
     expected: Sequence[Array],
     *,
     half: bool,
+    half_sums: bool = False,
     slack: Sequence[float] = (),
     tolerance: float | None = None,
 ) -> Agreement:
@@ -51,7 +54,8 @@ def compare(
     `tolerance` replaces every limit, and leaves the measure of the error as it is.
     """
     if not slack and (half or any(np.asarray(x).dtype == np.float16 for x in expected)):
-        order, usual, measure = 2.0, _HALF_TOLERANCE, "relative L2"
+        usual = _HALF_SUMS_TOLERANCE if half_sums else _HALF_TOLERANCE
+        order, measure = 2.0, "relative L2"
     else:
         order, usual, measure = math.inf, _FULL_TOLERANCE, "of the largest output"
     if tolerance is not None:

@@ -10,6 +10,7 @@ from clpace_tools.commands.bench import bench
 from clpace_tools.commands.compare import compare
 from clpace_tools.commands.demo import demo
 from clpace_tools.commands.devices import devices
+from clpace_tools.commands.doctor import doctor
 from clpace_tools.commands.explain import explain
 from clpace_tools.commands.inspect import inspect
 from clpace_tools.commands.profile import profile
@@ -27,7 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, devices, run, bench, sweep, tune, profile, compare, explain, inspect):
+for command in (demo, devices, doctor, run, bench, sweep, tune, profile, compare, explain, inspect):
     app.command()(with_flag_groups(command))
 
 

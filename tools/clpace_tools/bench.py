@@ -76,13 +76,14 @@ def _measure(
 
     # Outputs are checked last, so that they come from the path that was timed.
     partitions = runner.reports()
-    agreement = workload.check(runner.infer(), half=options.is_half)
+    agreement = workload.check_under(options, runner.infer())
     ours = Entry("clpace", partitions[0]["device"], Timing.of(samples["clpace"]), agreement)
     entries, failures = [], {}
     for peer in peers:
         outputs = peer.outputs()
         if peer.failure is None:
-            agreement = workload.check(outputs, half=peer.is_half)
+            half_sums = options.sums_in_half and peer.name.startswith("clpace")
+            agreement = workload.check(outputs, half=peer.is_half, half_sums=half_sums)
             entries.append(Entry(peer.name, peer.device, Timing.of(samples[peer.name]), agreement))
         else:
             failures[peer.name] = peer.failure

@@ -51,7 +51,7 @@ def classify(photo: Path, model: str, flags: ModelFlags, options: Options) -> Cl
     timing.warm_up(runner.infer, runner.is_settled)
     latency = timing.Timing.of(timing.sample(runner.infer, _RUNS))
     outputs = runner.infer()
-    agreement = workload.check(outputs, half=options.is_half)
+    agreement = workload.check_under(options, outputs)
     best = _best_labels(outputs[0], _label_names(is_trained))
     return Classification(workload, is_trained, best, latency, agreement, runner.reports())
 

@@ -1,11 +1,12 @@
 """Reads and writes the files that a user names."""
 
 import json
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from clpace_tools.errors import BadInput
+from clpace_tools.errors import BadInput, one_line
 
 # No time, count or rate lies outside these, and sums and ratios within them stay finite.
 _LARGEST = 1e18
@@ -54,6 +55,20 @@ def write_text(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from error
+
+
+def replace_document(path: Path, document: Mapping[str, object]) -> None:
+    """Writes a private file in a subfolder of the cache. Readers see the old one or the new."""
+    try:
+        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+            draft = Path(drafts, path.name)
+            draft.touch(mode=0o600)
+            draft.write_text(json.dumps(document, indent=1))
+            draft.replace(path)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {one_line(error)}") from error
 
 
 def write_folder(folder: Path, files: Mapping[str, str]) -> None:

@@ -43,26 +43,34 @@ ToleranceFlag = Annotated[
     ),
 ]
 
+DeviceFlag = Annotated[str | None, _clpace_option("An index, or part of a name.")]
+CacheDirFlag = Annotated[str | None, _clpace_option("For compiled programs and tuning.")]
+
 
 @dataclass(frozen=True)
 class Options:
     """The options of the delegate and the provider, which check the values and own the defaults."""
 
-    device: Annotated[str | None, _clpace_option("An index, or part of a name.")] = None
-    precision: Annotated[str | None, _clpace_option("fp32 or fp16.")] = None
+    device: DeviceFlag = None
+    precision: Annotated[str | None, _clpace_option("fp32, fp16 or fp16-fast.")] = None
     flush: Annotated[
         str | None, _clpace_option("adaptive, period, never, doubling, or a number of kernels.")
     ] = None
-    cache_dir: Annotated[str | None, _clpace_option("For compiled programs and tuning.")] = None
+    cache_dir: CacheDirFlag = None
     max_delegated_partitions: Annotated[int | None, _clpace_option("The most to take.")] = None
     log_level: Annotated[str | None, _clpace_option("error, warning, info or debug.")] = None
+    storage: Annotated[str | None, _clpace_option("Of activations: auto, buffer or image.")] = None
 
     def given(self) -> dict[str, str]:
         return {key: str(value) for key, value in vars(self).items() if value is not None}
 
     @property
     def is_half(self) -> bool:
-        return self.precision == "fp16"
+        return self.precision in ("fp16", "fp16-fast")
+
+    @property
+    def sums_in_half(self) -> bool:
+        return self.precision == "fp16-fast"
 
 
 @dataclass(frozen=True)

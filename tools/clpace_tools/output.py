@@ -15,9 +15,13 @@ console = Console(markup=False, emoji=False, highlight=False)
 remarks = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 
 
-def print_json(command: str, **fields: Any) -> None:
+def json_document(command: str, **fields: Any) -> str:
     document = {"format": f"clpace-{command}", "version": _JSON_VERSION, **fields}
-    print(json.dumps(document, indent=2, allow_nan=False))
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def print_json(command: str, **fields: Any) -> None:
+    print(json_document(command, **fields))
 
 
 def print_table(

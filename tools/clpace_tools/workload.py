@@ -36,13 +36,22 @@ class Workload:
         runner = ClpaceRunner(self.model, self.inputs, options)
         require_partition(self.model, runner)
         if self.tolerance is not None:
-            self.check(runner.first_outputs, half=options.is_half).require(self.model.name)
+            self.check_under(options, runner.first_outputs).require(self.model.name)
         return runner
 
-    def check(self, outputs: Sequence[Array], *, half: bool) -> Agreement:
+    def check(self, outputs: Sequence[Array], *, half: bool, half_sums: bool = False) -> Agreement:
         return compare(
-            outputs, self.expected, half=half, slack=self.slack, tolerance=self.tolerance
+            outputs,
+            self.expected,
+            half=half,
+            half_sums=half_sums,
+            slack=self.slack,
+            tolerance=self.tolerance,
         )
+
+    def check_under(self, options: Options, outputs: Sequence[Array]) -> Agreement:
+        """Checks outputs that clpace gave with these options."""
+        return self.check(outputs, half=options.is_half, half_sums=options.sums_in_half)
 
     def describe(self) -> dict[str, object]:
         shapes = [list(array.shape) for array in self.inputs]

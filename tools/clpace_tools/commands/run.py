@@ -17,7 +17,7 @@ def run(
     """Run a model once, check it against the CPU runtime, and say what ran where."""
     workload = load_workload(model, model_flags)
     runner = ClpaceRunner(workload.model, workload.inputs, options)
-    agreement = workload.check(runner.first_outputs, half=options.is_half)
+    agreement = workload.check_under(options, runner.first_outputs)
     reports = runner.reports()
     shapes = [output.shape for output in runner.first_outputs]
     if as_json:

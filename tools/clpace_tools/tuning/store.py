@@ -1,15 +1,13 @@
 """The tuning file, which the runtimes read, and the measurements beside it, which they do not."""
 
-import json
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from clpace import _core
-from clpace_tools.documents import read_document
-from clpace_tools.errors import BadInput, one_line
+from clpace_tools.documents import read_document, replace_document
+from clpace_tools.errors import BadInput
 from clpace_tools.tuning.features import ChoiceFeatures, from_json
 from clpace_tools.tuning.layer import Layer
 
@@ -112,13 +110,4 @@ class TuningStore:
             **self._identity,
         }
         header["compute_units"] = self._compute_units
-        try:
-            path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-                draft = Path(drafts, path.name)
-                draft.touch(mode=0o600)
-                draft.write_text(json.dumps({**header, "entries": entries}, indent=1))
-                draft.replace(path)
-        except OSError as error:
-            raise BadInput(f"cannot write {path}: {one_line(error)}") from error
+        replace_document(path, {**header, "entries": entries})

@@ -1,0 +1,1 @@
+"""Checks a device's kernels against the CPU, and measures what its driver charges."""

@@ -1,0 +1,59 @@
+"""The subjects that the networks' vocabulary cannot express, for ONNX Runtime."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import helper, numpy_helper
+
+
+def _operator(
+    op_type: str,
+    shape: tuple[int, ...],
+    *constants: ArrayLike,
+    dtype: DTypeLike = np.float32,
+    **attributes: Any,
+) -> bytes:
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    stored = [numpy_helper.from_array(np.asarray(c), f"c{i}") for i, c in enumerate(constants)]
+    node = helper.make_node(op_type, ["x", *(each.name for each in stored)], ["y"], **attributes)
+    x = helper.make_tensor_value_info("x", element, shape)
+    y = helper.make_tensor_value_info("y", element, None)
+    graph = helper.make_graph([node], op_type, [x], [y], stored)
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    content: bytes = model.SerializeToString()
+    return content
+
+
+def _quantized_convolution(
+    dtype: type[np.integer[Any]], middle: int, weight_zero: int, reach: int
+) -> bytes:
+    random = np.random.default_rng(0)
+    weights = random.integers(middle - reach, middle + reach + 1, (28, 20, 3, 3)).astype(dtype)
+    return _operator(
+        "QLinearConv",
+        (1, 20, 29, 27),
+        *(np.float32(0.02), dtype(middle - 5)),
+        *(weights, np.float32(1.27 / reach), dtype(weight_zero)),
+        *(np.float32(0.4), dtype(middle + 3)),
+        random.integers(-9999, 9999, 28, np.int32),
+        dtype=dtype,
+        pads=[1] * 4,
+    )
+
+
+SUBJECTS = {
+    "padding": lambda: _operator("Pad", (9, 7, 22), np.array([1, 3, 0, 2, 1, 0], np.int64)),
+    "lookup": lambda: _operator("Gather", (37, 22), [36, 0, 7, 7, 20]),
+    "bilinear": lambda: _operator(
+        "Resize",
+        (1, 22, 9, 7),
+        np.zeros(0, np.float32),
+        np.array([1, 1, 2, 3], np.float32),
+        mode="linear",
+    ),
+    "softmax": lambda: _operator("Softmax", (3, 1001)),
+    # With signed weights of more than 7 bits, the runtime's own x86 kernels can saturate.
+    "signed": lambda: _quantized_convolution(np.int8, 0, 0, reach=63),
+    "asymmetric": lambda: _quantized_convolution(np.uint8, 128, 121, reach=127),
+}

@@ -1,0 +1,49 @@
+"""The subjects that the networks' vocabulary cannot express, for TensorFlow Lite."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clpace_models.tflite_writer import Quantization, TfliteWriter, options, schema
+
+
+def _operator(
+    builtin: str, shape: Sequence[int], result: Sequence[int], table: Any, *integers: ArrayLike
+) -> bytes:
+    writer = TfliteWriter()
+    operands = [writer.input(shape), *(writer.constant(each, np.int32) for each in integers)]
+    output = writer.tensor(result)
+    writer.operator(builtin, operands, [output], table)
+    return writer.serialize([output])
+
+
+def _quantized_convolution(dtype: type[np.integer[Any]], middle: int, weight_zero: int) -> bytes:
+    writer, random = TfliteWriter(), np.random.default_rng(0)
+    weights = random.integers(middle - 127, middle + 128, (28, 3, 3, 20))
+    bias = random.integers(-9999, 9999, 28)
+    operands = [
+        writer.input((1, 29, 27, 20), dtype, quantization=Quantization(0.02, middle - 5)),
+        writer.constant(weights, dtype, quantization=Quantization(0.01, weight_zero)),
+        writer.constant(bias, np.int32, quantization=Quantization(0.02 * 0.01)),
+    ]
+    output = writer.tensor((1, 29, 27, 28), dtype, quantization=Quantization(0.4, middle + 3))
+    table = options("Conv2D", padding=schema.Padding.SAME, strideH=1, strideW=1)
+    writer.operator("CONV_2D", operands, [output], table)
+    return writer.serialize([output])
+
+
+SUBJECTS = {
+    "padding": lambda: _operator(
+        "PAD", (9, 7, 22), (12, 11, 22), options("Pad"), [[1, 2], [3, 1], [0, 0]]
+    ),
+    "lookup": lambda: _operator("GATHER", (37, 22), (5, 22), options("Gather"), [36, 0, 7, 7, 20]),
+    "bilinear": lambda: _operator(
+        "RESIZE_BILINEAR", (1, 9, 7, 22), (1, 20, 17, 22), options("ResizeBilinear"), [20, 17]
+    ),
+    "softmax": lambda: _operator("SOFTMAX", (3, 1001), (3, 1001), options("Softmax", beta=1.0)),
+    "signed": partial(_quantized_convolution, np.int8, 0, 0),
+    "asymmetric": partial(_quantized_convolution, np.uint8, 128, 121),
+}
