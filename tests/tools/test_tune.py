@@ -7,6 +7,7 @@ import pytest
 import clpace
 from clpace_models.tflite_writer import options
 from clpace_tools import tune
+from clpace_tools.avoid_file import AvoidFile
 from clpace_tools.timing import Timing
 from clpace_tools.tuning import search
 from clpace_tools.tuning.layer import layers_of
@@ -87,12 +88,13 @@ def run_tune(command, net, tmp_path, monkeypatch):
         yield next(search.search(*arguments))
         raise KeyboardInterrupt
 
-    def run(before, after):
-        times = [Timing(us, us, 99, 1) for us in (before, after)]
+    def run(before, after, *flags, p90=99):
+        times = [Timing(us, us, p90, 1) for us in (before, after)]
         monkeypatch.setattr(tune, "_time_both", lambda *_: times)
         model = tmp_path / "add.tflite"
         model.write_bytes(net.serialize())
-        return command("tune", model, "--cache-dir", tmp_path, "--budget", 600, "--json").json()
+        flags = ("--cache-dir", tmp_path, "--budget", 600, "--json", *flags)
+        return command("tune", model, *flags).json()
 
     monkeypatch.setattr(tune, "search", interrupted)
     monkeypatch.setattr(tune, "probe", lambda *_: None)
@@ -109,6 +111,45 @@ def test_tuning_keeps_only_a_gain_and_resumes(run_tune, net, tmp_path):
     assert (faster["choices_measured"], faster["choices_rejected"]) == (4, 0)
     assert json.loads(Path(faster["file"]).read_text())["version"] == 1
     assert kernel_of(net, tmp_path)["tuned"]
+
+
+@pytest.fixture
+def storage_now(net, tmp_path, monkeypatch):
+    """Gives the net an inner tensor, and returns a function that says how it is stored."""
+    monkeypatch.delenv("CLPACE_STORAGE", raising=False)
+    net.op("SOFTMAX", [net.results[0]], options("Softmax", beta=1))
+    if "storage_signature" not in check(net, cache_dir=tmp_path).reports()[0]:
+        pytest.skip("the device has no images")
+    return lambda: check(net, cache_dir=tmp_path).reports()[0]["storage"]
+
+
+def test_the_other_storage_must_win_beyond_the_noise(run_tune, storage_now):
+    untuned = storage_now()
+    run_tune(before=10, after=9, p90=11)
+    assert storage_now() == untuned
+    run_tune(before=10, after=8, p90=9)
+    assert {storage_now(), untuned} == {"buffer", "image"}
+
+
+def test_a_storage_that_changes_the_answer_is_not_kept(run_tune, storage_now, monkeypatch):
+    untuned = storage_now()
+    verdicts = iter([False, True])  # of the storages, and then of the whole tuning
+    monkeypatch.setattr(tune, "_agree", lambda *_: next(verdicts))
+    assert run_tune(before=10, after=8, p90=9)["results"][0]["kept"]
+    assert storage_now() == untuned
+
+
+def test_a_given_storage_is_not_tuned(run_tune, storage_now):
+    untuned = storage_now()
+    run_tune(10, 8, "--storage", untuned, p90=9)
+    assert storage_now() == untuned
+
+
+def test_what_the_doctor_avoids_is_not_tried(run_tune, store, tmp_path):
+    AvoidFile({"cache_dir": str(tmp_path)}).write({"map", "image_storage"})
+    result = run_tune(before=10, after=8, p90=9)
+    assert (result["choices_measured"], result["results"][0]["outputs_agree"]) == (0, True)
+    assert {entry["choice"] for entry in store.entries().values()} <= {"replay"}
 
 
 def test_a_broken_file_is_not_overwritten(command, model_file, store, tmp_path):

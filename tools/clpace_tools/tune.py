@@ -15,6 +15,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from clpace import _core
 from clpace_tools import timing
+from clpace_tools.avoid_file import AvoidFile
+from clpace_tools.errors import BadInput
 from clpace_tools.flags import Options
 from clpace_tools.moved import former_command
 from clpace_tools.output import duration, remarks
@@ -30,6 +32,7 @@ _COMPARISON_SECONDS = 0.15
 _LEAST_RUNS, _MOST_RUNS = 60, 300
 # The rest of the budget goes to the run-offs and to timing the models.
 _SEARCH_SHARE = 0.8
+_OTHER_STORAGE = {"buffer": "image", "image": "buffer"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +77,7 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
     deadline = time.monotonic() + _SEARCH_SHARE * seconds
     store = TuningStore(options.given())
     earlier = store.entries()
+    avoided = _avoided(options)
     device = _core.select_device(options.given())
     current = [workload.open(options) for workload in workloads]
     for runner in current:
@@ -87,14 +91,20 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
         scratch = dataclasses.replace(options, cache_dir=folder)
         with contextlib.suppress(OSError):  # they can be compiled again
             shutil.copytree(store.path.parents[1] / "programs", Path(folder, "programs"))
+        AvoidFile(scratch.given()).write(avoided)
+        start = time.monotonic()
+        storages = _choose_storages(workloads, earlier, scratch)
+        deadline += time.monotonic() - start
+        TuningStore(scratch.given()).write_entries(storages)
         subjects = [workload.open(scratch) for workload in workloads]
-        layers = layers_of(report for runner in subjects for report in runner.reports())
+        layers = layers_of((report for runner in subjects for report in runner.reports()), avoided)
         store.resume(layers)
         interrupted = _search(layers, store, scratch, deadline)
         winners = _winners(layers, earlier, ceilings.launch_us if ceilings else 0)
         store.write_measurements(layers)
         searched = {layer.signature for layer in layers if layer.times}
-        proposal = {key: entry for key, entry in earlier.items() if key not in searched} | winners
+        proposal = {key: entry for key, entry in earlier.items() if key not in searched}
+        proposal |= storages | winners
         TuningStore(scratch.given()).write_entries(proposal)
         for workload in workloads:
             proposal |= _replays_that_pay(workload, scratch)
@@ -115,6 +125,41 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
         choices_rejected=sum(len(layer.rejected) for layer in layers),
     )
     return Tuning(summary, ceilings, outcomes)
+
+
+def _avoided(options: Options) -> frozenset[str]:
+    try:
+        return AvoidFile(options.given()).read()
+    except BadInput as error:
+        raise BadInput(f"{error}. Run clpace doctor to write it again") from error
+
+
+def _choose_storages(workloads: Sequence[Workload], earlier: Entries, scratch: Options) -> Entries:
+    """Returns the entries that say where these models keep their activations."""
+    store = TuningStore(scratch.given())
+    chosen: Entries = {}
+    for workload in workloads:
+        store.write_entries(earlier | chosen)
+        present = workload.open(scratch)
+        others = {
+            report["storage_signature"]: {"choice": _OTHER_STORAGE[report["storage"]], "source": ""}
+            for report in present.reports()
+            if "storage_signature" in report
+        }
+        chosen = {key: earlier[key] for key in others if key in earlier} | chosen
+        store.write_entries(earlier | chosen | others)
+        if others and _other_storage_pays(workload, present, scratch):
+            chosen |= others
+    return chosen
+
+
+def _other_storage_pays(workload: Workload, present: ClpaceRunner, proposed: Options) -> bool:
+    other = ClpaceRunner(workload.model, workload.inputs, proposed)
+    # The option, the avoid file and a driver's refusal all outrank an entry.
+    if [r["storage"] for r in other.reports()] == [r["storage"] for r in present.reports()]:
+        return False
+    before, after = _time_both(present, other)
+    return _agree(workload, present, other, proposed) and _wins_beyond_noise(before, after)
 
 
 def _search(layers: Sequence[Layer], store: TuningStore, options: Options, deadline: float) -> bool:
@@ -162,21 +207,29 @@ def _replays_that_pay(workload: Workload, scratch: Options) -> Entries:
     replayed = workload.open(scratch)
     before, after = _time_both(plain, replayed)
     identical = all(map(np.array_equal, plain.infer(), replayed.infer()))
-    return entries if identical and after.p90_us < before.median_us else {}
+    return entries if identical and _wins_beyond_noise(before, after) else {}
 
 
 def _compare(workload: Workload, old: ClpaceRunner, proposed: Options) -> Outcome:
     new = ClpaceRunner(workload.model, workload.inputs, proposed)
     require_partition(workload.model, new)
     before, after = _time_both(old, new)
-    as_before = dataclasses.replace(workload, expected=old.infer())
-    agreement = as_before.check(new.infer(), half=proposed.is_half)
+    correct = _agree(workload, old, new, proposed)
     kernels = [kernel for report in new.reports() for kernel in report["kernels"]]
     signatures = set()
     for report in old.reports() + new.reports():
         signatures |= {k["signature"] for k in report["kernels"] + report["alternatives"]}
-        signatures.add(report.get("replay_signature"))
-    return Outcome(workload, kernels, signatures, before, after, agreement.holds)
+        signatures |= {report.get("replay_signature"), report.get("storage_signature")}
+    return Outcome(workload, kernels, signatures, before, after, correct)
+
+
+def _agree(workload: Workload, old: ClpaceRunner, new: ClpaceRunner, options: Options) -> bool:
+    as_before = dataclasses.replace(workload, expected=old.infer())
+    return as_before.check_under(options, new.infer()).holds
+
+
+def _wins_beyond_noise(before: timing.Timing, after: timing.Timing) -> bool:
+    return after.p90_us < before.median_us
 
 
 def _time_both(*runners: ClpaceRunner) -> list[timing.Timing]:

@@ -1,7 +1,7 @@
 """One distinct launch, what has been measured of it, and what is worth measuring next."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, zip_longest
@@ -93,21 +93,24 @@ class Layer:
         return self.choices[a].distance(self.choices[b])
 
 
-def layers_of(reports: Iterable[Report]) -> list[Layer]:
+def layers_of(reports: Iterable[Report], avoided: Collection[str] = ()) -> list[Layer]:
+    """Nothing that is `avoided` is offered, so a layer can be left with no choice."""
     layers: dict[str, Layer] = {}
     for report in reports:
         listed = _core.layers(report["id"]) if report["launches"] else []
         for launch, each in enumerate(listed):
             if each.signature not in layers:
-                layers[each.signature] = _layer(report["id"], launch, each)
+                layers[each.signature] = _layer(report["id"], launch, each, avoided)
             layers[each.signature].uses += 1
         for each in listed:
             layers[each.signature].replaces = tuple(layers[part] for part in each.parts)
     return list(layers.values())
 
 
-def _layer(partition: int, launch: int, layer: _core.Layer) -> Layer:
-    choices = _core.offers(partition, launch)
+def _layer(partition: int, launch: int, layer: _core.Layer, avoided: Collection[str]) -> Layer:
+    choices = [each for each in _core.offers(partition, launch) if each.variant not in avoided]
+    if layer.parts and "prologues" in avoided:
+        choices = []
     return Layer(
         layer.signature,
         partition,
