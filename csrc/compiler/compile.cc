@@ -64,7 +64,11 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   const Target target{device, options.precision};
   Selector selector(target, tuning, options);
 
-  const Graph optimized = optimize(graph);
+  Graph optimized = optimize(graph);
+  // Tensor cores multiply a quantized tensor's steps faster as halves than dp4a does as bytes.
+  if (target.half() && device.tensor_cores && !options.forces("integer")) {
+    for (Node& node : optimized.nodes) node.levels.reset();
+  }
   Lowered lowered = lower(optimized, target.float_type());
   if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
   const std::string storage_signature = storage_signature_of(lowered, target);

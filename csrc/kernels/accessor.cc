@@ -36,16 +36,19 @@ const char* quad_type(LoadAs form) {
 Accessor::Accessor(Arguments& arguments, const Format& format, std::string start, const View* view)
     : format_(format), start_(std::move(start)) {
   if (view != nullptr) first_ = arguments.word(view->offset);
-  if (view != nullptr && format.storage == Storage::kBuffer)
-    start_ = cat('(', start_, " + ", first_, ')');
   if (view != nullptr && !is_vectorizable(*view)) {
     lane_stride_ = arguments.word(lane_stride(*view));
     channels_ = arguments.word(channels_of(*view));
   }
-  if (format.quantization) {
-    scale_ = arguments.real(format.quantization->scale);
-    inverse_scale_ = arguments.real(1 / format.quantization->scale);
-    zero_point_ = arguments.real(format.quantization->zero_point);
+  const auto [scale, zero_point] = format.quantization.value_or(Quantization());
+  if (scale != 1) {
+    times_scale_ = " * " + arguments.real(scale);
+    over_scale_ = " * " + arguments.real(1 / scale);
+  }
+  if (zero_point != 0) {
+    const std::string zero = arguments.real(zero_point);
+    less_zero_point_ = " - " + zero;
+    plus_zero_point_ = " + " + zero;
   }
 }
 
@@ -58,7 +61,7 @@ Accessor Accessor::reading(Arguments& arguments, const Operand& operand) {
   } else if (dense.bytes_for(operand.constant->view.shape) > kMostBundledBytes) {
     start = arguments.memory(type, alone(*operand.constant, dense));
   } else {
-    start = cat('(', type, ')', arguments.bundled(*operand.constant, dense));
+    start = cat("((", type, ')', arguments.bundled(*operand.constant, dense), ')');
   }
   return {arguments, operand.format, start, &operand.view};
 }
@@ -72,7 +75,8 @@ Accessor Accessor::packed(Arguments& arguments, const Constant& source, const Pa
   const std::string start =
       packing.format.storage == Storage::kImage
           ? arguments.memory("read_only image1d_buffer_t", alone(source, packing))
-          : arguments.bundled(source, packing);
+          : cat("((", parameter_type(packing.format, false), ')',
+                arguments.bundled(source, packing), ')');
   return {arguments, packing.format, start, nullptr};
 }
 
@@ -85,8 +89,20 @@ std::string Accessor::as(const std::string& values, LoadAs form) const {
   return form == LoadAs::kHalves ? cat("convert_half4(", values, ')') : values;
 }
 
+std::string Accessor::address(const std::string& type, const std::string& at) const {
+  return cat("ADDRESS(", type, ", ", start_, ", ", first_, ", ", at, ')');
+}
+
+std::string Accessor::raise() const { return cat("atomic_xchg(", address("int", "0"), ", 1);"); }
+
 std::string Accessor::texel(const std::string& at) const {
   return cat(start_, ", texel_of(", first_, " + ", at, ')');
+}
+
+std::string Accessor::read_texel(const std::string& texel, LoadAs form) const {
+  if (form == LoadAs::kHalves && format_.type == DType::kF16)
+    return cat("read_imageh(", texel, ')');
+  return as(cat("read_imagef(", texel, ')'), form);
 }
 
 std::string Accessor::memory_type(int lanes, LoadAs form) const {
@@ -99,7 +115,7 @@ std::string Accessor::decoded(const std::string& stored, int lanes, LoadAs form)
   if (form == LoadAs::kWords || (form == LoadAs::kHalves && half)) return stored;
   const std::string type = computed_type(format_.value_type());
   std::string value = cat(with_lanes(half ? "widen" : "convert_" + type, lanes), '(', stored, ')');
-  if (format_.quantization) value = cat("((", value, " - ", zero_point_, ") * ", scale_, ')');
+  if (format_.quantization) value = cat("((", value, less_zero_point_, ')', times_scale_, ')');
   return form == LoadAs::kHalves ? cat(with_lanes("convert_half", lanes), '(', value, ')') : value;
 }
 
@@ -107,40 +123,33 @@ std::string Accessor::encoded(const std::string& value) const {
   if (format_.type == DType::kF16) return cat("narrow4(", value, ')');
   const std::string convert = cat("convert_", stored_type(format_.type), '4');
   if (!format_.quantization) return cat(convert, '(', value, ')');
-  return cat(convert, "(convert_int4(rint(", value, " * ", inverse_scale_, " + ", zero_point_,
-             ")))");
+  return cat(convert, "(convert_int4(rint(", value, over_scale_, plus_zero_point_, ")))");
 }
 
 std::string Accessor::element(const std::string& at) const {
   if (format_.storage == Storage::kImage) {
     return cat("lane_of(read_imagef(", texel(at), "), ", first_, " + ", at, ')');
   }
-  return decoded(cat(start_, '[', at, ']'), 1, LoadAs::kValues);
+  return decoded('*' + address(stored_type(format_.type), at), 1, LoadAs::kValues);
 }
 
 std::string Accessor::vector_at(int lanes, const std::string& at, LoadAs form) const {
-  if (format_.storage == Storage::kImage) {
-    const bool is_half = form == LoadAs::kHalves && format_.type == DType::kF16;
-    return is_half ? cat("read_imageh(", texel(at), ')')
-                   : as(cat("read_imagef(", texel(at), ')'), form);
-  }
-  return decoded(cat("*(global const ", memory_type(lanes, form), "*)(", start_, " + (", at, "))"),
-                 lanes, form);
+  if (format_.storage == Storage::kImage) return read_texel(texel(at), form);
+  return decoded('*' + address(memory_type(lanes, form), at), lanes, form);
 }
 
-std::string Accessor::vector(int lanes, const std::string& first, const std::string& index,
-                             LoadAs form) const {
+Cursor Accessor::vectors(int lanes, LoadAs form) const {
   if (format_.storage == Storage::kBuffer) {
-    return decoded(cat("((global const ", memory_type(lanes, form), "*)", start_, " + ", first,
-                       ")[", index, ']'),
-                   lanes, form);
+    const std::string type = memory_type(lanes, form);
+    return {cat("global const ", type, '*'), address(type, cat("$1 * ", lanes)), "$1 + $2",
+            decoded("$1[$2]", lanes, form)};
   }
   std::vector<std::string> texels(lanes / 4);
   for (size_t i = 0; i < texels.size(); ++i) {
-    texels[i] = cat(form == LoadAs::kHalves ? "read_imageh(" : "read_imagef(", start_, ", (", first,
-                    " + ", index, ") * ", texels.size(), " + ", i, ')');
+    texels[i] = read_texel(cat(start_, ", ($1 + $2) * ", texels.size(), " + ", i), form);
   }
-  return cat(form == LoadAs::kHalves ? "(half" : "(float", lanes, ")(", join(texels, ", "), ')');
+  return {"int", "$1", "$1 + $2",
+          cat(form == LoadAs::kHalves ? "(half" : "(float", lanes, ")(", join(texels, ", "), ')')};
 }
 
 std::string Accessor::quad(const std::string& at, const std::string& channel, LoadAs form) const {
@@ -156,6 +165,30 @@ std::string Accessor::quad(const std::string& at, const std::string& channel, Lo
       form);
 }
 
+std::optional<Cursor> Accessor::quads(Arguments& arguments, LoadAs form,
+                                      std::optional<std::pair<int64_t, float>> padding) const {
+  if (!lane_stride_.empty()) return std::nullopt;
+  const auto or_padding = [&](const std::string& outside, const std::string& inside) {
+    return padding ? cat("$1 == OUTSIDE ? ", outside, " : ", inside) : inside;
+  };
+  if (format_.storage == Storage::kImage) {
+    if (padding && padding->second != 0) return std::nullopt;
+    return Cursor{"int", or_padding("BEFORE_IMAGE", first_ + " + $1"), "$1 + $2",
+                  read_texel(cat(start_, padding ? ", ZERO_OUTSIDE" : "", ", texel_of($1)"), form)};
+  }
+  // A quantized format holds whole steps only.
+  if (padding && padding->second != 0 && format_.quantization) return std::nullopt;
+  const std::string element = "const " + stored_type(format_.type);
+  std::string row;
+  if (padding) {
+    Constant values = Constant::of({}, std::vector{padding->second});
+    values.view = values.view.broadcast_to({padding->first});
+    row = cat("(global ", element, "*)", arguments.bundled(values, {format_}));
+  }
+  return Cursor{cat("global ", element, '*'), or_padding(row, address(element, "$1")), "$1 + $2",
+                decoded(cat("*(global const ", memory_type(4, form), "*)$1"), 4, form)};
+}
+
 std::string Accessor::store_quad(const std::string& value, const std::string& at,
                                  const std::string& channel) const {
   if (format_.storage == Storage::kImage) {
@@ -164,14 +197,15 @@ std::string Accessor::store_quad(const std::string& value, const std::string& at
                texel(cat(at, " + ", channel)), ", ", value, ");");
   }
   const std::string type = stored_type(format_.type);
-  std::string code = cat("const ", type, "4 stored = ", encoded(value), ";\n  global ", type,
-                         "* row_start = ", start_, " + ", at, ';');
+  std::string code = cat("const ", type, "4 stored = ", encoded(value), ';');
   if (lane_stride_.empty()) {
-    return cat(code, "\n  *(global ", type, "4*)(row_start + ", channel, ") = stored;");
+    return cat(code, "\n  *", address(type + '4', cat(at, " + ", channel)), " = stored;");
   }
   for (int lane = 0; lane < 4; ++lane) {
-    code += cat("\n  if (", channel, " + ", lane, " < ", channels_, ") row_start[(", channel, " + ",
-                lane, ") * ", lane_stride_, "] = stored.s", lane, ';');
+    const std::string own = cat(channel, " + ", lane);
+    code +=
+        cat("\n  if (", own, " < ", channels_, ") *",
+            address(type, cat(at, " + (", own, ") * ", lane_stride_)), " = stored.s", lane, ';');
   }
   return code;
 }

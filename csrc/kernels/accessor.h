@@ -15,6 +15,16 @@ enum class LoadAs {
 // The type of a quad of floats in that form. As words, it is one of 8-bit integers.
 const char* quad_type(LoadAs form);
 
+// How a loop walks through a tensor at the least cost: the type of a pointer or a position, and
+// expressions for the cursor at position $1, for cursor $1 moved on by $2, and for a load through
+// $1.
+struct Cursor {
+  std::string type;
+  std::string start;
+  std::string moved;
+  std::string load;
+};
+
 // Writes the OpenCL C that loads or stores one tensor. This is the only code that knows what an
 // element type, a quantization or a kind of storage means for a kernel. `at`, `channel` and `value`
 // are names of variables, and positions count elements from the start of the view.
@@ -36,29 +46,33 @@ class Accessor {
                    LoadAs form = LoadAs::kValues) const;
   std::string store_quad(const std::string& value, const std::string& at,
                          const std::string& channel) const;
-  // Vector number `first + index`, for expressions that count vectors of this many lanes.
-  std::string vector(int lanes, const std::string& first, const std::string& index,
-                     LoadAs form = LoadAs::kValues) const;
-  // The same for a position in elements, which is a multiple of `lanes`.
+  // Over vectors of this many lanes, which positions then count. Its load takes the vector $2
+  // further on, and a constant there costs least.
+  Cursor vectors(int lanes, LoadAs form) const;
+  // At a position that is a multiple of `lanes`.
   std::string vector_at(int lanes, const std::string& at, LoadAs form) const;
+  // Over the quads of a row; nothing if they are not vectors. With `padding`, the position OUTSIDE
+  // gives a row of so many channels that all hold the value.
+  std::optional<Cursor> quads(Arguments& arguments, LoadAs form,
+                              std::optional<std::pair<int64_t, float>> padding) const;
   // Sets a kI32 flag, which many items may do at once.
-  std::string raise() const { return "atomic_xchg(" + start_ + ", 1);"; }
+  std::string raise() const;
 
  private:
   Accessor(Arguments& arguments, const Format& format, std::string start, const View* view);
   std::string memory_type(int lanes, LoadAs form) const;
   std::string decoded(const std::string& stored, int lanes, LoadAs form) const;
+  std::string address(const std::string& type, const std::string& at) const;
   std::string texel(const std::string& at) const;
+  std::string read_texel(const std::string& texel, LoadAs form) const;
   std::string encoded(const std::string& value) const;
 
   Format format_;
-  // A pointer to the first element, or an image.
+  // A pointer or an image, and the position of the first element in it.
   std::string start_;
-  // In an image, the position of the first element.
-  std::string first_;
-  std::string scale_;
-  std::string inverse_scale_;
-  std::string zero_point_;
+  std::string first_ = "0";
+  // The ends of expressions, such as " * words0.s2". Empty where they would change nothing.
+  std::string times_scale_, over_scale_, less_zero_point_, plus_zero_point_;
   // Empty if quads are vectors.
   std::string lane_stride_;
   std::string channels_;

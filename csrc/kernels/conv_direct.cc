@@ -42,13 +42,13 @@ double gpu_cost(Path path, const Product& product, const Tiling& tiling,
   return effort.nanoseconds_on(device);
 }
 
-// With one step in flight: the sums, four lines of weights, and each row's origin, offset and quad.
+// With one step in flight: the sums, four lines of weights, and each row's cursor and quad.
 Footprint footprint(Path path, const Product& product, const Tiling& tiling,
                     const DeviceFacts& device) {
   const int sums = tiling.tile_rows * tiling.tile_columns;
   const int packing = products_at_once(path, device);
   const int operands = 4 * (tiling.tile_rows + tiling.tile_columns) / packing;
-  const int registers = 12 + (path == kHalfSums ? sums / 2 : sums) + operands +
+  const int registers = 8 + (path == kHalfSums ? sums / 2 : sums) + operands +
                         product.registers_per_row() * tiling.tile_rows;
   return {tiling.items(), registers, sums};
 }
@@ -110,11 +110,24 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   }
 }
 
+void write_pixels(KernelWriter& writer, const Product& product, const Tiling& tiling,
+                  const Target& target, LoadAs form) {
+  const std::optional<Accessor> pixels = product.write(writer, tiling, target, form);
+  std::optional<std::pair<int64_t, float>> padding;
+  if (product.window) padding = {product.depth, product.window->pad_value};
+  const Cursor cursor = (pixels ? pixels->quads(writer.arguments(), form, padding) : std::nullopt)
+                            .value_or(Cursor{"int", "$1", "$1", "load_tap(ARGS, $1, $2)"});
+  writer.type("Cursor", cursor.type);
+  writer.returns("cursor_at", cursor.start);
+  writer.returns("moved_on", cursor.moved);
+  writer.returns("load_pixel", cursor.load);
+}
+
 void write_float_arithmetic(KernelWriter& writer, Path path, const Product& product,
                             const Tiling& tiling, const Target& target) {
   const bool halves = path == kHalfProducts || path == kHalfSums;
   const LoadAs form = halves ? LoadAs::kHalves : LoadAs::kValues;
-  product.write(writer, tiling, target, form);
+  write_pixels(writer, product, tiling, target, form);
   writer.file("arithmetic", "multiply_floats.cl");
   writer.type("Sums", cat(path == kHalfSums ? "half" : "float", tiling.tile_columns));
   writer.type("Line", cat(halves ? "half" : "float", tiling.tile_columns));
@@ -137,7 +150,7 @@ void write_integer_arithmetic(KernelWriter& writer, const Product& product, cons
   const Quantization pixels = product.pixels.format.quantization.value_or(Quantization{});
   const int weight_zero_point = product.weights.format.quantization.value_or(pixels).zero_point;
   const int columns = tiling.tile_columns;
-  product.write(writer, tiling, target, LoadAs::kWords);
+  write_pixels(writer, product, tiling, target, LoadAs::kWords);
   writer.file("arithmetic", "multiply_integers.cl");
   writer.type("Sums", cat("int", columns));
   writer.type("Line", cat("uint", columns));
@@ -152,7 +165,7 @@ void write_integer_arithmetic(KernelWriter& writer, const Product& product, cons
   product.write_packed_weights(writer, {product.weights.format, Packing::Layout::kQuads, width},
                                4 * columns, LoadAs::kWords);
   product.write_packed_weights(writer, {{DType::kI32}, Packing::Layout::kColumnSums, width},
-                               columns, LoadAs::kValues, "load_column_sums");
+                               columns, LoadAs::kValues, "ColumnSums", "column_sums");
 }
 
 template <Path path>

@@ -133,7 +133,7 @@ double Product::fetch_cost() const {
 
 int Product::registers_per_row() const {
   if (!task.prologue.empty()) return 24;
-  return (window ? 4 : 1) + (is_vectorizable(pixels.view) ? 0 : 2);
+  return (window && depth < 4 ? 5 : 2) + (is_vectorizable(pixels.view) ? 0 : 2);
 }
 
 Effort Product::effort(const Tiling& tiling) const {
@@ -191,10 +191,14 @@ std::optional<Accessor> Product::write(KernelWriter& writer, const Tiling& tilin
 }
 
 void Product::write_packed_weights(KernelWriter& writer, const Packing& packing, int lanes,
-                                   LoadAs form, const std::string& name) const {
-  const Accessor packed =
-      Accessor::packed(writer.arguments(), weights.constant.value_or(Constant{}), packing);
-  writer.returns(name, packed.vector(lanes, "$1", "$2", form));
+                                   LoadAs form, const std::string& type,
+                                   const std::string& name) const {
+  const Cursor cursor =
+      Accessor::packed(writer.arguments(), weights.constant.value_or(Constant{}), packing)
+          .vectors(lanes, form);
+  writer.type(type, cursor.type);
+  writer.returns(name + "_at", cursor.start);
+  writer.returns("load_" + name, cursor.load);
 }
 
 void Product::write_weights_in_place(KernelWriter& writer, LoadAs form) const {

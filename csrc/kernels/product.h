@@ -62,10 +62,11 @@ struct Product {
   // they come from a prologue.
   std::optional<Accessor> write(KernelWriter& writer, const Tiling& tiling, const Target& target,
                                 LoadAs form = LoadAs::kValues) const;
-  // name(first, index): a vector of the constant weights, packed so.
+  // The constant weights, packed so: the type of a cursor over their vectors, name_at(index) and
+  // load_name(cursor, further).
   void write_packed_weights(KernelWriter& writer, const Packing& packing, int lanes,
-                            LoadAs form = LoadAs::kValues,
-                            const std::string& name = "load_weights") const;
+                            LoadAs form = LoadAs::kValues, const std::string& type = "Weights",
+                            const std::string& name = "weights") const;
   // What weights_in_place.cl declares.
   void write_weights_in_place(KernelWriter& writer, LoadAs form) const;
 };

@@ -70,7 +70,7 @@ void offer_group_sizes(Choice choice, const Target& target, std::vector<Choice>&
 // On a GPU where staging is slow, tuning may still find a gain.
 double local_memory_handicap(const DeviceFacts& device) {
   if (device.type == DeviceFacts::Type::kCpu) return 1e6;
-  return device.fast_local_memory && !device.family.has(Family::kCostlyBarriers) ? 1 : 2;
+  return device.fast_local_memory && !device.family.has(Family::kCostlyBarriers) ? 1 : 3;
 }
 
 }  // namespace clpace

@@ -3,6 +3,9 @@
 namespace clpace {
 namespace {
 
+// Kernels count on positions below 2^24.
+constexpr int64_t kMaxLines = 1U << 14U;
+
 bool writes_whole_quads(const Task& task) {
   const auto* conv = task.as<op::Conv>();
   const int64_t groups = conv != nullptr && !is_depthwise(task) ? conv->groups : 1;
@@ -13,7 +16,8 @@ bool writes_whole_quads(const Task& task) {
 
 void store_in_images(Lowered& lowered, int64_t max_lines) {
   for (Tensor& tensor : lowered.tensors) {
-    const bool fits = tensor.bytes <= max_lines * image_line_bytes(tensor.format.type);
+    const bool fits =
+        tensor.bytes <= std::min(max_lines, kMaxLines) * image_line_bytes(tensor.format.type);
     if (tensor.role == Tensor::Role::kScratch && is_float(tensor.format.type) && fits) {
       tensor.format.storage = Storage::kImage;
     }

@@ -20,7 +20,7 @@ Graph small_block() {
 
 TEST_CASE("compile: MobileNetV2 for recorded devices, with no OpenCL") {
   std::set<std::string> distinct;
-  for (const char* name : {"mali-g610-rusticl", "adreno-660-rusticl", "intel-cpu"}) {
+  for (const char* name : {"mali-g610-rusticl", "adreno-660-rusticl", "nvidia-h200"}) {
     for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
       INFO(name);
       const DeviceFacts device = recorded_device(name);

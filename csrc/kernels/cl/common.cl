@@ -51,8 +51,20 @@ INLINE int divide(int number, Divisor by) { return quotient(number, by.multiplie
 
 INLINE bool is_within(int position, int size) { return (uint)position < (uint)size; }
 
+// The address of element `first + at` of a buffer. Most GPUs add an unsigned 32-bit offset to a
+// pointer in one instruction, and spend about ten on 64-bit arithmetic.
+GIVEN int NARROW_OFFSETS;
+#define ADDRESS(type, buffer, first, at)                                                     \
+  (NARROW_OFFSETS && sizeof *(buffer) <= 4                                                   \
+       ? (global type*)((global char*)(buffer) + (uint)((first) + (at)) * (uint)sizeof *(buffer)) \
+       : (global type*)((buffer) + (first) + (at)))
+
 // Where an element lies in a tensor that is an image.
 INLINE int2 texel_of(int at) { return (int2)((at >> 2) & 255, at >> 10); }
+
+// Through this sampler, a row that starts at this position reads as zero.
+#define BEFORE_IMAGE (-(1 << 24))
+#define ZERO_OUTSIDE (CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST)
 
 INLINE float lane_of(float4 texel, int at) {
   const float2 pair = at & 2 ? texel.hi : texel.lo;

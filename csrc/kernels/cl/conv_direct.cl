@@ -6,9 +6,9 @@
 #define OWN_QUADS (TILE_ROWS * TILE_QUADS)
 #include "finish_tile.cl"
 
-INLINE int row_in_group(int item, int j) { return j / TILE_QUADS * ROW_ITEMS + item / COLUMN_ITEMS; }
+INLINE int row_in_group(uint item, int j) { return j / TILE_QUADS * ROW_ITEMS + item / COLUMN_ITEMS; }
 
-INLINE int column_in_group(int item, int j) {
+INLINE int column_in_group(uint item, int j) {
   return item % COLUMN_ITEMS * TILE_COLUMNS + j % TILE_QUADS * 4;
 }
 
@@ -22,10 +22,22 @@ GIVEN type Sums;
 GIVEN type Floats;
 GIVEN Floats converted(Sums sums);
 
+// A step takes one quad of channels, and an item's next step starts this many channels on.
+#define STEP (4 * SPLIT)
+
+// Walks along the channels of a tap. For most tensors, padding then costs the loop nothing.
+GIVEN type Cursor;
+GIVEN Cursor cursor_at(PARAMS, int at);
+GIVEN Cursor moved_on(Cursor cursor, int channels);
+GIVEN Quad load_pixel(PARAMS, Cursor cursor, int channel);
+
 // The arithmetic: multiply_floats.cl or multiply_integers.cl. Each defines
+//   Weights                                             the place of the item's weights for a step
+//   Weights weights_of(PARAMS, int tap, int channel)
+//   Weights next_weights(PARAMS, Weights)
 //   Sums first_sums(PARAMS)
-//   void multiply_step(PARAMS, Sums sums[TILE_ROWS], const int at[TILE_ROWS], int tap, int channel,
-//                      int lanes)           adds the products of `lanes` channels of those pixels
+//   void multiply_step(PARAMS, Sums sums[TILE_ROWS], const Cursor at[TILE_ROWS], Weights,
+//                      int channel, int lanes)          adds the products of `lanes` channels
 //   Floats floats_of(PARAMS, Sums sums)
 GIVEN file arithmetic;
 
@@ -39,34 +51,44 @@ INLINE float4 quad_in(Floats row, int q) {
 #endif
 }
 
+INLINE Origin own_origin(PARAMS, int i) {
+  return origin_of(ARGS, first_row() + row_in_group(own_item(), i * TILE_QUADS));
+}
+
 KERNEL {
   local float4 planes[PLANE_QUADS];
   prefetch_upcoming(ARGS);
 
-  Origin origins[TILE_ROWS];
   Sums sums[TILE_ROWS];
-  UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
-    origins[i] = origin_of(ARGS, first_row() + row_in_group(own_item(), i * TILE_QUADS));
-    sums[i] = first_sums(ARGS);
-  }
+  UNROLL for (int i = 0; i < TILE_ROWS; ++i) sums[i] = first_sums(ARGS);
 
-  int at[TILE_ROWS];
+  Cursor at[TILE_ROWS];
 #if SHALLOW
+  Origin origins[TILE_ROWS];
+  UNROLL for (int i = 0; i < TILE_ROWS; ++i) origins[i] = own_origin(ARGS, i);
   // The taps are all that the planes can share out.
   UNROLL_BY(STEPS_IN_FLIGHT)
   for (int tap = first_tap(ARGS) + own_plane(); tap < end_tap(ARGS); tap += SPLIT) {
-    UNROLL for (int i = 0; i < TILE_ROWS; ++i) at[i] = tap_offset(ARGS, origins[i], tap);
-    multiply_step(ARGS, sums, at, tap, 0, LAST_LANES);
+    UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
+      at[i] = cursor_at(ARGS, tap_offset(ARGS, origins[i], tap));
+    }
+    multiply_step(ARGS, sums, at, weights_of(ARGS, tap, 0), 0, LAST_LANES);
   }
 #else
   UNROLL_BY(1) for (int tap = first_tap(ARGS); tap < end_tap(ARGS); ++tap) {
-    UNROLL for (int i = 0; i < TILE_ROWS; ++i) at[i] = tap_offset(ARGS, origins[i], tap);
     int channel = 4 * own_plane();
-    UNROLL_BY(STEPS_IN_FLIGHT) for (; channel < depth(ARGS) - LAST_LANES; channel += 4 * SPLIT) {
-      multiply_step(ARGS, sums, at, tap, channel, 4);
+    Weights weights = weights_of(ARGS, tap, channel);
+    // A compiler with registers to spare will take the origins out of the loop.
+    UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
+      at[i] = moved_on(cursor_at(ARGS, tap_offset(ARGS, own_origin(ARGS, i), tap)), channel);
+    }
+    UNROLL_BY(STEPS_IN_FLIGHT) for (; channel < depth(ARGS) - LAST_LANES; channel += STEP) {
+      multiply_step(ARGS, sums, at, weights, channel, 4);
+      weights = next_weights(ARGS, weights);
+      UNROLL for (int i = 0; i < TILE_ROWS; ++i) at[i] = moved_on(at[i], STEP);
     }
     if (LAST_LANES > 0 && channel < depth(ARGS)) {
-      multiply_step(ARGS, sums, at, tap, channel, LAST_LANES);
+      multiply_step(ARGS, sums, at, weights, channel, LAST_LANES);
     }
   }
 #endif

@@ -12,11 +12,11 @@
 #define OWN_QUADS (OWN_ROWS * COLUMN_BLOCKS)
 #include "finish_tile.cl"
 
-INLINE int row_in_group(int item, int j) {
+INLINE int row_in_group(uint item, int j) {
   return item / 32 / COLUMN_ITEMS * TILE_ROWS + j / COLUMN_BLOCKS * 8 + item % 32 / 4;
 }
 
-INLINE int column_in_group(int item, int j) {
+INLINE int column_in_group(uint item, int j) {
   return item / 32 % COLUMN_ITEMS * TILE_COLUMNS + j % COLUMN_BLOCKS * 16 + item % 4 * 4;
 }
 
@@ -25,7 +25,9 @@ INLINE int column_in_group(int item, int j) {
 GIVEN int AHEAD;
 GIVEN Divisor quads_per_tap(PARAMS);
 // Packed as [warps' panels, steps, 2 * COLUMN_BLOCKS, 32 lanes] vectors of eight halves.
-GIVEN uint4 load_weights(PARAMS, int first, int index);
+GIVEN type Weights;
+GIVEN Weights weights_at(PARAMS, int index);
+GIVEN uint4 load_weights(PARAMS, Weights from, int further);
 // Whether the pixels lie in memory as such vectors too.
 GIVEN int WIDE_LOADS;
 GIVEN uint4 load_eight(PARAMS, int at, int channel);
@@ -56,7 +58,7 @@ INLINE void load_pixels(PARAMS, const Origin origins[OWN_ROWS], int step, int be
 INLINE void load_fragments(PARAMS, int step, bool needed, uint4 weights[2 * COLUMN_BLOCKS]) {
   const int steps = (TAPS * quads_per_tap(ARGS).value + 7) / 8;
   const int warp = own_panel() * COLUMN_ITEMS + own_item() / 32 % COLUMN_ITEMS;
-  const int panel = warp * steps * (COLUMN_BLOCKS * 64) + own_item() % 32;
+  const Weights panel = weights_at(ARGS, warp * steps * (COLUMN_BLOCKS * 64) + own_item() % 32);
   UNROLL for (int j = 0; j < 2 * COLUMN_BLOCKS; ++j) {
     weights[j] = 0;
     if (needed) weights[j] = load_weights(ARGS, panel, (step * 2 * COLUMN_BLOCKS + j) * 32);

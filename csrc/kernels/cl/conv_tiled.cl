@@ -9,7 +9,9 @@
 GIVEN int STAGE;
 GIVEN Divisor quads_per_tap(PARAMS);
 // Packed as [panels, taps, depth rounded up to quads, GROUP_COLUMNS / 4] quads.
-GIVEN float4 load_weights(PARAMS, int first, int index);
+GIVEN type Weights;
+GIVEN Weights weights_at(PARAMS, int index);
+GIVEN float4 load_weights(PARAMS, Weights from, int further);
 
 // The spare quad in each row spreads the rows over the memory banks.
 #define PITCH (STAGE + 1)
@@ -38,7 +40,7 @@ INLINE void load_stage(PARAMS, const Origin origins[PIXEL_LOADS], int first, int
     pixels[i] = 0;
     if (copies_row(i) && slice < end) pixels[i] = load_tap(ARGS, at, 4 * (slice - tap * tap_quads.value));
   }
-  const int panel = own_panel() * (TAPS * tap_quads.value * GROUP_COLUMNS);
+  const Weights panel = weights_at(ARGS, own_panel() * (TAPS * tap_quads.value * GROUP_COLUMNS));
   UNROLL for (int i = 0; i < WEIGHT_LOADS; ++i) {
     const int index = first * GROUP_COLUMNS + copied_weight(i);
     weights[i] = 0;

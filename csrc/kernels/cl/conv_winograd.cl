@@ -10,7 +10,9 @@ GIVEN int block_count(PARAMS);
 GIVEN Divisor blocks_down(PARAMS);
 GIVEN Divisor blocks_across(PARAMS);
 // Packed as [panels, 16 products, depth, GROUP_COLUMNS / 4] quads.
-GIVEN float4 load_weights(PARAMS, int first, int index);
+GIVEN type Weights;
+GIVEN Weights weights_at(PARAMS, int index);
+GIVEN float4 load_weights(PARAMS, Weights from, int further);
 
 #define PITCH (STAGE + 1)
 #define STAGED_QUADS (16 * GROUP_ROWS * PITCH)
@@ -64,7 +66,8 @@ INLINE void multiply_stage(PARAMS, float4 sums[OWN_QUADS], int first, local cons
   const int panel = (own_panel() * 16 + own_plane()) * (depth(ARGS) / 4) * GROUP_COLUMNS;
   UNROLL for (int slice = 0; slice < STAGE; ++slice) {
     UNROLL for (int q = 0; q < TILE_QUADS; ++q) {
-      const int at = panel + first * GROUP_COLUMNS + column_in_group(own_item(), q) / 4;
+      const Weights at =
+          weights_at(ARGS, panel + first * GROUP_COLUMNS + column_in_group(own_item(), q) / 4);
       float4 w[4];
       UNROLL for (int lane = 0; lane < 4; ++lane) {
         w[lane] = load_weights(ARGS, at, (4 * slice + lane) * (GROUP_COLUMNS / 4));

@@ -1,12 +1,12 @@
 // The end of a product. The kernel defines OWN_QUADS, the number of quads that an item holds, and
 // where quad j of an item lies in its group's part of the result:
-INLINE int row_in_group(int item, int j);
-INLINE int column_in_group(int item, int j);
+INLINE int row_in_group(uint item, int j);
+INLINE int column_in_group(uint item, int j);
 
 // The local memory that finish_tile needs, in quads.
 #define PLANE_QUADS (SPLIT > 1 ? GROUP * OWN_QUADS : 1)
 
-INLINE void finish_quad(PARAMS, float4 sum, int item, int j) {
+INLINE void finish_quad(PARAMS, float4 sum, uint item, int j) {
   const int row = first_row() + row_in_group(item, j);
   const int column = first_column() + column_in_group(item, j);
   if (row < row_count(ARGS) && column < channel_count(ARGS)) {

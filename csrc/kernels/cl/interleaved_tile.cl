@@ -3,9 +3,9 @@
 
 #define OWN_QUADS (TILE_ROWS * TILE_QUADS)
 
-INLINE int row_in_group(int item, int j) { return j / TILE_QUADS * ROW_ITEMS + item / COLUMN_ITEMS; }
+INLINE int row_in_group(uint item, int j) { return j / TILE_QUADS * ROW_ITEMS + item / COLUMN_ITEMS; }
 
-INLINE int column_in_group(int item, int j) {
+INLINE int column_in_group(uint item, int j) {
   return 4 * (j % TILE_QUADS * COLUMN_ITEMS + item % COLUMN_ITEMS);
 }
 

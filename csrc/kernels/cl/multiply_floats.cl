@@ -2,8 +2,8 @@
 
 // The weights of one input channel, for the tile's columns.
 GIVEN type Line;
-// weights_in_panels.cl or weights_in_place.cl. Each defines
-//   Line load_line(PARAMS, int tap, int channel, int lane)     for input channel `channel + lane`
+// weights_in_panels.cl or weights_in_place.cl. Each defines Weights, weights_of, next_weights, and
+//   Line load_line(PARAMS, Weights, int lane)       for the channel `lane` further on
 GIVEN file weights;
 // Whether the products are halves and the sums are not. One step's products are then added up first.
 GIVEN int WIDENS_PRODUCTS;
@@ -20,14 +20,14 @@ INLINE Line multiply_add(Line sum, Quad value, const Line lines[4], int lanes) {
   return sum;
 }
 
-INLINE void multiply_step(PARAMS, Sums sums[TILE_ROWS], const int at[TILE_ROWS], int tap,
-                          int channel, int lanes) {
+INLINE void multiply_step(PARAMS, Sums sums[TILE_ROWS], const Cursor at[TILE_ROWS],
+                          Weights weights, int channel, int lanes) {
   Line lines[4];
   UNROLL for (int lane = 0; lane < 4; ++lane) {
-    if (lane < lanes) lines[lane] = load_line(ARGS, tap, channel, lane);
+    if (lane < lanes) lines[lane] = load_line(ARGS, weights, lane);
   }
   UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
-    const Quad value = load_tap(ARGS, at[i], channel);
+    const Quad value = load_pixel(ARGS, at[i], channel);
 #if WIDENS_PRODUCTS
     sums[i] += widened(multiply_add((Line)0, value, lines, lanes));
 #else

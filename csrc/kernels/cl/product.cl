@@ -21,7 +21,7 @@ GIVEN int SPLIT;
 
 // An item's plane, and its place in that plane.
 INLINE int own_plane(void) { return (uint)get_local_id(0) / PLANE; }
-INLINE int own_item(void) { return (uint)get_local_id(0) % PLANE; }
+INLINE uint own_item(void) { return (uint)get_local_id(0) % PLANE; }
 
 // Where the group's part of the result starts. The weights of its columns are a panel.
 INLINE int own_batch(void) { return get_group_id(2); }
