@@ -25,12 +25,21 @@ Json answer_for_launch(const std::string& call, const Json& request) {
   return results;
 }
 
+Json all_reports() {
+  Json reports = interface().reports(std::nullopt);
+  for (Json& report : reports) {
+    Json& left = report["nodes_left"];
+    if (left.is_number()) left = reports[left.get<size_t>()]["nodes_left"];
+  }
+  return reports;
+}
+
 Json answer(const Json& request) {
   const Interface& library = interface();
   const std::string call = request.at("call");
   const auto options = [&] { return request.at("options").get<Settings>(); };
   if (call == "devices") return library.devices();
-  if (call == "reports") return library.reports(std::nullopt);
+  if (call == "reports") return all_reports();
   if (call == "report") return library.reports(request.at("id").get<int>());
   if (call == "partition_ids") return library.partition_ids();
   if (call == "check_options") return library.cache_folder(options()).value_or("").string();

@@ -101,7 +101,8 @@ struct Program {
 
 // Each function throws on failure. A `launch` is a position in the list that `layers` returns.
 struct Interface {
-  // Documents, whose keys docs/options.md lists.
+  // Documents, whose keys docs/options.md lists. To keep the list linear, a report whose
+  // "nodes_left" equal an earlier report's has that report's position in their place.
   nlohmann::json (*devices)();
   nlohmann::json (*reports)(std::optional<int> partition);
 

@@ -62,6 +62,15 @@ const Interface& fetch_interface() {
   return *static_cast<const Interface*>(PyLong_AsVoidPtr(answer["result"].ptr()));
 }
 
+// A model's reports share one list of the nodes left.
+py::list with_nodes_left(py::list reports) {
+  for (const py::handle report : reports) {
+    const py::object left = report["nodes_left"];
+    if (py::isinstance<py::int_>(left)) report["nodes_left"] = reports[left]["nodes_left"];
+  }
+  return reports;
+}
+
 void raise_error(std::exception_ptr exception) {
   try {
     std::rethrow_exception(std::move(exception));
@@ -89,7 +98,10 @@ PYBIND11_MODULE(_core, module) {
 
   module.def("control", unlocked(control))
       .def("devices", unlocked(library.devices))
-      .def("reports", unlocked(library.reports))
+      .def("reports",
+           [fetch = unlocked(library.reports)](std::optional<int> partition) {
+             return with_nodes_left(fetch(partition));
+           })
       .def("add_package_folder", unlocked(library.add_package_folder))
       .def("select_device", unlocked(library.select_device))
       .def("cache_folder", unlocked(library.cache_folder))

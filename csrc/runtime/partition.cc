@@ -68,7 +68,6 @@ Json Partition::report() const {
                               {"device", backend_->device().name},
                               {"precision", name_of(backend_->target().precision)},
                               {"nodes_taken", describe(taken_)},
-                              {"nodes_left", describe(*left_)},
                               {"launches", 0},
                               {"kernels", Json::array()}});
   if (plan_) plan_->report(report);
@@ -85,8 +84,13 @@ std::vector<int> Partition::ids() {
 Json Partition::reports(std::optional<int> only_id) {
   const std::lock_guard lock(registry().mutex);
   Json all = Json::array();
+  // A model's partitions share their nodes left. Later reports give the first one's position.
+  std::map<NodesLeft, size_t> first_with;
   for (const auto& [id, partition] : registry().live) {
-    if (id == only_id.value_or(id)) all.push_back(partition->report());
+    if (id != only_id.value_or(id)) continue;
+    const auto [first, is_new] = first_with.emplace(partition->left_, all.size());
+    all.emplace_back(partition->report())["nodes_left"] =
+        is_new ? describe(*partition->left_) : Json(first->second);
   }
   return all;
 }

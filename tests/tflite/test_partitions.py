@@ -62,6 +62,19 @@ def test_an_unsupported_node_splits_the_model(resolver):
     assert session.left() == [UNSUPPORTED]
 
 
+def test_each_report_lists_its_own_models_nodes_left():
+    split, whole = Net(), Net()
+    conv(split, on_cpu(split, conv(split, split.input(IMAGE))))
+    conv(whole, whole.input(IMAGE))
+    sessions = [compare(whole), compare(split)]
+    for reports in (clpace.reports(), clpace.library.call("reports")):
+        left = [[node["op"] for node in report["nodes_left"]] for report in reports[-3:]]
+        assert left == [[], ["REVERSE_SEQUENCE"], ["REVERSE_SEQUENCE"]]
+    first, second = clpace.reports()[-2:]
+    assert first["nodes_left"] is second["nodes_left"]
+    assert sessions[1].left() == [UNSUPPORTED]
+
+
 def test_a_small_partition_is_left():
     net = Net()
     net.op("RELU", [on_cpu(net, conv(net, net.input(IMAGE)))])

@@ -141,3 +141,12 @@ def test_missing_opencl_gets_one_line(tmp_path):
     (line,) = result.stderr.splitlines()
     assert result.returncode == 2
     assert library in line
+
+
+def test_half_sums_have_a_limit_of_their_own(command, built_in):
+    flags = ("--precision", "fp16-fast", "--storage", "buffer", "--json")
+    result = command("run", built_in, *flags).json()
+    assert (result["check"]["tolerance"], result["check"]["agrees"]) == (5e-2, True)
+    assert [(it["precision"], it["storage"]) for it in result["partitions"]] == [
+        ("fp16-fast", "buffer")
+    ]

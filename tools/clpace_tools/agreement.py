@@ -44,9 +44,9 @@ def compare(
     expected: Sequence[Array],
     *,
     half: bool,
-    half_sums: bool = False,
     slack: Sequence[float] = (),
     tolerance: float | None = None,
+    half_sums: bool = False,
 ) -> Agreement:
     """Judges fp32 by its worst element, and fp16, which has outliers by nature, as a whole.
 

@@ -1,5 +1,6 @@
 """Runs the flush experiment on one model, over a range of flush periods."""
 
+import math
 from dataclasses import dataclass
 
 from clpace_tools import timing
@@ -25,20 +26,26 @@ class Sweep:
     kernels: int  # in the longest partition
 
 
-def sweep_workload(workload: Workload, options: Options, periods: str | None, runs: int) -> Sweep:
+def sweep_workload(
+    workload: Workload,
+    options: Options,
+    periods: str | None,
+    runs: int,
+    settling_seconds: float = math.inf,
+) -> Sweep:
     """`periods` is "all", numbers separated by commas, or None for the usual ones."""
-    runners = _open_runners(workload, options, periods)
+    runners = _open_runners(workload, options, periods, settling_seconds)
     points, differing = measure(runners, runs), differing_outputs(runners)
     adaptive = runners["adaptive"]
     return Sweep(points, differing, adaptive.reports(), longest_partition(adaptive))
 
 
 def _open_runners(
-    workload: Workload, options: Options, periods: str | None
+    workload: Workload, options: Options, periods: str | None, settling_seconds: float
 ) -> dict[str, ClpaceRunner]:
     learners = {policy: open_runner(workload, options, policy) for policy in ("period", "adaptive")}
     for runner in learners.values():
-        timing.warm_up(runner.infer, runner.is_settled)
+        timing.warm_up(runner.infer, runner.is_settled, settling_seconds)
 
     kernels = longest_partition(learners["adaptive"])
     if periods is None:

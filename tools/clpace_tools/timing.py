@@ -1,6 +1,7 @@
 """Timing that is fair between contenders: warmed up, interleaved in blocks, and with its spread."""
 
 import gc
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -39,14 +40,22 @@ class Timing:
         return f"{duration(self.median_us)} (median of {self.runs}; middle 80%: {self.spread()})"
 
 
-def warm_up(infer: Callable[[], object], is_settled: Callable[[], bool] = lambda: True) -> None:
+def warm_up(
+    infer: Callable[[], object],
+    is_settled: Callable[[], bool] = lambda: True,
+    settling_seconds: float = math.inf,
+) -> None:
     """Runs until clocks and caches are up and, within a limit, until the flush model is settled."""
     start = time.perf_counter()
     runs = 0
     while (
         runs < _MIN_WARM_UP_RUNS
         or time.perf_counter() - start < _WARM_UP_SECONDS
-        or (runs < _MAX_SETTLING_RUNS and not is_settled())
+        or (
+            runs < _MAX_SETTLING_RUNS
+            and time.perf_counter() - start < settling_seconds
+            and not is_settled()
+        )
     ):
         infer()
         runs += 1

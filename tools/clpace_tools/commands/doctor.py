@@ -68,8 +68,11 @@ def _print(exam: Examination) -> None:
         rows = [(each["policy"], each["flushes"], duration(each["median_us"])) for each in points]
         title = f"Flushing a chain of {exam.sweep['launches']} launches"
         print_table(["Policy", "Flushes", "Median"], rows, title, numeric=["Flushes", "Median"])
+        if costs := exam.sweep["costs"]:
+            terms = ("enqueue", "flush", "upload", "download")
+            facts["Costs"] = ", ".join(f"{term} {costs[f'{term}_us']:.1f} µs" for term in terms)
     if exam.ceilings is not None:
-        facts["Costs"] = exam.ceilings
+        facts["Ceilings"] = exam.ceilings
     facts["Avoided"] = ", ".join(sorted(exam.avoided)) or "nothing"
     if exam.avoided and exam.avoid_file:
         facts["Noted in"] = exam.avoid_file
