@@ -1,7 +1,6 @@
 // Makes the system's device miscompile the kernels whose source holds CLPACE_TEST_CORRUPT.
-// CLPACE_TEST_DAMAGE says how: they store nothing, unless it is "crash", "hang" or "refuse".
+// CLPACE_TEST_DAMAGE says how: they store nothing, unless it is "crash" or "refuse".
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -34,7 +33,6 @@ void corrupt(std::string& text) {
     const size_t end = text.find("// ---- common.cl", start + 1);
     if (!mark.empty() && text.find(mark, start) < end) {
       if (damage == "crash") std::raise(SIGKILL);
-      while (damage == "hang") pause();
       // The indentation makes room, so that no position moves.
       text.replace(text.find(store, start) - 2, 2, damage == "refuse" ? "@@" : "//");
     }

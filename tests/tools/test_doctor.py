@@ -1,6 +1,8 @@
 import getpass
 import json
+import multiprocessing
 import re
+import signal
 import socket
 
 import pytest
@@ -11,6 +13,7 @@ from clpace_tools.doctor.attempt import Result
 from clpace_tools.doctor.checks import CHECKS, VARIANTS
 from clpace_tools.doctor.diagnosis import culprits, diagnose, to_avoid
 from clpace_tools.doctor.subjects import load_subject
+from clpace_tools.doctor.worker import CallLost, Worker
 from clpace_tools.flags import Options
 from core.child import ROOT, Child, chosen_device
 
@@ -77,11 +80,11 @@ def corrupting_driver(build_library, system_driver, unavailable):
 def examine(command, corrupting_driver, monkeypatch, tmp_path):
     """Only the doctor's workers meet the test driver: this process has found its own already."""
 
-    def run(parts, mark, damage="", *flags):
+    def run(parts, mark, damage=""):
         monkeypatch.setenv("CLPACE_OPENCL_LIBRARY", corrupting_driver)
         monkeypatch.setenv("CLPACE_TEST_CORRUPT", mark)
         monkeypatch.setenv("CLPACE_TEST_DAMAGE", damage)
-        outcome = command("doctor", "--only", parts, "--cache-dir", tmp_path, "--json", *flags)
+        outcome = command("doctor", "--only", parts, "--cache-dir", tmp_path, "--json")
         return outcome, json.loads(outcome.out)
 
     return run
@@ -98,11 +101,11 @@ def test_a_corrupted_variant_is_named_avoided_and_cleared(examine, tmp_path):
     def uses_tiled_and_is_right():
         return Child(later_session, (tmp_path,), {"CLPACE_FORCE_VARIANT": "tiled"}).result()
 
-    outcome, report = examine("direct,tiled,winograd", TILED)
+    outcome, report = examine("direct,tiled", TILED)
     assert outcome.complaint(1).endswith("avoided from now on: tiled")
     assert (report["culprits"], report["avoided"]) == (["tiled"], ["tiled"])
     faults = {("tiled", "wrong"), ("tiled", "skipped")}
-    assert verdicts(report) == {("direct", "right"), ("winograd", "right"), *faults}
+    assert verdicts(report) == {("direct", "right"), *faults}
     assert uses_tiled_and_is_right() == (False, True)
 
     outcome, report = examine("tiled", "")
@@ -110,13 +113,18 @@ def test_a_corrupted_variant_is_named_avoided_and_cleared(examine, tmp_path):
     assert not list(tmp_path.glob("avoid/*"))
 
 
-@pytest.mark.parametrize(
-    ("damage", "verdict", "flags"), [("crash", "crashed", ()), ("hang", "hung", ("--timeout", 20))]
-)
-def test_a_driver_that_dies_loses_one_check(examine, damage, verdict, flags):
-    outcome, report = examine("tiled,half_types", TILED, damage, *flags)
-    assert (outcome.status, report["avoided"]) == (1, ["tiled"])
-    assert verdicts(report) == {("tiled", verdict), ("tiled", "skipped"), ("half_types", "right")}
+def test_a_driver_that_crashes_loses_one_check(examine):
+    outcome, report = examine("pool,half_types", "pool.cl", "crash")
+    assert outcome.status == 1
+    assert verdicts(report) == {("pool", "crashed"), ("half_types", "right")}
+
+
+def test_a_call_that_hangs_is_ended():
+    earlier = set(multiprocessing.active_children())
+    with pytest.raises(CallLost) as lost:
+        Worker(timeout_seconds=1).call(signal.pause)
+    assert lost.value.kind == "hung"
+    assert set(multiprocessing.active_children()) <= earlier
 
 
 def test_a_refused_variant_does_not_pass_for_its_stand_in(examine):
@@ -125,7 +133,7 @@ def test_a_refused_variant_does_not_pass_for_its_stand_in(examine):
 
 
 def test_a_fault_in_shared_code_blames_no_variant(examine):
-    outcome, report = examine("map,pool", "// ---- common.cl")
+    outcome, report = examine("map,pad", "// ---- common.cl")
     assert "even the portable kernels are wrong" in outcome.complaint(1)
     assert (report["culprits"], report["avoided"]) == (["portable"], [])
 
