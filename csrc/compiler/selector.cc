@@ -102,7 +102,10 @@ std::vector<Choice> Selector::allowed_choices(const Task& task,
                                               const std::string& signature) const {
   const Restriction restriction = restriction_on(signature);
   if (restriction.portable) return {};
-  std::vector<Choice> choices = choices_for(task, target_);
+  // Variants offer their smallest groups only to a device that needs them.
+  DeviceFacts device = target_.device;
+  device.max_group_size = std::clamp(restriction.group_size, 1, device.max_group_size);
+  std::vector<Choice> choices = choices_for(task, {device, target_.precision});
   const auto is_ruled_out = [&](const Choice& choice) {
     return choice.footprint.group_size > restriction.group_size ||
            choice.variant->name == restriction.failed_variant ||

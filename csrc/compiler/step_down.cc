@@ -38,17 +38,22 @@ bool step_down(CompileOptions& options, const Program& program,
     const Launch& launch = program.launches[index];
     // Launches with one signature share a restriction, which must move one step only.
     if (!handled.insert(cat(static_cast<int>(kind), launch.work.signature)).second) continue;
+    const bool can_shrink_group =
+        kind == Objection::Kind::kGroupTooLarge && launch.chosen_by != Launch::ChosenBy::kFallback;
+    if (kind != Objection::Kind::kSpills && !can_shrink_group && uses_images(program, launch)) {
+      // Nothing is held against the task until it has failed in buffers too.
+      options.storage = Storage::kBuffer;
+      changed = true;
+      continue;
+    }
     Restriction& restriction = options.restrictions[launch.work.signature];
     if (kind == Objection::Kind::kSpills) {
       changed |= avoid_spill(restriction, launch);
       continue;
     }
     changed = true;
-    if (kind == Objection::Kind::kGroupTooLarge &&
-        launch.chosen_by != Launch::ChosenBy::kFallback) {
+    if (can_shrink_group) {
       restriction.group_size = group_limit;
-    } else if (uses_images(program, launch)) {
-      options.storage = Storage::kBuffer;
     } else if (launch.chosen_by == Launch::ChosenBy::kFallback) {
       fail(reason);
     } else if (restriction.failed_variant.empty()) {

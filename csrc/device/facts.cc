@@ -39,7 +39,9 @@ void DeviceFacts::derive() {
   long_integers = profile == "FULL_PROFILE" || has("cles_khr_int64");
   command_buffers = has("cl_khr_command_buffer") || has("cl_qcom_recordable_queues");
   profiling_hangs = family.has(Family::kProfilingHangs);
-  const int capability = family.has(Family::kPtx) ? compute_capability : 0;
+  // PoCL reports a compute capability too.
+  const bool takes_ptx = family.has(Family::kPtx) && contains(platform, family.name);
+  const int capability = takes_ptx ? compute_capability : 0;
   dot_product = capability >= 7 ? DotProduct::kPtx : dot_product_of(*this);
   tensor_cores = capability >= 8;
   // OpenCL does not tell the size of the L2 cache. This much stays in an H100's.

@@ -17,8 +17,8 @@ constexpr unsigned kLimits = Family::kReportsKernelLimits;
 constexpr unsigned kAdreno = kLimits | Family::kPrefersImages | Family::kCostlyBarriers;
 
 struct Row {
-  // A GPU belongs to the first row that has its PCI vendor, or a part of its description. In a
-  // part, $ stands for the end of the model's number.
+  // A GPU belongs to the first row that has its PCI vendor, or a part of its description. A
+  // part starts a word, and $ stands for the end of the model's number.
   uint32_t vendor_id;
   std::string_view parts;
   Family family;
@@ -28,7 +28,7 @@ struct Row {
 constexpr Row kRows[] = {
     //                                                  registers, sums, group, wave, fill
     {0, "mali-t6",                        {"Mali Midgard",     48,   16,    64,    1,   64, kCached, kLimits | Family::kProfilingHangs}},
-    {0, "mali-t",                         {"Mali Midgard",     48,   16,    64,    1,   64, kCached, kLimits}},
+    {0, "mali-t7,mali-t8",                {"Mali Midgard",     48,   16,    64,    1,   64, kCached, kLimits}},
     {0, "mali-g31$,mali-g51$,mali-g71$,mali-g72$",
                                           {"Mali Bifrost",     64,   32,   128,    4,  192, kCached, kLimits}},
     {0, "mali-g52$,mali-g76$",            {"Mali Bifrost",     64,   32,   128,    8,  384, kCached, kLimits}},
@@ -47,10 +47,11 @@ constexpr Family kCpu =                   {"CPU",            kAny, kAny,  kAny, 
 
 // Drivers write "Adreno(TM) 740", "Adreno (TM) 740" or "FD740", and some only in their version.
 std::string description_of(const DeviceFacts& device) {
-  std::string text = lowercase(cat(device.name, ' ', device.version, ' ', device.vendor, ' '));
+  std::string text = lowercase(cat(' ', device.name, ' ', device.version, ' ', device.vendor, ' '));
   for (const std::string_view mark : {" (tm)", "(tm)"}) {
     while (contains(text, mark)) text.erase(text.find(mark), mark.size());
   }
+  std::replace(text.begin(), text.end(), '(', ' ');
   return text;
 }
 
@@ -68,7 +69,9 @@ Family Family::of(const DeviceFacts& device) {
   const std::string description = description_of(device);
   for (const auto& [vendor_id, parts, family] : kRows) {
     const std::vector<std::string> names = split(parts, ',');
-    const auto is_mentioned = [&](const std::string& part) { return mentions(description, part); };
+    const auto is_mentioned = [&](const std::string& part) {
+      return mentions(description, ' ' + part);
+    };
     if ((vendor_id != 0 && vendor_id == device.vendor_id) ||
         std::any_of(names.begin(), names.end(), is_mentioned)) {
       return family;

@@ -97,8 +97,8 @@ void offer(const Variant& variant, const Task& task, const Target& target,
     for (const int tile_columns : {4, 8, 16}) {
       if (cpu || device.max_group_size < 32) consider({tile_rows, tile_columns, 1, 1, 1});
       if (tile_columns == 16) continue;
-      for (const int group : {8, 64, 128, 256, 512}) {
-        if (group == 8 && device.max_group_size >= 64) continue;
+      for (const int group : {8, 32, 64, 128, 256, 512}) {
+        if (group < 64 && device.max_group_size >= 64) continue;
         for (const int column_items : {2, 4, 8, 16}) {
           for (int split = 1; split * column_items <= group; split *= 2) {
             consider(

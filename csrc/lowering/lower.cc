@@ -26,6 +26,7 @@ class Lowering {
       : graph_(graph),
         float_storage_(float_storage),
         users_(graph.users()),
+        being_quantized_(values_being_quantized(graph)),
         places_(graph.size()),
         written_by_producer_(graph.size()) {}
 
@@ -61,7 +62,8 @@ class Lowering {
   // In which a value is kept between launches.
   Format scratch_format(Value value) const {
     const Node& node = graph_[value];
-    const Format plain{node.type == DType::kF32 ? float_storage_ : node.type};
+    const bool may_narrow = node.type == DType::kF32 && !being_quantized_[value];
+    const Format plain{may_narrow ? float_storage_ : node.type};
     return node.levels ? byte_format(*node.levels).value_or(plain) : plain;
   }
 
@@ -251,6 +253,7 @@ class Lowering {
   const Graph& graph_;
   DType float_storage_;
   std::vector<std::vector<Value>> users_;
+  std::vector<bool> being_quantized_;
   std::vector<std::optional<Operand>> places_;
   // For each operand of a node that only moves data: whether it is already where it belongs.
   std::vector<std::vector<bool>> written_by_producer_;

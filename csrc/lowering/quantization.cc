@@ -45,6 +45,17 @@ std::optional<Format> byte_format(const Levels& levels) {
   return Format{DType::kI8, Storage::kBuffer, Quantization{levels.scale, zero_point}};
 }
 
+std::vector<bool> values_being_quantized(const Graph& graph) {
+  std::vector<bool> found(graph.size());
+  for (Value value = graph.size(); value-- > 0;) {
+    const Node& node = graph[value];
+    if ((node.levels || found[value]) && (node.as<op::Elementwise>() || is_reindexing(node))) {
+      for (const Value operand : node.operands) found[operand] = true;
+    }
+  }
+  return found;
+}
+
 void quantize_weights(Task& task) {
   if ((!task.as<op::Conv>() && !task.as<op::MatMul>()) || !task.inputs[0].format.quantization)
     return;

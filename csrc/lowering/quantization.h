@@ -8,6 +8,10 @@ namespace clpace {
 // The 8-bit format that holds these levels and zero exactly, if there is one.
 std::optional<Format> byte_format(const Levels& levels);
 
+// For each value, whether only elementwise work lies between it and a quantized tensor. It may then
+// be a sum of steps, which is too large for a half.
+std::vector<bool> values_being_quantized(const Graph& graph);
+
 // If the task multiplies quantized pixels by constants that are whole numbers but for a scale for
 // each output channel, gives it those numbers in 8 bits, and has its epilogue apply the scales.
 void quantize_weights(Task& task);

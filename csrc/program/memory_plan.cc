@@ -95,6 +95,15 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
                    [&](size_t a, size_t b) { return tensors[a].bytes > tensors[b].bytes; });
   const int launches = launch_count(tensors);
   std::vector<Occupancy> occupancies;
+  // The images come in order of falling size. With none free, the answer is a new arena.
+  const auto smallest_free_image = [&](const Tensor& tensor) {
+    const int count = static_cast<int>(plan.arenas.size());
+    for (int arena = count; arena-- > 0;) {
+      if (can_hold(plan.arenas[arena], tensor) && occupancies[arena].lowest_gap(tensor) == 0)
+        return arena;
+    }
+    return count;
+  };
 
   for (const size_t index : largest_first) {
     const Tensor& tensor = tensors[index];
@@ -103,7 +112,7 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
       continue;
     const bool image = tensor.format.storage == Storage::kImage;
     Slot& slot = plan.slots[index];
-    for (int arena = 0; slot.arena < 0; ++arena) {
+    for (int arena = image ? smallest_free_image(tensor) : 0; slot.arena < 0; ++arena) {
       if (arena == static_cast<int>(plan.arenas.size())) {
         plan.arenas.push_back({tensor.role, 0, image ? tensor.format : Format()});
         occupancies.emplace_back(launches);
@@ -112,7 +121,7 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
       int64_t& arena_bytes = plan.arenas[arena].bytes;
       const int64_t offset =
           scratch ? occupancies[arena].lowest_gap(tensor) : round_up(arena_bytes, kAlignment);
-      if (image ? offset > 0 : arena_bytes > 0 && offset + tensor.bytes > max_arena_bytes) continue;
+      if (!image && arena_bytes > 0 && offset + tensor.bytes > max_arena_bytes) continue;
       slot = {arena, offset};
       arena_bytes = std::max(arena_bytes, offset + tensor.bytes);
     }

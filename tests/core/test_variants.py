@@ -6,6 +6,8 @@ import pytest
 import clpace
 from clpace_models.tflite_writer import options
 from forced_variant import HALF_TOLERANCE
+from ort import harness as ort
+from ort.test_integer_products import per_channel, requantized
 from tflite.harness import RELU6, SAME, VALID, Net, check
 
 INT32 = 2  # in the schema's TensorType
@@ -148,3 +150,25 @@ def test_depthwise_columns(monkeypatch, columns):
         net.op("DEPTHWISE_CONV_2D", operands, attributes)
     choice = f"depthwise group=32 columns={columns}"
     assert_all_launches_use(check_forced(monkeypatch, net, choice, "fp32"), choice)
+
+
+def test_trials_agree_on_images_and_bytes():
+    """A trial compares each choice with the portable kernel, on made-up tensors and weights."""
+    net = ort.Net()
+    x = net.add("Conv", net.input(ort.floats(1, 8, 9, 9)), ort.weights(16, 8, 3, 3))
+    x = net.add("Conv", net.add("Conv", x, ort.weights(16, 16, 3, 3)), ort.weights(8, 16, 3, 3))
+    for shape in [(12, 8, 1, 1), (7, 12, 3, 3)]:
+        x = net.add("Conv", requantized(net, x, np.uint8(100)), per_channel(net, *shape))
+    session, (report,) = ort.mixed_session(net.model(), storage="image")
+    session.run(None, net.feeds)
+    program = clpace._core.program(report["id"])
+    assert ("of image" in program.text) == ("storage_signature" in report)
+
+    tried = set()
+    for launch in (2, 4):
+        best = {o.variant: o.choice for o in reversed(clpace._core.offers(report["id"], launch))}
+        choices = [best[variant] for variant in ("direct", "integer") if variant in best]
+        for measurement in clpace._core.measure(report["id"], launch, choices, 1):
+            assert measurement.error == ""
+            tried.add(measurement.choice.split()[0])
+    assert tried == {"direct", "integer"}

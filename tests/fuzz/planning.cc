@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "kernels/variant.h"
 #include "lowering/storage.h"
 #include "passes/passes.h"
@@ -23,6 +24,17 @@ bool has_small_constants(const Task& task) {
     small &= !operand.constant || element_count(operand.constant->view.shape) < 10'000;
   });
   return small;
+}
+
+// Only an index that is too large may still be declined.
+KernelCall written(const Choice& choice, const Task& task, const Target& target) {
+  try {
+    return choice.write(task, target);
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const Error& error) {
+    throw std::logic_error(error.what());
+  }
 }
 
 }  // namespace
@@ -55,7 +67,9 @@ void plan_without_device(const Graph& graph, Dice& dice) {
     check_bounds(task.output, lowered);
     const std::vector<Choice> choices = choices_for(task, target);
     const Choice& choice = choices[dice.below(256) * choices.size() / 256];
-    for (const auto& buffer : choice.write(task, target).memory) {
+    const KernelCall call = written(choice, task, target);
+    ensure(call.group_size == choice.footprint.group_size, "a footprint has the kernel's group");
+    for (const auto& buffer : call.memory) {
       const auto* weights = std::get_if<Weights>(&buffer);
       if (weights == nullptr || !has_small_constants(task)) continue;
       for (const auto& [source, packing, offset] : weights->parts) {

@@ -137,7 +137,7 @@ struct Driver {
 void read_programs(Dice& dice) {
   static const cl::Api api = Driver::api();
   const cl::Device device{imaginary_gpu(), &api};
-  const cl::Context context(device);
+  const cl::Context context(device, {});
   const auto compiles = [&] {
     const int before = Driver::compilations;
     cl::KernelCache(context, scratch_folder()).kernel("a kernel");

@@ -1,7 +1,9 @@
 """Real models run as one partition, and match the CPU provider."""
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 import clpace
 from forced_variant import launches
@@ -62,6 +64,8 @@ def test_quantized_model(real_model):
     (actual,), (expected,) = session.run(None, feeds), cpu_session(path).run(None, feeds)
     assert np.abs(actual.astype(float) - expected).max() <= 0.1 * expected.max()
     assert launches(clpace.reports()[-1]) <= 58
+    in_file = sum(numpy_helper.to_array(x).nbytes for x in onnx.load(path).graph.initializer)
+    assert clpace.reports()[-1]["weight_bytes"] <= 1.2 * in_file
 
 
 def test_transformer_at_changing_lengths(real_model):

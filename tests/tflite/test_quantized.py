@@ -97,7 +97,8 @@ def test_batch_matmul():
 
 
 @both_types
-def test_arithmetic(dtype):
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_arithmetic(dtype, precision):
     net = Net()
     x = net.input((2, 9, 12), dtype, levels(dtype, 0.03, 100))
     y = net.input((9, 1), dtype, levels(dtype, 0.05, 150))
@@ -109,7 +110,7 @@ def test_arithmetic(dtype):
     alike = net.input((2, 9, 12), dtype, x.quantization)
     net.op("MAXIMUM", [x, alike])
     net.op("LESS_EQUAL", [x, alike], dtype=bool)
-    check(net)
+    check(net, precision=precision)
 
 
 @both_types

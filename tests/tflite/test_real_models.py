@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 
-from tflite.harness import BUILTIN, IS_LITERT, XNNPACK, Delegated, Session, assert_all_close
+from clpace_models.tflite_writer import schema
+from tflite.harness import (
+    BUILTIN,
+    IS_LITERT,
+    REFERENCE,
+    XNNPACK,
+    Delegated,
+    Session,
+    assert_all_close,
+)
 
 FLOAT_MODELS = [
     "deeplabv3_257_f32",
@@ -68,3 +77,23 @@ def test_quantized_models_are_as_close_as_the_cpu_paths_are_to_each_other(real_m
         ours, default, builtin = (np.float64(y) for y in outputs)
         allowed = max(1.5 * np.abs(default - builtin).max(), 0.02 * np.abs(default).max())
         assert np.abs(ours - default).max() <= allowed
+
+
+def test_int8_mobilenet_keeps_its_bytes_and_is_as_right_as_xnnpack(real_model):
+    model = real_model("mobilenet_v2_1.0_224_int8.tflite").read_bytes()
+    session = Delegated(model, XNNPACK)
+    (x,) = session.interpreter.get_input_details()
+    runs = [session, Session(model, XNNPACK), Session(model, REFERENCE)]
+    errors = np.zeros(2)
+    for seed in range(4):
+        image = np.random.default_rng(seed).integers(0, 256, x["shape"]).astype(x["dtype"])
+        *results, reference = (np.float64(run([image])[0]) for run in runs)
+        errors += np.abs(results - reference).reshape(2, -1).mean(axis=1)
+    ours, xnnpacks = errors
+    # One tie that rounds the other way changes every later layer, so a device may differ by chance.
+    assert ours <= 1.5 * xnnpacks
+
+    buffers = schema.ModelT.InitFromPackedBuf(model).buffers
+    in_file = sum(buffer.data.size for buffer in buffers if buffer.data is not None)
+    (report,) = session.reports()
+    assert report["weight_bytes"] <= 1.2 * in_file
