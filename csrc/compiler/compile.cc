@@ -7,6 +7,7 @@
 #include "graph/describe.h"
 #include "kernels/signature.h"
 #include "lowering/producer_fusion.h"
+#include "lowering/quantization.h"
 #include "lowering/storage.h"
 #include "passes/passes.h"
 
@@ -64,12 +65,10 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   const Target target{device, options.precision};
   Selector selector(target, tuning, options);
 
-  Graph optimized = optimize(graph);
+  const Graph optimized = optimize(graph);
   // Tensor cores multiply a quantized tensor's steps faster as halves than dp4a does as bytes.
-  if (target.half() && device.tensor_cores && !options.forces("integer")) {
-    for (Node& node : optimized.nodes) node.levels.reset();
-  }
-  Lowered lowered = lower(optimized, target.float_type());
+  const bool avoids_bytes = target.half() && device.tensor_cores && !options.forces("integer");
+  Lowered lowered = (avoids_bytes ? lower_without_bytes : lower)(optimized, target.float_type());
   if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
   const std::string storage_signature = storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);

@@ -22,9 +22,10 @@ bool suits_vector_loads(const View& view) {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, DType float_storage)
+  Lowering(const Graph& graph, DType float_storage, bool uses_bytes)
       : graph_(graph),
         float_storage_(float_storage),
+        uses_bytes_(uses_bytes),
         users_(graph.users()),
         being_quantized_(values_being_quantized(graph)),
         places_(graph.size()),
@@ -62,9 +63,11 @@ class Lowering {
   // In which a value is kept between launches.
   Format scratch_format(Value value) const {
     const Node& node = graph_[value];
-    const bool may_narrow = node.type == DType::kF32 && !being_quantized_[value];
-    const Format plain{may_narrow ? float_storage_ : node.type};
-    return node.levels ? byte_format(*node.levels).value_or(plain) : plain;
+    const std::optional<Format> bytes = node.levels ? byte_format(*node.levels) : std::nullopt;
+    if (bytes && uses_bytes_) return *bytes;
+    const bool is_small = bytes && node.levels && node.levels->scale <= 1;
+    const bool may_narrow = node.type == DType::kF32 && (is_small || !being_quantized_[value]);
+    return {may_narrow ? float_storage_ : node.type};
   }
 
   Operand allocate(const Format& format, const Shape& shape, Tensor::Role role) {
@@ -252,6 +255,7 @@ class Lowering {
 
   const Graph& graph_;
   DType float_storage_;
+  bool uses_bytes_;
   std::vector<std::vector<Value>> users_;
   std::vector<bool> being_quantized_;
   std::vector<std::optional<Operand>> places_;
@@ -263,7 +267,11 @@ class Lowering {
 }  // namespace
 
 Lowered lower(const Graph& graph, DType float_storage) {
-  return Lowering(graph, float_storage).run();
+  return Lowering(graph, float_storage, /*uses_bytes=*/true).run();
+}
+
+Lowered lower_without_bytes(const Graph& graph, DType float_storage) {
+  return Lowering(graph, float_storage, /*uses_bytes=*/false).run();
 }
 
 }  // namespace clpace

@@ -66,6 +66,25 @@ TEST_CASE("levels: a byte holds them and zero, or they stay floats") {
   CHECK_FALSE(zero_point(-128, 128));
 }
 
+TEST_CASE("levels: a term of a quantized sum is never a half, though its steps may be") {
+  Net net;
+  const Value x = steps(net, {1, 4, 4, 8});
+  const Value term = with(net, Fn::kMul, steps(net, {8}), 2000);
+  const Value sum = net.apply(Fn::kAdd, {x, with(net, Fn::kMul, term, -1)});
+  net.promise_levels(sum, {1, 0, 255});
+  const Graph graph = net.giving({net.convolve(x, 8), sum});
+  const auto scratch_types = [](const Lowered& lowered) {
+    std::multiset<DType> types;
+    for (const Tensor& tensor : lowered.tensors) {
+      if (tensor.role == Tensor::Role::kScratch) types.insert(tensor.format.type);
+    }
+    return types;
+  };
+  CHECK(scratch_types(lower(graph, DType::kF16)) == std::multiset{DType::kI8, DType::kF32});
+  CHECK(scratch_types(lower_without_bytes(graph, DType::kF16)) ==
+        std::multiset{DType::kF16, DType::kF32});
+}
+
 TEST_CASE("weights: a scale is factored out of each column") {
   const Task task = product_with({6 * 0.013F, 0, -127 * 0.013F, 0, 35 * 0.013F, 0});
   const Constant none = Constant::of({}, std::vector{NAN});

@@ -91,15 +91,14 @@ TEST_CASE("arguments: an index beyond 32 bits is declined") {
 
 TEST_CASE("accessor: the format and the view decide how a quad is loaded") {
   const View aligned = View::dense({3, 8});
-  CHECK(load_of({}, aligned) ==
-        "convert_float4(*(global const float4*)((tensor0 + words0.s0) + (at + c)))");
-  CHECK(starts_with(load_of({DType::kF16}, aligned), "widen4(*(global const Half4*)"));
-  CHECK(starts_with(load_of({DType::kF16}, aligned, LoadAs::kHalves), "*(global const Half4*)"));
-  CHECK(starts_with(load_of({DType::kI8}, aligned), "convert_int4(*(global const char4*)"));
+  CHECK(load_of({}, aligned) == "convert_float4(*ADDRESS(float4, tensor0, words0.s0, at + c))");
+  CHECK(starts_with(load_of({DType::kF16}, aligned), "widen4(*ADDRESS(Half4,"));
+  CHECK(starts_with(load_of({DType::kF16}, aligned, LoadAs::kHalves), "*ADDRESS(Half4,"));
+  CHECK(starts_with(load_of({DType::kI8}, aligned), "convert_int4(*ADDRESS(char4,"));
 
   const Format quantized{DType::kI8, Storage::kBuffer, Quantization{0.5, -3}};
-  CHECK(starts_with(load_of(quantized, aligned), "((convert_float4(*(global const char4*)"));
-  CHECK(starts_with(load_of(quantized, aligned, LoadAs::kWords), "*(global const uint*)"));
+  CHECK(starts_with(load_of(quantized, aligned), "((convert_float4(*ADDRESS(char4,"));
+  CHECK(starts_with(load_of(quantized, aligned, LoadAs::kWords), "*ADDRESS(uint,"));
 
   for (const View& view :
        {View::dense({3, 7}), aligned.transposed({1, 0}), View{{3, 8}, {8, 1}, 2}}) {
