@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=30)
     arguments = parser.parse_args()
 
-    print("model: old us, new us, new / old (10th-90th percentile of the rounds), noise, L2 between")
+    print("model: old us, new us, new / old (10th-90th percentile of rounds), noise, L2 between")
     for name in arguments.models:
         model, options = read_model(name), {"precision": arguments.precision}
         interpreters = [start(path, model, options) for path in 2 * [arguments.old, arguments.new]]

@@ -140,9 +140,11 @@ std::string Accessor::vector_at(int lanes, const std::string& at, LoadAs form) c
 
 Cursor Accessor::vectors(int lanes, LoadAs form) const {
   if (format_.storage == Storage::kBuffer) {
-    const std::string type = memory_type(lanes, form);
+    // Mesa cuts any load into pieces of four lanes, so eight halves are best loaded as four words.
+    const bool as_words = form == LoadAs::kHalves && format_.type == DType::kF16;
+    const std::string type = memory_type(lanes, as_words ? LoadAs::kWords : form);
     return {cat("global const ", type, '*'), address(type, cat("$1 * ", lanes)), "$1 + $2",
-            decoded("$1[$2]", lanes, form)};
+            as_words ? cat("as_half", lanes, "($1[$2])") : decoded("$1[$2]", lanes, form)};
   }
   std::vector<std::string> texels(lanes / 4);
   for (size_t i = 0; i < texels.size(); ++i) {

@@ -28,3 +28,7 @@ if(CLPACE_JNI AND NOT ANDROID)
   add_library(java_host MODULE java_host.cc)
   target_link_libraries(java_host PRIVATE clpace_jni)
 endif()
+
+add_library(recorded_device MODULE recorded_device.cc)
+target_include_directories(recorded_device PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
+target_include_directories(recorded_device SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
