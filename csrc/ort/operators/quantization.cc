@@ -1,4 +1,4 @@
-// Quantized operators compute in floating point, and round at each quantized tensor.
+// Quantized operators are stated in floats, with a rounding at each quantized tensor.
 #include "ort/operators/layers.h"
 
 namespace clpace::ort {
