@@ -62,7 +62,7 @@ Selection Selector::select(const Task& task) {
     return selection;
   }
 
-  choices = likely_choices(std::move(choices), signature);
+  choices = likely_choices(task, std::move(choices));
   const std::string kind = without_sizes(signature);
   for (const Choice& choice : choices) {
     if (choice.cost > kReuseMargin * choices.front().cost) break;
@@ -88,7 +88,7 @@ bool Selector::joins(const Task& joined) const {
   // Once the driver has objected to the fusion, its parts are the next best.
   if (options_.restrictions.count(signature_of(joined, target_)) > 0) return false;
   const auto cost = [&](const Task& task) {
-    return likely_choices(choices_for(task, target_), "").front().cost;
+    return likely_choices(task, choices_for(task, target_)).front().cost;
   };
   return cost(joined) < cost(producer) + cost(pointwise);
 }
@@ -115,11 +115,12 @@ std::vector<Choice> Selector::allowed_choices(const Task& task,
   return choices;
 }
 
-std::vector<Choice> Selector::likely_choices(std::vector<Choice> choices,
-                                             const std::string& signature) const {
-  const int registers = restriction_on(signature).registers;
+std::vector<Choice> Selector::likely_choices(const Task& task, std::vector<Choice> choices) const {
+  const int registers = restriction_on(signature_of(task, target_)).registers;
   prefer(choices, [&](const Choice& choice) { return choice.footprint.registers <= registers; });
-  prefer(choices, [](const Choice& choice) { return choice.variant->is_preferred; });
+  // A prologue costs more than the products do, and only other variants share it within a group.
+  if (task.prologue.empty())
+    prefer(choices, [](const Choice& choice) { return choice.variant->is_preferred; });
   return choices;
 }
 

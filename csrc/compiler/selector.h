@@ -24,8 +24,7 @@ class Selector {
   // Those that the driver and the doctor have not ruled out.
   std::vector<Choice> allowed_choices(const Task& task, const std::string& signature) const;
   // Of those, the ones that an estimate decides among.
-  std::vector<Choice> likely_choices(std::vector<Choice> choices,
-                                     const std::string& signature) const;
+  std::vector<Choice> likely_choices(const Task& task, std::vector<Choice> choices) const;
   const Choice* tuned_choice(const std::string& signature,
                              const std::vector<Choice>& choices) const;
 

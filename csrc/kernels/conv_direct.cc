@@ -135,7 +135,8 @@ void write_float_arithmetic(KernelWriter& writer, Path path, const Product& prod
   writer.returns("widened", cat("convert_float", tiling.tile_columns, "($1)"));
   if (product.weights.constant) {
     // Images are read through the texture unit, which has the only first-level cache on some GPUs.
-    const Format format{target.float_type(), path == kImage ? Storage::kImage : Storage::kBuffer};
+    const Format format = path == kImage ? Format{target.float_type(), Storage::kImage}
+                                         : product.weight_format(target);
     writer.file("weights", "weights_in_panels.cl");
     product.write_packed_weights(writer, {format, Packing::Layout::kPanels, tiling.group_columns()},
                                  tiling.tile_columns, form);

@@ -68,7 +68,8 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   KernelWriter writer(target.device);
   product.write(writer, tiling, target);
   product.write_packed_weights(
-      writer, {{target.float_type()}, Packing::Layout::kPanels, tiling.group_columns(), 4}, 4);
+      writer, {product.weight_format(target), Packing::Layout::kPanels, tiling.group_columns(), 4},
+      4);
   writer.constant("STAGE", parameters[5]);
   writer.divisor("quads_per_tap", ceil_div(product.depth, 4));
   return std::move(writer).finish("conv_tiled.cl", tiling.items(), product.groups(tiling));

@@ -52,6 +52,10 @@ struct Product {
   double fetch_cost() const;
   // The registers that it takes to find and load the pixels of one row.
   int registers_per_row() const;
+  // In which packed weights lie, for a kernel that loads their values.
+  Format weight_format(const Target& target) const {
+    return weights.format.quantization ? weights.format : Format{target.float_type()};
+  }
   std::array<int64_t, 3> groups(const Tiling& tiling) const;
   // All but the loop's part.
   Effort effort(const Tiling& tiling) const;
