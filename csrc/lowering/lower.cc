@@ -60,11 +60,20 @@ class Lowering {
   }
 
  private:
+  bool is_multiplied(Value value) const {
+    return std::any_of(users_[value].begin(), users_[value].end(), [&](Value user) {
+      return user != Graph::kCaller &&
+             (graph_[user].as<op::Conv>() || graph_[user].as<op::MatMul>());
+    });
+  }
+
   // In which a value is kept between launches.
   Format scratch_format(Value value) const {
     const Node& node = graph_[value];
     const std::optional<Format> bytes = node.levels ? byte_format(*node.levels) : std::nullopt;
-    if (bytes && uses_bytes_) return *bytes;
+    // A half would round scaled steps, which only a product forgives.
+    const bool is_scaled = node.levels && node.levels->scale != 1;
+    if (bytes && (uses_bytes_ || (is_scaled && !is_multiplied(value)))) return *bytes;
     const bool is_small = bytes && node.levels && node.levels->scale <= 1;
     const bool may_narrow = node.type == DType::kF32 && (is_small || !being_quantized_[value]);
     return {may_narrow ? float_storage_ : node.type};

@@ -16,7 +16,7 @@ std::vector<bool> values_being_quantized(const Graph& graph);
 // each output channel, gives it those numbers in 8 bits, and has its epilogue apply the scales.
 void quantize_weights(Task& task);
 
-// As `lower`, but quantized tensors and weights lie in memory as floats.
+// As `lower`, but what products read of quantized tensors and weights lies in memory as floats.
 Lowered lower_without_bytes(const Graph& graph, DType float_storage);
 
 }  // namespace clpace

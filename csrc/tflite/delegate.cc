@@ -134,7 +134,8 @@ extern "C" __attribute__((visibility("default"))) abi::Delegate* tflite_plugin_c
     if (report_error != nullptr) {
       report_error(caught_message());
     } else {
-      Log(LogLevel::kError)(LogLevel::kError, caught_message());
+      const Log log(LogLevel::kError);
+      log(LogLevel::kError, caught_message());
     }
     return nullptr;
   }

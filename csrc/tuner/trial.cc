@@ -149,10 +149,11 @@ Program Trial::program_for(const std::vector<Choice>& choices) const {
   Lowered lowered{std::vector(choices.size() + 1, task_), tensors_,
                   static_cast<int>(inputs_.size()), 1};
   lowered.tasks.insert(lowered.tasks.end(), copies_.begin(), copies_.end());
-  size_t launch = 0;
+  size_t next = 0;
   return assemble(std::move(lowered), target, [&](const Task& task) -> Selection {
-    if (launch++ == 0 || launch > choices.size() + 1) return portable_selection(task, target);
-    const Choice& choice = choices[launch - 2];
+    const size_t launch = next++;
+    if (launch == 0 || launch > choices.size()) return portable_selection(task, target);
+    const Choice& choice = choices[launch - 1];
     return {choice, Launch::ChosenBy::kForce, choice.write(task, target)};
   });
 }

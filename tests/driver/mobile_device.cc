@@ -101,6 +101,8 @@ cl_int device_info(cl_device_id device, cl_uint key, size_t room, void* value, s
     return bytes(&size, sizeof size);
   }
   if (key == CL_DEVICE_NAME && has("t628")) return text("Mali-T628");
+  const cl_device_type gpu = CL_DEVICE_TYPE_GPU;
+  if (key == CL_DEVICE_TYPE && has("t628")) return bytes(&gpu, sizeof gpu);
   if (key == CL_DEVICE_VERSION && has("opencl_1_1")) return text("OpenCL 1.1 v1.r4p0");
   return SYSTEM(clGetDeviceInfo)(device, key, room, value, written);
 }

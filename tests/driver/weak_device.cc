@@ -261,6 +261,22 @@ TileSizes& tile_sizes() {
   return sizes;
 }
 
+// NVIDIA's compiler has half types and their arithmetic, but not the functions that take them.
+std::string half_functions() {
+  std::string text;
+  const auto define = [&](const std::string& name, const std::string& rest) {
+    text += "#undef " + name + "\n#define " + name + rest + '\n';
+  };
+  for (const std::string lanes : {"4", "8", "16"}) {
+    define("convert_half" + lanes, "(x) __builtin_convertvector(x, half" + lanes + ')');
+    define("convert_float" + lanes, "(x) __builtin_convertvector(x, float" + lanes + ')');
+    define("as_half" + lanes, "(x) __builtin_astype(x, half" + lanes + ')');
+  }
+  define("read_imageh", "(...) convert_half4(read_imagef(__VA_ARGS__))");
+  define("write_imageh", "(image, at, x) write_imagef(image, at, convert_float4(x))");
+  return text;
+}
+
 cl_program from_source(cl_context context, uint32_t count, const char** parts, const size_t* sizes,
                        int32_t* status) {
   ++weak_counts.source_programs;
@@ -271,6 +287,7 @@ cl_program from_source(cl_context context, uint32_t count, const char** parts, c
   const std::string pragma = "#pragma OPENCL EXTENSION ";
   if (tile_sizes().read(text) > 1 && has(kAdreno650)) text = "#error more than one kernel";
   if (has(kNoHalf)) replace_all(text, pragma + "cl_khr_fp16", "#error no half arithmetic");
+  if (has(kClaimsHalf)) text.insert(0, half_functions());
   if (has(kInexactDivision)) {
     replace_all(text, "dividend / divisor", "nextafter(nextafter(dividend / divisor, 0.0f), 0.0f)");
   }

@@ -41,6 +41,7 @@ TEST_CASE("compile: MobileNetV2 for recorded devices, with no OpenCL") {
 TEST_CASE("compile: a launch comes after the writers of what it reads") {
   const Program program = compile(small_block(), recorded_device("intel-cpu"), {});
   std::vector<std::vector<int>> after;
+  after.reserve(program.launches.size());
   for (const Launch& launch : program.launches) after.push_back(launch.after);
   CHECK(after == std::vector<std::vector<int>>{{}, {}, {0}, {1}});
   CHECK(contains(to_text(program), "= conv 5x5 stride 1x1 padded %0 "));

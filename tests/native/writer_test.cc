@@ -74,13 +74,14 @@ TEST_CASE("writer: no kernel uses a word that OpenCL C reserves") {
 }
 
 TEST_CASE("arguments: the multiplier divides exactly, up to the largest index") {
-  for (const int64_t divisor : {1, 2, 3, 7, 224, 641, 1 << 20, (1 << 30) - 1}) {
+  for (const int64_t divisor : {1, 2, 3, 7, 224, 641, 1'048'576, 1'073'741'823}) {
     Arguments arguments;
     arguments.divisor(divisor);
     const std::vector<int32_t> words = std::move(arguments).finish(1024).words;
     for (const int64_t number : {int64_t{0}, divisor - 1, divisor, 2 * divisor - 1, kMaxElements}) {
       const uint64_t high = number * uint64_t{static_cast<uint32_t>(words[1])} >> 32U;
-      CHECK((static_cast<uint32_t>(high + number) >> words[2]) == number / divisor);
+      CHECK((static_cast<uint32_t>(high + number) >> static_cast<uint32_t>(words[2])) ==
+            number / divisor);
     }
   }
 }

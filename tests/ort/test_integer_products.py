@@ -80,7 +80,9 @@ def test_any_variant_reads_bytes():
 
 def test_untuned_products_are_integer():
     products = check_exact(single_products, fused_products)
-    assert [kernel["name"] for kernel in products] == ["integer"] * 10
+    assert len(products) == 10
+    # A GPU may share a prologue through local memory, which the integer kernel does not.
+    assert {kernel["name"] for kernel in products if "parts" not in kernel} == {"integer"}
 
 
 def test_split_planes_and_prologues(monkeypatch):

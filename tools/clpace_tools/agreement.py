@@ -71,7 +71,8 @@ def compare(
 
 
 def _relative_error(output: Array, expected: Array, order: float) -> float:
-    output, expected = (np.asarray(array, np.float64).ravel() for array in (output, expected))
+    with np.errstate(invalid="ignore"):  # a wrong kernel may leave signalling NaNs
+        output, expected = (np.asarray(array, np.float64).ravel() for array in (output, expected))
     finite = np.isfinite(expected)
     if not np.array_equal(output[~finite], expected[~finite], equal_nan=True):
         return math.inf
