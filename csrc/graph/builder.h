@@ -49,6 +49,9 @@ class Builder {
   Value reduce(Value x, op::Reduce::Kind kind, const Axes& axes, bool keep_axes);
   // Over the given axes taken together.
   Value normalize(Value x, const op::Normalize& normalize, const Axes& axes);
+  // Keeps the first `kept` states of each of so many steps.
+  Value recurrence(const op::Recurrence& loop, const std::vector<Value>& operands, int64_t steps,
+                   int64_t kept);
 
   // For one axis: `count` input positions and weights for each output position in turn.
   struct Taps {

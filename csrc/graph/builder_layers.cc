@@ -152,6 +152,19 @@ Value Builder::normalize(Value x, const op::Normalize& normalize, const Axes& ax
   return transpose(reshape(result, shape(moved)), inverse_order(order));
 }
 
+Value Builder::recurrence(const op::Recurrence& loop, const std::vector<Value>& operands,
+                          int64_t steps, int64_t kept) {
+  const Graph& step = *loop.step;
+  int64_t largest = 0;
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    require_float(operands[i], 3);
+    require(step[step.outputs[i]].shape == shape(operands[i]), "a step changes a state's shape");
+    if (static_cast<int64_t>(i) < kept) largest = std::max(largest, shape(operands[i])[2]);
+  }
+  const Shape state = shape(operands[0]);
+  return add(loop, operands, DType::kF32, {steps, state[0], state[1], kept, largest});
+}
+
 Value Builder::resample(Value image, const Taps& rows, const Taps& columns) {
   require_float(image, 4);
   Shape result = shape(image);

@@ -43,8 +43,8 @@ struct Attributes {
 std::string name_of(const op::Any& op) {
   if (const auto* map = std::get_if<op::Elementwise>(&op)) return cat(signature_of(map->fn).name);
   return pick(op.index(),
-              {"", "conv", "matmul", "pool", "reduce", "normalize", "resample", "gather", "pad",
-               "concat", "reshape", "broadcast", "transpose", "slice"});
+              {"", "conv", "matmul", "pool", "reduce", "normalize", "recurrence", "resample",
+               "gather", "pad", "concat", "reshape", "broadcast", "transpose", "slice"});
 }
 
 std::string attributes_of(const op::Any& op) { return std::visit(Attributes(), op); }

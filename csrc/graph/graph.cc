@@ -40,6 +40,11 @@ double operation_count(const Graph& graph, const Node& node) {
     return 2 * results * taps * filter[2] / (conv->spread[0] * conv->spread[1]);
   }
   if (node.as<op::MatMul>()) return 2 * results * operand.back();
+  if (const auto* loop = node.as<op::Recurrence>()) {
+    double each_step = 0;
+    for (const Node& inner : loop->step->nodes) each_step += operation_count(*loop->step, inner);
+    return each_step * node.shape[0];
+  }
   if (const auto* pool = node.as<op::Pool>()) {
     return results * pool->window[0].size * pool->window[1].size;
   }

@@ -1,10 +1,15 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <variant>
 
 #include "graph/function.h"
 #include "graph/tensor.h"
+
+namespace clpace {
+struct Graph;
+}  // namespace clpace
 
 // The primitives. Images are [batch, height, width, channels]. Each node has one result, and
 // whatever that result's shape already says is not repeated here.
@@ -73,6 +78,19 @@ struct Normalize {
   float epsilon = 0;
 };
 
+// A loop through time. The operands are the inputs of `step`, whose outputs replace the first few:
+// the states, [directions, batch, size]. An operand of rank 4 has a leading axis of time, which
+// `step` does not see. The result is [time, directions, batch, states, largest size]: the first
+// states after each step, filled up with zeros.
+//
+// `step` is a series of stages. A stage multiplies a vector by an operand, and goes on with slices
+// of that product and with elementwise work of one size. No later stage reads a state it replaced.
+struct Recurrence {
+  std::shared_ptr<const Graph> step;
+  // Of the first direction. A second one always runs backwards.
+  bool backwards = false;
+};
+
 // Each output pixel is a weighted sum of input pixels, separable by axis. Operands: the image, then
 // for height and for width a kI32 table of input positions and a table of weights, both
 // [output size, taps].
@@ -103,7 +121,7 @@ struct Slice {
   Shape steps;
 };
 
-using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Resample, Gather, Pad,
-                         Concat, Reshape, Broadcast, Transpose, Slice>;
+using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Recurrence, Resample,
+                         Gather, Pad, Concat, Reshape, Broadcast, Transpose, Slice>;
 
 }  // namespace clpace::op

@@ -36,6 +36,7 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
                                                           half_sums_depthwise_variant(),
                                                           reduce_variant(),
                                                           normalize_variant(),
+                                                          recurrence_variant(),
                                                           direct_conv_variant(),
                                                           image_conv_variant(),
                                                           half_products_conv_variant(),

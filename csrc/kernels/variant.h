@@ -93,6 +93,7 @@ Variant depthwise_variant();
 Variant half_sums_depthwise_variant();
 Variant reduce_variant();
 Variant normalize_variant();
+Variant recurrence_variant();
 Variant direct_conv_variant();
 Variant image_conv_variant();
 Variant half_products_conv_variant();

@@ -36,7 +36,7 @@ inline constexpr int kCpuHardware = 0;
 inline constexpr int kChannelsFirst = 0;
 inline constexpr int kTensorValue = 1;
 
-enum AttributeType { kInt = 1, kInts, kFloat, kFloats, kString, kTensor = 8 };
+enum AttributeType { kInt = 1, kInts, kFloat, kFloats, kString, kStrings, kTensor = 8 };
 enum ElementType { kF32 = 1, kU8, kI8, kI32 = 6, kI64, kBool = 9, kF16 };
 
 struct ApiBase {

@@ -30,7 +30,7 @@ struct Tensor {
 struct Attribute {
   std::vector<int64_t> integers;
   std::vector<float> reals;
-  std::string text;
+  std::string text;  // in a list of strings, a null character ends each
   std::optional<Constant> tensor;
 };
 

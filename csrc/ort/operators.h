@@ -31,6 +31,7 @@ struct Operator {
   // Declines the part of the definition that is missing, which `limits` describes for the manual.
   Check check = nullptr;
   std::string_view limits;
+  bool needs_first_output = true;
 
   Operator planning(std::vector<size_t> inputs) &&;
   Operator folding(Folds when) &&;
@@ -52,6 +53,7 @@ Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators quantization_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();

@@ -48,7 +48,7 @@ Attribute read_attribute(const OrtOpAttr* handle) {
     attribute.integers = read_items<std::vector<int64_t>>(handle, type);
   } else if (type == abi::kFloat || type == abi::kFloats) {
     attribute.reals = read_items<std::vector<float>>(handle, type);
-  } else if (type == abi::kString) {
+  } else if (type == abi::kString || type == abi::kStrings) {
     attribute.text = read_items<std::string>(handle, type);
   } else if (type == abi::kTensor) {
     const Owned<OrtValue> value(get(api().OpAttr_GetTensorAttributeAsOrtValue, handle),

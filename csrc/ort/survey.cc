@@ -15,7 +15,8 @@ constexpr int64_t kMaxPlannedElements = int64_t{2} * kMaxRank;
 void check_definition(const Node& node, const Operator& op) {
   require(node.version >= op.first_version && node.version <= op.last_version,
           "the definition of opset ", node.version, " is not implemented");
-  require(node.input(0) && node.has_output(0), "its first input or output is missing");
+  require(node.input(0) && (op.needs_first_output ? node.has_output(0) : !node.outputs.empty()),
+          "its first input or output is missing");
   for (const auto* tensors : {&node.inputs, &node.outputs}) {
     for (const Tensor* tensor : *tensors) {
       if (!tensor) continue;

@@ -36,6 +36,7 @@ CHECKS = (
     Check("depthwise", "depthwise"),
     Check("direct", "stem"),
     Check("direct", "convolutions"),
+    Check("recurrence", "recurrent"),
     Check("image", "convolutions"),
     Check("tiled", "convolutions"),
     Check("winograd", "convolutions"),

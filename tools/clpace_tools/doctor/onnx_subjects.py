@@ -42,6 +42,12 @@ def _quantized_convolution(
     )
 
 
+def _recurrent() -> bytes:
+    random = np.random.default_rng(0)
+    weights = (random.normal(0, 0.1, (1, 37, size)).astype(np.float32) for size in (22, 37))
+    return _operator("RNN", (9, 2, 22), *weights, hidden_size=37)
+
+
 SUBJECTS = {
     "padding": lambda: _operator("Pad", (9, 7, 22), np.array([1, 3, 0, 2, 1, 0], np.int64)),
     "lookup": lambda: _operator("Gather", (37, 22), [36, 0, 7, 7, 20]),
@@ -53,6 +59,7 @@ SUBJECTS = {
         mode="linear",
     ),
     "softmax": lambda: _operator("Softmax", (3, 1001)),
+    "recurrent": _recurrent,
     # With signed weights of more than 7 bits, the runtime's own x86 kernels can saturate.
     "signed": lambda: _quantized_convolution(np.int8, 0, 0, reach=63),
     "asymmetric": lambda: _quantized_convolution(np.uint8, 128, 121, reach=127),
