@@ -29,6 +29,10 @@ auto with_stored_type(DType type, Use use) {
       return use(int8_t{});
     case DType::kU8:
       return use(uint8_t{});
+    case DType::kI16:
+      return use(int16_t{});
+    case DType::kU16:
+      return use(uint16_t{});
     case DType::kI32:
       return use(int32_t{});
     case DType::kI64:

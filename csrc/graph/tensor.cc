@@ -9,12 +9,13 @@
 namespace clpace {
 
 size_t size_of(DType type) {
-  constexpr std::array<size_t, 7> kSizes = {4, 2, 1, 1, 4, 8, 1};
+  constexpr std::array<size_t, 9> kSizes = {4, 2, 1, 1, 4, 8, 1, 2, 2};
   return kSizes[static_cast<size_t>(type)];
 }
 
 std::string_view name_of(DType type) {
-  constexpr std::array kNames = {"float32", "float16", "int8", "uint8", "int32", "int64", "bool"};
+  constexpr std::array kNames = {"float32", "float16", "int8",  "uint8", "int32",
+                                 "int64",   "bool",    "int16", "uint16"};
   return kNames[static_cast<size_t>(type)];
 }
 

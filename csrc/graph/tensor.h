@@ -10,11 +10,15 @@
 namespace clpace {
 
 // Arithmetic is defined on kF32, kI32 and kI64. The other types are stored, moved and cast.
-enum class DType { kF32, kF16, kI8, kU8, kI32, kI64, kBool };
+enum class DType { kF32, kF16, kI8, kU8, kI32, kI64, kBool, kI16, kU16 };
 
 size_t size_of(DType type);
 std::string_view name_of(DType type);
 inline bool is_float(DType type) { return type == DType::kF32 || type == DType::kF16; }
+// The integers of 8 and 16 bits, all of which a float holds exactly.
+inline bool is_narrow_integer(DType type) {
+  return type == DType::kI8 || type == DType::kU8 || type == DType::kI16 || type == DType::kU16;
+}
 
 using Shape = std::vector<int64_t>;
 using Axes = std::vector<int>;

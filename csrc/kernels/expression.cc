@@ -23,7 +23,8 @@ std::string cast(DType from, DType to, const std::string& x) {
 }  // namespace
 
 std::string stored_type(DType type) {
-  constexpr std::array kNames = {"float", "Half", "char", "uchar", "int", "long", "uchar"};
+  constexpr std::array kNames = {"float", "Half",  "char",  "uchar", "int",
+                                 "long",  "uchar", "short", "ushort"};
   return kNames[static_cast<size_t>(type)];
 }
 
