@@ -41,6 +41,14 @@ std::vector<Task> tasks_and_alternatives(const Lowered& lowered) {
   return tasks;
 }
 
+void mark_states(Lowered& lowered, const std::vector<size_t>& inputs) {
+  size_t next = lowered.input_count + lowered.output_count - inputs.size();
+  for (const size_t input : inputs) {
+    lowered.tensors[input].role = Tensor::Role::kState;
+    lowered.tensors[next++].role = Tensor::Role::kNextState;
+  }
+}
+
 std::string storage_signature_of(const Lowered& lowered, const Target& target) {
   std::string all;
   for (const Task& task : lowered.tasks) all += signature_of(task, target);
@@ -69,6 +77,7 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   // Tensor cores multiply a quantized tensor's steps faster as halves than dp4a does as bytes.
   const bool avoids_bytes = target.half() && device.tensor_cores && !options.forces("integer");
   Lowered lowered = (avoids_bytes ? lower_without_bytes : lower)(optimized, target.float_type());
+  mark_states(lowered, graph.state_inputs);
   if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
   const std::string storage_signature = storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);

@@ -38,6 +38,9 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Value> inputs;
   std::vector<Value> outputs;
+  // The ascending positions of the inputs that are state: they stay on the device, and take the
+  // values of as many last outputs after each run.
+  std::vector<size_t> state_inputs;
 
   const Node& operator[](Value value) const { return nodes[value]; }
   Value size() const { return static_cast<Value>(nodes.size()); }

@@ -120,6 +120,8 @@ struct cl_image_desc {
                                    uint32_t, const cl_event*, cl_event*)) \
   X(clEnqueueWriteBuffer, int32_t, (cl_command_queue, cl_mem, uint32_t, size_t, size_t, const void*, \
                                     uint32_t, const cl_event*, cl_event*)) \
+  X(clEnqueueCopyBuffer, int32_t, (cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t, \
+                                   uint32_t, const cl_event*, cl_event*)) \
   X(clEnqueueMapBuffer, void*, (cl_command_queue, cl_mem, uint32_t, uint64_t, size_t, size_t, \
                                 uint32_t, const cl_event*, cl_event*, int32_t*)) \
   X(clEnqueueUnmapMemObject, int32_t, (cl_command_queue, cl_mem, void*, uint32_t, const cl_event*, \

@@ -35,6 +35,7 @@ constexpr size_t dispatch_slot(std::string_view function) {
       {"clFinish", 47},
       {"clEnqueueReadBuffer", 48},
       {"clEnqueueWriteBuffer", 49},
+      {"clEnqueueCopyBuffer", 50},
       {"clEnqueueMapBuffer", 56},
       {"clEnqueueUnmapMemObject", 58},
       {"clEnqueueNDRangeKernel", 59},

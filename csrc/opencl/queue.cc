@@ -58,6 +58,11 @@ void Queue::read(cl_mem buffer, size_t offset, size_t bytes, void* data, bool bl
         "clEnqueueReadBuffer");
 }
 
+void Queue::copy(cl_mem from, cl_mem to, size_t bytes) const {
+  check(api_->clEnqueueCopyBuffer(get(), from, to, 0, 0, bytes, 0, nullptr, nullptr),
+        "clEnqueueCopyBuffer");
+}
+
 void Queue::wait(const Event& event) const {
   cl_event raw = event.get();
   check(api_->clWaitForEvents(1, &raw), "clWaitForEvents");

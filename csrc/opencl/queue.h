@@ -29,6 +29,7 @@ class Queue {
   // `data` must stay as it is until a later blocking call returns.
   void write(cl_mem buffer, size_t offset, size_t bytes, const void* data) const;
   void read(cl_mem buffer, size_t offset, size_t bytes, void* data, bool blocking) const;
+  void copy(cl_mem from, cl_mem to, size_t bytes) const;
   void wait(const Event& event) const;
   // After a failure: waits until the driver no longer uses the caller's memory.
   void drain() const noexcept { api_->clFinish(get()); }

@@ -108,8 +108,8 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
   for (const size_t index : largest_first) {
     const Tensor& tensor = tensors[index];
     const bool scratch = tensor.role == Tensor::Role::kScratch;
-    if (tensor.bytes == 0 || (tensor.first_launch < 0 && tensor.role != Tensor::Role::kOutput))
-      continue;
+    const bool is_optional = scratch || tensor.role == Tensor::Role::kInput;
+    if (tensor.bytes == 0 || (tensor.first_launch < 0 && is_optional)) continue;
     const bool image = tensor.format.storage == Storage::kImage;
     Slot& slot = plan.slots[index];
     for (int arena = image ? smallest_free_image(tensor) : 0; slot.arena < 0; ++arena) {

@@ -32,7 +32,8 @@ struct Format {
 
 // A block of device memory, and the first and last launch that touch it.
 struct Tensor {
-  enum class Role { kInput, kOutput, kScratch };
+  // The nth kState is an input that takes the value of the nth kNextState, an output.
+  enum class Role { kInput, kOutput, kScratch, kState, kNextState };
 
   Role role = Role::kScratch;
   int64_t bytes = 0;

@@ -17,16 +17,18 @@ Memory::Memory(const cl::Context& context, const Program& program)
         Arena{format.storage == Storage::kImage
                   ? context.image(kImageWidth, lines, format.type == DType::kF16)
                   : context.buffer(bytes)});
-    if (staged_ && role != Tensor::Role::kScratch) {
+    if (staged_ && (role == Tensor::Role::kInput || role == Tensor::Role::kOutput)) {
       arena.staging = std::make_unique<cl::PinnedMemory>(context, bytes);
     }
   }
   const auto add_port = [&](std::vector<Port>& ports, size_t index, size_t tensor) {
     const auto bytes = static_cast<size_t>(program.tensors[tensor].bytes);
+    if (State::holds(program.tensors[tensor])) return;
     if (layout_.slots[tensor].arena >= 0) ports.push_back({index, layout_.slots[tensor], bytes});
   };
   for (int i = 0; i < program.input_count; ++i) add_port(inputs_, i, i);
   for (int i = 0; i < program.output_count; ++i) add_port(outputs_, i, program.input_count + i);
+  state_ = State(context, program, [&](int arena) { return arenas_[arena].buffer.get(); });
   if (program.fault_tensor >= 0) {
     add_port(outputs_, output_count_, program.fault_tensor);
     fault_ = 1;  // so that the first upload clears it
@@ -34,6 +36,7 @@ Memory::Memory(const cl::Context& context, const Program& program)
 }
 
 void Memory::upload(const cl::Queue& queue, const void* const* inputs) {
+  state_.begin_run(queue, inputs);
   if (fault_ != 0) {
     static constexpr int32_t kClear = 0;
     const MemoryPlan::Slot& slot = outputs_.back().slot;
@@ -54,6 +57,7 @@ void Memory::upload(const cl::Queue& queue, const void* const* inputs) {
 }
 
 void Memory::download(const cl::Queue& queue, void* const* outputs) {
+  state_.download(queue, outputs);
   if (!staged_) {
     for (const Port& port : outputs_) {
       queue.read(arenas_[port.slot.arena].buffer.get(), port.slot.offset, port.bytes,
@@ -78,6 +82,7 @@ void Memory::deliver(void* const* outputs) {
     }
   }
   if (fault_ != 0) fail("a gather index is out of range");
+  state_.commit(outputs);
 }
 
 }  // namespace clpace

@@ -2,6 +2,7 @@
 
 #include "opencl/queue.h"
 #include "program/program.h"
+#include "runtime/state.h"
 
 namespace clpace {
 
@@ -13,6 +14,8 @@ class Memory {
   cl::cl_mem object_of(int tensor) const {
     return arenas_[layout_.slots[tensor].arena].buffer.get();
   }
+
+  State& state() { return state_; }
 
   // Starts the transfers and returns.
   void upload(const cl::Queue& queue, const void* const* inputs);
@@ -42,6 +45,7 @@ class Memory {
   std::vector<Arena> arenas_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;  // one past the caller's outputs is the fault flag
+  State state_;
   size_t output_count_;
   bool staged_;
   int32_t fault_ = 0;

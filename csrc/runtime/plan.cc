@@ -74,6 +74,11 @@ void Plan::run(const void* const* inputs, void* const* outputs) {
   if (!program_.launches.empty()) dispatcher_->run(inputs, outputs);
 }
 
+State::Values Plan::state() const {
+  const std::lock_guard lock(mutex_);
+  return executable_->memory().state().save(backend_->context());
+}
+
 void Plan::swap_trace_log(std::optional<TraceLog>& other) {
   const std::lock_guard lock(mutex_);
   dispatcher_->swap_trace_log(other);

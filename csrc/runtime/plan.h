@@ -18,7 +18,10 @@ class Plan {
   Plan(std::shared_ptr<Backend> backend, const Graph& graph, std::vector<std::string> origin_names);
 
   // One row-major host array for each input and output of the graph. Threads take turns.
+  // Those of a state may be null: see State.
   void run(const void* const* inputs, void* const* outputs);
+  // What the next run would start from.
+  State::Values state() const;
 
   // Its weights are on the device, and are gone from here.
   const Program& program() const { return program_; }
