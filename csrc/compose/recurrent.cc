@@ -75,10 +75,9 @@ Values lstm_step(const Step& step, const Lstm& lstm, const Values& inputs, Value
   const Value kept = lstm.forget ? open(*lstm.forget, cell) : one_minus(b, admitted.value());
   const Value news =
       times(b, admitted ? *admitted : one_minus(b, kept), open(lstm.candidate, cell));
-  const Value next = activate(b, lstm.finish_cell, add(b, news, times(b, kept, cell)));
+  const Value next = activate(b, lstm.clip_cell, add(b, news, times(b, kept, cell)));
   const Value shown = open(lstm.output, next);
-  const Value output = times(b, shown, activate(b, lstm.cell_activation, next));
-  return {activate(b, lstm.finish_output, output), next};
+  return {times(b, shown, activate(b, lstm.cell_activation, next)), next};
 }
 
 }  // namespace
@@ -155,7 +154,7 @@ Unfolded lstm(Builder& b, const Layer& layer, const Lstm& cell) {
   loop.cell = [&](const Step& step) {
     Values next = lstm_step(step, cell, inputs, weights);
     const Value product = step.b.matmul(next[0], step.see(matrix));
-    next[0] = activate(step.b, projection.finish, add(step.b, product, step.see(projection.bias)));
+    next[0] = activate(step.b, projection.clip, add(step.b, product, step.see(projection.bias)));
     return next;
   };
   return run(b, layer, loop);

@@ -59,7 +59,7 @@ struct Lstm {
     // [directions, size of the hidden state, size of the cell]
     Value weights;
     Value bias;
-    Activation finish;
+    Activation clip;
   };
 
   // The initial cell state: [directions, batch, size].
@@ -69,8 +69,7 @@ struct Lstm {
   std::optional<Gate> input, forget;
   Gate candidate, output;
   Activation cell_activation;
-  // Clipping or rounding, for the new cell state and for the output before any projection.
-  Activation finish_cell, finish_output;
+  Activation clip_cell;
   std::optional<Projection> projection;
   bool returns_cell = true;
 };

@@ -56,8 +56,9 @@ Unfolded in_one_launch(Builder& b, const TimeLoop& loop) {
   std::vector<Value> operands;
   const auto see = [&](Value operand) {
     operands.push_back(operand);
-    const Shape shape = b.shape(operand);
-    return inner.input(b.type(operand), {shape.end() - 3, shape.end()});
+    Shape shape = b.shape(operand);
+    if (shape.size() == 4) shape.erase(shape.begin());
+    return inner.input(b.type(operand), shape);
   };
   Step step{inner, {}, see};
   for (const Value state : loop.states) step.states.push_back(see(state));

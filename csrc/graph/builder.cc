@@ -36,6 +36,8 @@ bool accepts(Signature::Domain domain, DType type) {
       return type == DType::kF32;
     case Signature::Domain::kNumber:
       return type == DType::kF32 || type == DType::kI32 || type == DType::kI64;
+    case Signature::Domain::kInt32:
+      return type == DType::kI32;
     case Signature::Domain::kBool:
       return type == DType::kBool;
     case Signature::Domain::kAny:

@@ -83,6 +83,10 @@ int64_t evaluate(Fn fn, int64_t a, int64_t b) {
       return b == 0 ? 0 : b == -1 ? -x : a / b;
     case Fn::kRemainder:
       return b == 0 || b == -1 ? 0 : a % b;
+    case Fn::kFixedPointProduct:
+      return shift_rounding_up(a * b, 31);
+    case Fn::kRoundingShift:
+      return shift_rounding_away(a, static_cast<int>(b));
     default:
       return evaluate_common(fn, a, b);
   }

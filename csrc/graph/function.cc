@@ -80,6 +80,10 @@ Signature signature_of(Fn fn) {
       return {"min", 2, Domain::kNumber};
     case Fn::kMax:
       return {"max", 2, Domain::kNumber};
+    case Fn::kFixedPointProduct:
+      return {"fixed-point product", 2, Domain::kInt32};
+    case Fn::kRoundingShift:
+      return {"rounding shift", 2, Domain::kInt32};
     case Fn::kPow:
       return {"pow", 2, Domain::kFloat};
     case Fn::kAtan2:
@@ -102,6 +106,16 @@ Signature signature_of(Fn fn) {
       return {"cast", 1, Domain::kAny};
   }
   fail("unknown elementwise function");
+}
+
+int64_t shift_rounding_up(int64_t a, int bits) {
+  const auto divisor = static_cast<int64_t>(uint64_t{1} << static_cast<unsigned>(bits));
+  const int64_t raised = a + divisor / 2;
+  return raised / divisor - (raised % divisor < 0 ? 1 : 0);
+}
+
+int64_t shift_rounding_away(int64_t a, int bits) {
+  return a < 0 ? -shift_rounding_up(-a, bits) : shift_rounding_up(a, bits);
 }
 
 }  // namespace clpace

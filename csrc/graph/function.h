@@ -46,6 +46,10 @@ enum class Fn {
   kRemainder,
   kMin,
   kMax,
+  // Fixed-point arithmetic on two kI32 operands: a * b / 2^31 with halves rounded up, and a / 2^b
+  // with halves rounded away from zero. The second needs |a| <= 2^30 and 0 <= b <= 30.
+  kFixedPointProduct,
+  kRoundingShift,
   // Two float operands.
   kPow,
   kAtan2,
@@ -64,7 +68,7 @@ enum class Fn {
 };
 
 struct Signature {
-  enum class Domain { kFloat, kNumber, kBool, kAny };
+  enum class Domain { kFloat, kNumber, kInt32, kBool, kAny };
 
   std::string_view name;  // as in OpenCL C, where that has the function
   int arity;
@@ -75,5 +79,9 @@ struct Signature {
 };
 
 Signature signature_of(Fn fn);
+
+// a / 2^bits, with halves rounded up or away from zero.
+int64_t shift_rounding_up(int64_t a, int bits);
+int64_t shift_rounding_away(int64_t a, int bits);
 
 }  // namespace clpace

@@ -84,7 +84,8 @@ struct Normalize {
 // states after each step, filled up with zeros.
 //
 // `step` is a series of stages. A stage multiplies a vector by an operand, and goes on with slices
-// of that product and with elementwise work of one size. No later stage reads a state it replaced.
+// of that product, and with elementwise work of one size. That includes lookups in a table of one
+// axis, whose indices are in range. No later stage reads a state that an earlier one replaced.
 struct Recurrence {
   std::shared_ptr<const Graph> step;
   // Of the first direction. A second one always runs backwards.

@@ -66,6 +66,11 @@ std::string expression(Fn fn, DType from, DType to, const std::vector<std::strin
       return cat(real ? "min_or_nan(" : "min(", a, ", ", b, ")");
     case Fn::kMax:
       return cat(real ? "max_or_nan(" : "max(", a, ", ", b, ")");
+    case Fn::kFixedPointProduct:
+      return cat("2 * mul_hi(", a, ", ", b, ") + as_int4(((as_uint4(", a, ") * as_uint4(", b,
+                 ") >> 30) + 1) >> 1)");
+    case Fn::kRoundingShift:
+      return cat('(', a, " + ((int4)1 << ", b, " >> 1) + (", a, " < 0 && ", b, " > 0)) >> ", b);
     case Fn::kEqual:
       return as_bool(cat(a, " == ", b));
     case Fn::kLess:

@@ -117,7 +117,9 @@ class StepWriter {
     names_.clear();
     std::string stores;
     for (const Value value : stage.values) {
-      if (step_[value].shape.back() != stage.size) continue;  // a product that is read in slices
+      const bool is_read_in_slices =
+          value == stage.values[0] && step_[value].shape.back() != stage.size;
+      if (is_read_in_slices) continue;
       define(value, computed(step_[value], stage.size));
       if (stages_.vector_of.count(value) == 0) continue;
       stores += cat("\n    store_vector(vectors, ", stages_.vector_of.at(value),
@@ -169,12 +171,27 @@ class StepWriter {
     return names_[value];
   }
 
+  std::string looked_up(const Node& node, const std::string& indices) {
+    const Operand& table = operand_of(node.operands[0]);
+    const std::string at = cat("at", names_.size(), "_in_table");
+    code_ += cat("const int4 ", at, " = table_index(", indices, ", ",
+                 arguments_.word(table.shape()[0]), ')');
+    code_ += cat(" * ", arguments_.word(table.view.strides[0]), ";\n    ");
+    const Accessor accessor = Accessor::reading(arguments_, table);
+    std::vector<std::string> lanes(4);
+    for (size_t i = 0; i < lanes.size(); ++i) lanes[i] = accessor.element(cat(at, ".s", i));
+    return cat('(', computed_type(node.type), "4)(", join(lanes, ", "), ')');
+  }
+
   std::string computed(const Node& node, int64_t size) {
     if (node.as<op::MatMul>()) return "load_product(sums, stage, channel)";
     if (const auto* slice = node.as<op::Slice>()) {
       return cat("load_product(sums, stage, ", arguments_.word(slice->starts.back()),
                  " + channel)");
     }
+    // Only a lookup is flattened, and it treats all elements alike.
+    if (node.as<op::Reshape>()) return name_of(node.operands[0], size);
+    if (node.as<op::Gather>()) return looked_up(node, name_of(node.operands[1], size));
     const auto* map = node.as<op::Elementwise>();
     if (map == nullptr) fail("a step holds a node that its kernel lacks");
     std::vector<std::string> names;

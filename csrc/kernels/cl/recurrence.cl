@@ -51,6 +51,11 @@ INLINE float4 load_product(SHARED const float* sums, Stage stage, int column) {
   return total;
 }
 
+// The lanes past the last channel may hold any index.
+INLINE int4 table_index(int4 index, int size) {
+  return clamp(index + ((index < 0) & size), (int4)0, (int4)(size - 1));
+}
+
 GIVEN int step_count(PARAMS);
 GIVEN int runs_backwards(PARAMS);
 GIVEN Stage stage_of(PARAMS, int number);
