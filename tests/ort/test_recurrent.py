@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import clpace
-from ort.harness import Net, assert_same, cpu_session, floats, mixed_session, opencl_session
+from ort.harness import (
+    Net,
+    assert_same,
+    cpu_session,
+    floats,
+    integers,
+    mixed_session,
+    opencl_session,
+)
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -91,3 +99,23 @@ def test_a_parameter_without_an_agreed_default_is_declined():
     add_layer(net, "GRU", floats(4, 2, 12), 16, activations=["Sigmoid", "ThresholdedRelu"])
     with pytest.raises(clpace.Error, match="ambiguous"):
         mixed_session(net.model())
+
+
+@pytest.mark.parametrize(("dtype", "zero_point", "axes"), [("i1", 0, (2, 64)), ("u1", 120, (2,))])
+def test_quantized_weights_act_as_the_floats_that_they_stand_for(dtype, zero_point, axes):
+    quantized, plain = Net(), Net()
+    x, scales = floats(7, 2, 12), floats(*axes, low=0.004, high=0.008)
+    # With more than 7 bits, the CPU's products saturate on AVX2.
+    steps = [integers(2, size, 64, low=-63, high=63) for size in (12, 16)]
+    levels = [scales, np.full(axes, zero_point, dtype)] * 2
+    shared = {"hidden_size": 16, "direction": "bidirectional"}
+    operands = [*((each + zero_point).astype(dtype) for each in steps), *[None] * 5, *levels]
+    quantized.add(
+        "DynamicQuantizeLSTM", quantized.input(x), *operands, domain="com.microsoft", **shared
+    )
+    weights = [np.float32(each).swapaxes(1, 2) * scales.reshape(2, -1, 1) for each in steps]
+    plain.add("LSTM", plain.input(x), *weights, **shared)
+    session = opencl_session(quantized.model())
+    assert_same(session, opencl_session(plain.model()), plain.feeds)
+    # The CPU also rounds the inputs and the hidden state to 8 bits.
+    assert_same(session, cpu_session(quantized.model()), plain.feeds, 2e-2)

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "compose/quantization.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -261,8 +262,26 @@ Value recurrent(Call& c) {
   return output(all.sequence, active, {2, 0, 1, 3});
 }
 
-Operator recurrent_operator(std::string_view name) {
-  Operator op = Operator{name, 7, 22, kFloat, recurrent}.limited(
+// Quantized weights are transposed. They have a scale, and then a zero point, for each direction or
+// for each sum.
+Value dequantized(Call& c, Input weights, size_t scales) {
+  Builder& b = c.b;
+  const Value stored = b.transpose(c[weights], {0, 2, 1});
+  const auto by_sum = [&](Value x) {
+    return b.reshape(b.cast(x, DType::kF32), {b.shape(stored)[0], -1, 1});
+  };
+  const compose::Quantization levels{b.type(stored), by_sum(c[scales]), by_sum(c[scales + 1])};
+  return compose::steps_to_real(b, compose::stored_to_steps(b, stored, levels), levels);
+}
+
+Value quantized_lstm(Call& c) {
+  c.inputs[kWeights] = dequantized(c, kWeights, kPeepholes + 1);
+  c.inputs[kRecurrentWeights] = dequantized(c, kRecurrentWeights, kPeepholes + 3);
+  return recurrent(c);
+}
+
+Operator layer_operator(Operator op) {
+  op = std::move(op).limited(
       check, "no activation parameters that ONNX and ONNX Runtime read differently");
   op.needs_first_output = false;
   return op;
@@ -271,7 +290,12 @@ Operator recurrent_operator(std::string_view name) {
 }  // namespace
 
 Operators recurrent_operators() {
-  return {recurrent_operator("GRU"), recurrent_operator("LSTM"), recurrent_operator("RNN")};
+  return {
+      layer_operator({"GRU", 7, 22, kFloat, recurrent}),
+      layer_operator({"LSTM", 7, 22, kFloat, recurrent}),
+      layer_operator({"RNN", 7, 22, kFloat, recurrent}),
+      layer_operator({"com.microsoft.DynamicQuantizeLSTM", 1, 1, kFloat, quantized_lstm}),
+  };
 }
 
 }  // namespace clpace::ort
