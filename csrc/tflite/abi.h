@@ -16,6 +16,7 @@ enum class Type : int {
   kUInt8 = 3,
   kInt64 = 4,
   kBool = 6,
+  kInt16 = 7,
   kInt8 = 9,
   kFloat16 = 10,
   kInt4 = 18,

@@ -19,8 +19,9 @@ std::pair<float, float> range_of(params::Activation activation) {
       return {-1, 1};
     case params::Activation::kRelu6:
       return {0, 6};
+    default:
+      decline("only the ReLU kinds are supported as fused activations");
   }
-  decline("only the ReLU kinds are supported as fused activations");
 }
 
 }  // namespace

@@ -32,6 +32,10 @@ class Call {
   void require_same_levels(int i) const;
   Shape input_shape(int i) { return translator_.shape(tensor_index(i)); }
 
+  // An input that is a variable tensor, which the node updates. Its steps, if it is quantized.
+  Value state(int i) { return translator_.claim_variable(tensor_index(i)); }
+  void set_state(int i, Value computed) { translator_.update_variable(tensor_index(i), computed); }
+
   // An input that must be known when the plan is made. `role` names it if it is not.
   Constant known_input(int i, std::string_view role);
   std::vector<int64_t> integers(int i, std::string_view role);
@@ -59,10 +63,13 @@ class Call {
   bool is_exact() const { return is_exact_; }
   void mark_exact() { is_exact_ = true; }
 
- private:
+  // For the few operators that need more than their operands.
+  const Operation& node() const { return node_; }
   const Model& model() const { return translator_.model(); }
+  Translator& translator() const { return translator_; }
   int tensor_index(int i) const;
 
+ private:
   Translator& translator_;
   const Operation& node_;
   bool is_exact_ = false;

@@ -5,6 +5,7 @@
 #include "base/caught.h"
 #include "base/error.h"
 #include "tflite/params.h"
+#include "tflite/resources.h"
 #include "tflite/selection.h"
 #include "tflite/tensors.h"
 
@@ -69,9 +70,11 @@ class Delegate {
   // Called for each subgraph of a model, the main one first.
   void apply(abi::Context& context) {
     const std::lock_guard lock(mutex_);
+    if (initializers_.erase(&context) > 0) return;
     const auto model = std::make_shared<Model>(context);
     model->is_nested = bodies_.erase(&context) > 0;
     note_bodies(context, *model);
+    model->resources = find_resources(context, *model);
 
     Selection selection = select_nodes(model, backend_);
     empty_reports_[&context] = std::move(selection.empty_report);
@@ -83,6 +86,9 @@ class Delegate {
       unclaimed_[{indices.begin(), indices.end()}] = std::move(kernel);
     }
     if (taken.empty()) return;
+    const Resources& resources = model->resources;
+    if (resources.refusal.empty() && resources.initializer != nullptr)
+      initializers_.insert(resources.initializer);
     check(context.replace_nodes(&context, registration(), make_int_array(taken).get(), &handle_),
           "hand over the nodes");
   }
@@ -113,6 +119,8 @@ class Delegate {
   std::mutex mutex_;
   // Subgraphs still to come that a loop or a branch calls.
   std::set<const abi::Context*> bodies_;
+  // And those that never run, because the CALL_ONCE was taken.
+  std::set<const abi::Context*> initializers_;
   std::map<const abi::Context*, std::unique_ptr<Partition>> empty_reports_;
   // Planned kernels with the runtime's numbers for their nodes, until the runtime asks for them.
   std::map<std::set<int>, std::unique_ptr<Kernel>> unclaimed_;

@@ -12,8 +12,7 @@ template <typename Pointer>
 void collect_data(const Model& model, const std::vector<int>& tensors, std::vector<Pointer>& data) {
   data.clear();
   for (const int tensor : tensors) {
-    data.push_back(model.tensor(tensor).data);
-    if (data.back() == nullptr) fail("tensor ", tensor, " has no memory: allocate tensors first");
+    data.push_back(tensor == abi::kAbsentTensor ? nullptr : memory_of(model, tensor));
   }
 }
 
@@ -24,11 +23,13 @@ Kernel::Kernel(std::shared_ptr<const Model> model, Subset subset,
     : model_(std::move(model)), subset_(std::move(subset)), partition_(std::move(partition)) {}
 
 void Kernel::plan(Translation translation) {
+  if (plan_ != nullptr) variables_.take_from(*plan_);
   // The old plan's device memory is given up before the new one's is taken.
   translation_.reset();
   plan_.reset();
   partition_->report_on(nullptr);
   if (!translation.outputs.empty()) plan_ = partition_->plan(translation.graph);
+  variables_.connect(*model_, translation);
   translation_ = std::move(translation);
 }
 
@@ -74,7 +75,9 @@ void Kernel::invoke() {
   if (plan_ == nullptr) return;
   collect_data(*model_, translation_->inputs, inputs_);
   collect_data(*model_, translation_->outputs, outputs_);
+  variables_.before_run(*model_, inputs_, outputs_);
   plan_->run(inputs_.data(), outputs_.data());
+  variables_.after_run(*model_);
 }
 
 }  // namespace clpace::tflite

@@ -4,6 +4,7 @@
 
 #include "runtime/partition.h"
 #include "tflite/translator.h"
+#include "tflite/variables.h"
 
 namespace clpace::tflite {
 
@@ -30,6 +31,7 @@ class Kernel {
   std::unique_ptr<Partition> partition_;
   std::optional<Translation> translation_;  // without its graph, which went into the plan
   std::shared_ptr<Plan> plan_;
+  Variables variables_;
   std::string refusal_ = "the model has not been planned: allocate tensors first";
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;

@@ -25,6 +25,9 @@ Operation read_node(abi::Context& context, int index) {
   operation.version = registration->version;
   operation.inputs.assign(node->inputs->begin(), node->inputs->end());
   operation.outputs.assign(node->outputs->begin(), node->outputs->end());
+  if (node->intermediates != nullptr) {
+    operation.intermediates.assign(node->intermediates->begin(), node->intermediates->end());
+  }
   operation.params = node->builtin_data;
   if (operation.is_custom && node->custom_data != nullptr) {
     operation.custom_params = {static_cast<const char*>(node->custom_data),
@@ -37,6 +40,12 @@ Operation read_node(abi::Context& context, int index) {
 
 void check(abi::Status status, const char* action) {
   if (status != abi::Status::kOk) fail("the runtime could not ", action);
+}
+
+void* memory_of(const Model& model, int tensor) {
+  void* data = model.tensor(tensor).data;
+  if (data == nullptr) fail("tensor ", tensor, " has no memory: allocate tensors first");
+  return data;
 }
 
 Model::Model(abi::Context& context)

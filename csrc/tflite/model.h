@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "graph/tensor.h"
 #include "tflite/abi.h"
 
 namespace clpace::tflite {
@@ -21,6 +23,8 @@ struct Operation {
   int version = 1;
   std::vector<int> inputs;
   std::vector<int> outputs;
+  // Tensors without data, which hold the quantization of inner results.
+  std::vector<int> intermediates;
   const void* params = nullptr;
   std::string_view custom_params;
   // Its results depend on nothing but constants and shapes. Whichever partition reads them computes
@@ -33,6 +37,15 @@ struct Subset {
   std::vector<int> nodes;
   std::vector<int> inputs;
   std::set<int> outputs;  // the tensors that are read elsewhere
+};
+
+// The resource variables of a subgraph.
+struct Resources {
+  // Why they stay on the CPU; empty if they need not.
+  std::string refusal = "only the main subgraph's resource variables are taken";
+  // What CALL_ONCE assigns, by container and name.
+  std::map<std::string, Constant> first_values;
+  const abi::Context* initializer = nullptr;
 };
 
 // One subgraph of the model. The runtime shows its nodes only while the delegate is being applied,
@@ -54,6 +67,7 @@ class Model {
 
   // In execution order.
   std::vector<Operation> nodes;
+  Resources resources;
   bool is_nested = false;  // the body of a loop or a branch
 
  private:
@@ -61,6 +75,9 @@ class Model {
   std::vector<int> producers_;
   std::vector<bool> is_output_;
 };
+
+// Throws Error if the tensor has none.
+void* memory_of(const Model& model, int tensor);
 
 // Throws Error unless the runtime's call succeeded.
 void check(abi::Status status, const char* action);

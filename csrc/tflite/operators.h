@@ -20,6 +20,8 @@ struct Operator {
   Results (*translate)(Call&);
   // What is left to the CPU, for docs/operators.md.
   std::string_view limits = {};
+  // If not, its outputs hold no data.
+  bool has_results = true;
 };
 using Operators = std::vector<Operator>;
 
@@ -32,9 +34,11 @@ Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators quantization_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();
+Operators state_operators();
 
 const std::map<std::string_view, Operator>& operators();
 // Declines an operator or a version that is in none of the tables.

@@ -7,7 +7,14 @@
 namespace clpace::tflite::params {
 
 enum class Padding : int { kUnknown = 0, kSame = 1, kValid = 2 };
-enum class Activation : int { kNone = 0, kRelu = 1, kReluN1To1 = 2, kRelu6 = 3 };
+enum class Activation : int {
+  kNone = 0,
+  kRelu = 1,
+  kReluN1To1 = 2,
+  kRelu6 = 3,
+  kTanh = 4,
+  kSigmoid = 6
+};
 
 // ADD, SUB, MUL, DIV and L2_NORMALIZATION.
 struct Fused {
@@ -143,6 +150,54 @@ struct Pack {
 
 struct OneHot {
   int axis;
+};
+
+struct Rnn {
+  Activation activation;
+};
+
+// Only the bidirectional one has the last field.
+struct SequenceRnn {
+  bool time_major;
+  Activation activation;
+  bool merge_outputs;
+};
+
+// How the three LSTMs begin.
+struct LstmCell {
+  Activation activation;
+  float cell_clip;
+  float projection_clip;
+};
+
+struct Lstm {
+  LstmCell cell;
+  int kernel_type;  // 0 for the full kernel
+};
+
+struct SequenceLstm {
+  LstmCell cell;
+  bool time_major;
+};
+
+struct BidirectionalLstm {
+  LstmCell cell;
+  bool merge_outputs;
+  bool time_major;
+};
+
+struct Svdf {
+  int rank;
+  Activation activation;
+};
+
+struct CallOnce {
+  int subgraph;
+};
+
+struct VarHandle {
+  const char* container;
+  const char* name;
 };
 
 // IF and WHILE.

@@ -1,6 +1,7 @@
 // Which nodes can be translated, and which of those fold.
 #include <algorithm>
 
+#include "tflite/operators.h"
 #include "tflite/selection.h"
 #include "tflite/tensors.h"
 
@@ -12,6 +13,7 @@ constexpr int kMaxFoldDepth = 128;
 
 // A result can also be known by an accident of today's shapes, by being empty. That is not folded.
 bool folds(Translator& translator, const Operation& node) {
+  if (!find_operator(node).has_results) return false;
   const Model& model = translator.model();
   const auto is_fixed = [&](int input) {
     return input == abi::kAbsentTensor || is_constant(model.tensor(input)) ||
@@ -55,9 +57,7 @@ bool has_open_input(const Model& model) {
   return false;
 }
 
-}  // namespace
-
-Survey survey(Model& model) {
+Survey try_sizes(Model& model) {
   // An open height, width or length is saved as 1, which the model's own nodes often reject.
   if (has_open_input(model)) {
     const size_t as_saved = try_nodes(model, std::nullopt).placement.taken().size();
@@ -65,6 +65,19 @@ Survey survey(Model& model) {
     if (typical.placement.taken().size() >= as_saved) return typical;
   }
   return try_nodes(model, std::nullopt);
+}
+
+}  // namespace
+
+Survey survey(Model& model) {
+  Survey found = try_sizes(model);
+  if (!model.resources.refusal.empty() || found.placement.taken().size() == model.nodes.size()) {
+    return found;
+  }
+  // The runtime gives what remains to its default delegate. A resize may then make it destroy all
+  // delegates' kernels, and the state would go with ours.
+  model.resources.refusal = "resource variables are taken only with the whole model";
+  return try_sizes(model);
 }
 
 }  // namespace clpace::tflite

@@ -24,10 +24,14 @@ bool has_open_size(const abi::Tensor& tensor) { return !open_axes(tensor).empty(
 
 void Translator::add(const Operation& node) {
   const Operator& definition = find_operator(node);
+  Call call(*this, node);
+  if (!definition.has_results) {
+    definition.translate(call);
+    return;
+  }
   require(!node.outputs.empty(), "it has no output");
   for (const int output : node.outputs) require(output != abi::kAbsentTensor, "it omits an output");
 
-  Call call(*this, node);
   std::vector<Value> results = definition.translate(call).values;
   require(results.size() == node.outputs.size(), "it has ", node.outputs.size(),
           " outputs instead of ", results.size());
@@ -55,7 +59,9 @@ Translation Translator::translate(const Subset& subset) && {
     builder_.output(value);
     translation_.outputs.push_back(output);
   }
+  output_variables(subset);
   translation_.graph = std::move(builder_).finish();
+  translation_.graph.state_inputs = state_inputs_;
   return std::move(translation_);
 }
 

@@ -8,11 +8,19 @@
 
 namespace clpace::tflite {
 
+// State that a graph keeps on the device: a variable tensor, or else a resource variable.
+struct Variable {
+  int tensor = abi::kAbsentTensor;
+  std::string resource;
+};
+
 // A graph, and how it connects to the runtime's tensors.
 struct Translation {
   Graph graph;
+  // kAbsentTensor stands for a variable. Those are in the order of the graph's state.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<Variable> variables;
   // The shapes of the outside tensors that the graph was made for.
   std::map<int, Shape> assumed;
   // The shapes that follow from those, for the tensors that it computes.
@@ -51,6 +59,15 @@ class Translator {
   Value real(int tensor);
   Shape shape(int tensor);
 
+  // The computed form of a variable tensor, for the one node that reads and updates it.
+  Value claim_variable(int tensor);
+  void update_variable(int tensor, Value computed);
+  // The stored form of a resource variable, by its name.
+  Value resource(const std::string& name);
+  void assign_resource(const std::string& name, Value stored);
+  // The computed form of a tensor that is given these stored elements.
+  Value define_stored(int tensor, Value stored);
+
  private:
   struct Forms {
     std::optional<Value> stored;
@@ -62,11 +79,15 @@ class Translator {
   Value load(int tensor);
   Shape outside_shape(int tensor);
   Value as_result(Value result, int tensor, bool is_exact);
+  Value add_variable(Variable variable, DType type, const Shape& shape);
+  void output_variables(const Subset& subset);
 
   const Model& model_;
   const Forecast& forecast_;
   Builder builder_;
   std::map<int, Forms> tensors_;
+  std::map<std::string, Value> resources_;
+  std::vector<size_t> state_inputs_;
   Translation translation_;
 };
 

@@ -114,6 +114,17 @@ class TfliteWriter:
         self._inputs.append(self.tensor(shape, dtype, name, quantization))
         return self._inputs[-1]
 
+    def variable(
+        self,
+        shape: Sequence[int],
+        dtype: DTypeLike = np.float32,
+        quantization: Quantization | None = None,
+    ) -> int:
+        """Adds a tensor in which an operator keeps its state from call to call."""
+        index = self.tensor(shape, dtype, None, quantization)
+        self.tensors[index].isVariable = True
+        return index
+
     def constant(
         self,
         values: ArrayLike,

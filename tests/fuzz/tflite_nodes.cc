@@ -29,6 +29,20 @@ std::optional<size_t> word_of_flags(const std::string& op) {
   return std::nullopt;
 }
 
+// The inputs of a recurrent operator: a [s]equence or a [r]ow, [m]atrices, [v]ectors, variables for
+// s[t]ate, and inputs that are left out. All sizes are equal.
+std::string_view recurrent_inputs(std::string_view op) {
+  static const std::map<std::string_view, std::string_view> table = {
+      {"BIDIRECTIONAL_SEQUENCE_LSTM", "smmmmmmmm---vvvv--mmmmmmmmvvvvvvvmvtttt---------"},
+      {"BIDIRECTIONAL_SEQUENCE_RNN", "smmvtmmvtsmm"},
+      {"LSTM", "rmmmmmmmmvvvvvvvmvttvvvv"},
+      {"RNN", "rmmvt"},
+      {"SVDF", "rmmvt"},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", "s-mmm-mmm----vvv--tt"},
+      {"UNIDIRECTIONAL_SEQUENCE_RNN", "smmvt"}};
+  return table.count(op) > 0 ? table.at(op) : "";
+}
+
 int code_of(const std::string& op) {
   static const std::map<std::string, int> codes = [] {
     std::map<std::string, int> all;
@@ -45,8 +59,7 @@ class Runtime {
   void add_node() {
     const auto& table = tflite::operators();
     const std::string_view op = std::next(table.begin(), dice_.below(table.size()))->first;
-    std::vector<int> inputs(dice_.pick({1, 1, 2, 2, 2, 3, 3, 4}));
-    for (int& input : inputs) input = next_input(&input == inputs.data());
+    const std::vector<int> inputs = inputs_for(op);
     std::vector<int> outputs(dice_.one_in(8) ? dice_.pick({2, 3, 0}) : 1);
     for (int& output : outputs) {
       const DType type =
@@ -120,8 +133,32 @@ class Runtime {
       word = has_reals && dice_.one_in(2) ? bits_of(operands_.real())
                                           : static_cast<int>(operands_.integer());
     }
+    if (!recurrent_inputs(op).empty()) {
+      for (int& word : words) word = dice_.pick({0, 1});
+    }
     if (const auto flags = word_of_flags(op)) words[*flags] = dice_.pick({0, 1, 0x100, 0x101});
     return dice_.one_in(64) ? nullptr : array(words)->begin();
+  }
+
+  std::vector<int> inputs_for(std::string_view op) {
+    const std::string_view kinds = recurrent_inputs(op);
+    std::vector<int> inputs(kinds.empty() ? dice_.pick({1, 1, 2, 2, 2, 3, 3, 4}) : kinds.size());
+    const int64_t size = kinds.empty() ? 0 : dice_.pick({1, 1, 2, 5, 0});
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool strays = kinds.empty() || dice_.one_in(2 * kinds.size());
+      inputs[i] = strays ? next_input(i == 0) : recurrent_input(kinds[i], size);
+    }
+    return inputs;
+  }
+
+  int recurrent_input(char kind, int64_t size) {
+    if (kind == '-') return abi::kAbsentTensor;
+    const int tensor = add_tensor({DType::kF32, Shape(kind == 's'   ? 3
+                                                      : kind == 'v' ? 1
+                                                                    : 2,
+                                                      size)});
+    tensors_[tensor].is_variable = kind == 't';
+    return tensor;
   }
 
   int next_input(bool is_first) {
@@ -204,6 +241,8 @@ void run(Dice& dice, Reached& reached) {
 Reached reachable() {
   Reached names;
   for (const auto& entry : tflite::operators()) names.emplace(entry.first);
+  // These are taken only after a look at the other subgraphs.
+  for (const auto& op : tflite::state_operators()) names.erase(std::string(op.name));
   return names;
 }
 

@@ -78,6 +78,10 @@ class Net:
             self.writer.constant(values, None, None, quantization), values.dtype, quantization
         )
 
+    def variable(self, shape, dtype=np.float32, quantization=None):
+        index = self.writer.variable(shape, dtype, quantization)
+        return Tensor(index, np.dtype(dtype), quantization)
+
     def op(
         self, name, operands, options=None, *, like=0, dtype=None, quantization=None, count=None
     ):
@@ -181,20 +185,25 @@ def assert_all_close(actual, expected, tolerance=FLOAT_TOLERANCE):
         assert_close(ours, theirs, tolerance)
 
 
-def check(net, outputs=None, *, resolver=REFERENCE, steps=1, tolerance=FLOAT_TOLERANCE, **options):
+def check(
+    net, outputs=None, *, resolver=REFERENCE, steps=1, tolerance=FLOAT_TOLERANCE, calls=1, **options
+):
     """Asserts that the delegate takes every node, and computes what the CPU does.
 
     The outputs default to the results that no node reads. Quantized ones may be `steps` off.
+    A model with state is compared in the last of several `calls`.
     """
     tolerance, options = forced_variant.adjusted(tolerance, options)
     outputs = outputs or net.outputs()
     model = net.serialize(outputs)
     feeds = [forced_variant.as_staged(feed) for feed in net.feeds]
-    expected = Session(model, resolver)(feeds)
+    cpu = Session(model, resolver)
     session = Delegated(model, **options)
     session.assert_whole()
     assert len(session.taken()[0]) == len(net.writer.operators)
-    for output, ours, theirs in zip(outputs, session(feeds), expected, strict=True):
+    for _ in range(calls):
+        expected, actual = cpu(feeds), session(feeds)
+    for output, ours, theirs in zip(outputs, actual, expected, strict=True):
         try:
             assert_close(ours, theirs, tolerance, steps if output.quantization else 0)
         except AssertionError as mismatch:

@@ -60,8 +60,6 @@ def installed_format() -> Format:
 
 def load_subject(name: str, file_format: Format, folder: Path) -> Workload:
     """Writes the model into the folder, and asks its runtime's CPU kernels for the answer."""
-    if name == "recurrent":
-        file_format = "onnx"
     path = folder / f"{name}.{file_format}"
     path.write_bytes(_serialize(name, file_format))
     return load_workload(str(path), ModelFlags())

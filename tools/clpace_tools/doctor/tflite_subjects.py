@@ -35,6 +35,20 @@ def _quantized_convolution(dtype: type[np.integer[Any]], middle: int, weight_zer
     return writer.serialize([output])
 
 
+def _recurrent() -> bytes:
+    """Every call gives the same answer, because the state forgets within the sequence."""
+    writer, random = TfliteWriter(), np.random.default_rng(0)
+    shapes = [(37, 22), (37, 37), (37,)]
+    weights = [writer.constant(random.normal(0, 0.05, shape), np.float32) for shape in shapes]
+    operands = [writer.input((2, 40, 22)), *weights, writer.variable((2, 37))]
+    sequence, last = writer.tensor((2, 40, 37)), writer.tensor((2, 9, 37))
+    table = options("SequenceRNN", fusedActivationFunction=schema.ActivationFunctionType.TANH)
+    writer.operator("UNIDIRECTIONAL_SEQUENCE_RNN", operands, [sequence], table)
+    window = [writer.constant(each, np.int32) for each in ([0, 31, 0], [2, 9, 37])]
+    writer.operator("SLICE", [sequence, *window], [last], options("Slice"))
+    return writer.serialize([last])
+
+
 SUBJECTS = {
     "padding": lambda: _operator(
         "PAD", (9, 7, 22), (12, 11, 22), options("Pad"), [[1, 2], [3, 1], [0, 0]]
@@ -44,6 +58,7 @@ SUBJECTS = {
         "RESIZE_BILINEAR", (1, 9, 7, 22), (1, 20, 17, 22), options("ResizeBilinear"), [20, 17]
     ),
     "softmax": lambda: _operator("SOFTMAX", (3, 1001), (3, 1001), options("Softmax", beta=1.0)),
+    "recurrent": _recurrent,
     "signed": partial(_quantized_convolution, np.int8, 0, 0),
     "asymmetric": partial(_quantized_convolution, np.uint8, 128, 121),
 }
