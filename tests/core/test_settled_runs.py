@@ -14,6 +14,7 @@ from core.child import Child
 from core.subjects import OnnxSubject, TfliteSubject
 from ort import harness as ort
 from tflite import harness as tflite
+from tflite.test_state import rnn
 
 SETTLED_RUNS = 100
 KINDS = ("allocations", "sleeps", "writes")
@@ -36,6 +37,13 @@ def tflite_after_a_dynamic_tensor(**settings):
     session = tflite.Delegated(net.serialize(), **settings)
     session(net.feeds)
     return lambda: session(net.feeds)
+
+
+def tflite_with_state(**settings):
+    net, _ = rnn()
+    session = tflite.Delegated(net.serialize(), **settings)
+    session(net.feeds)
+    return session.interpreter.invoke
 
 
 def onnx_fixed(**settings):
@@ -97,7 +105,14 @@ def call_counter(build_library):
 
 @pytest.mark.parametrize("flush", ["adaptive", "doubling"])
 @pytest.mark.parametrize(
-    "start", [tflite_fixed, tflite_after_a_dynamic_tensor, onnx_fixed, onnx_between_plans]
+    "start",
+    [
+        tflite_fixed,
+        tflite_after_a_dynamic_tensor,
+        tflite_with_state,
+        onnx_fixed,
+        onnx_between_plans,
+    ],
 )
 def test_a_settled_run_only_computes(call_counter, start, flush, tmp_path):
     child = Child(count_calls, (start, flush, tmp_path), {"LD_PRELOAD": call_counter})

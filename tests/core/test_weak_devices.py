@@ -6,6 +6,7 @@ import pytest
 
 import clpace
 from core.subjects import both, driver_counts, if_long
+from tflite import test_state
 
 WEAKNESSES = [
     "opencl_1_2",
@@ -128,3 +129,8 @@ def test_a_listed_extension_may_lack_its_functions(on_test_driver, capfd, tmp_pa
     )
     assert [report["replays"] for report in reports] == [False, False]
     assert capfd.readouterr().err.count("the driver has no clCreateCommandBufferKHR") == 2
+
+
+def test_a_discrete_gpu_stages_the_state_that_it_returns(on_test_driver):
+    test = test_state.test_the_application_can_reset_read_and_write_a_variable_tensor
+    on_test_driver(test, weaknesses=["gpu"])
