@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "opencl/library.h"
+#include "opencl/process.h"
 
 namespace clpace::cl {
 namespace {
@@ -139,6 +140,8 @@ void add_package_folder(const std::string& folder) {
 
 const std::vector<Device>& devices() {
   static auto& all = *new std::vector<Device>();  // sessions may outlive static destructors
+  watch_for_forks();
+  const ExitDelay delay;
   const std::lock_guard lock(search_mutex);
   if (all.empty()) all = Search().run();
   return all;

@@ -4,13 +4,16 @@
 #include <type_traits>
 
 #include "opencl/api.h"
+#include "opencl/process.h"
 
 namespace clpace::cl {
 
 template <typename Object>
 struct Release {
   int32_t (*release)(Object) = nullptr;
-  void operator()(Object object) const { release(object); }
+  void operator()(Object object) const {
+    if (!is_forked) release(object);
+  }
 };
 
 // Owns one reference to an OpenCL object.

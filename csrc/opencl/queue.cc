@@ -87,6 +87,7 @@ PinnedMemory::PinnedMemory(const Context& context, size_t bytes)
 }
 
 PinnedMemory::~PinnedMemory() {
+  if (is_forked) return;
   api_.clEnqueueUnmapMemObject(queue_.get(), buffer_.get(), data_, 0, nullptr, nullptr);
   queue_.drain();
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "opencl/process.h"
 
 namespace clpace::ort {
 namespace {
@@ -56,6 +57,7 @@ FusedNode::FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_pt
 }
 
 void FusedNode::run(OrtKernelContext* context) {
+  cl::require_unforked();
   const std::shared_ptr<Planned> planned = plan_for(context);
   const std::lock_guard lock(planned->mutex);
   planned->inputs.clear();
