@@ -8,6 +8,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <mutex>
+#include <set>
+#include <system_error>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -92,9 +95,15 @@ std::optional<std::string> CacheFolder::read(const std::string& name) const {
 
 std::optional<std::string> CacheFolder::read_code(const std::string& name) const {
   if (!enabled()) return std::nullopt;
-  return read_file(path_of(name), [](const struct stat& facts) {
-    return facts.st_size <= kMaxCodeBytes && (facts.st_uid == geteuid() || facts.st_uid == 0) &&
-           (facts.st_mode & kWritableByOthers) == 0;
+  return read_file(path_of(name), [&](const struct stat& facts) {
+    if (facts.st_uid != geteuid() && facts.st_uid != 0) {
+      warn_once("its kernels belong to another user");
+    } else if ((facts.st_mode & kWritableByOthers) != 0) {
+      warn_once("other users may write to its kernels");
+    } else {
+      return facts.st_size <= kMaxCodeBytes;
+    }
+    return false;
   });
 }
 
@@ -104,11 +113,27 @@ bool CacheFolder::write(const std::string& name, std::string_view content) const
   make_private_folders(fs::path(path).parent_path());
   std::string draft = path + ".XXXXXX";
   const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
-  if (file.get() < 0) return false;
-  const bool written = move_all(::write, file, content.data(), content.size()) &&
+  const bool written = file.get() >= 0 && move_all(::write, file, content.data(), content.size()) &&
                        std::rename(draft.c_str(), path.c_str()) == 0;
-  if (!written) unlink(draft.c_str());
-  return written;
+  if (written) return true;
+  warn_once(cat("it cannot be written (", std::generic_category().message(errno), ')'));
+  if (file.get() >= 0) unlink(draft.c_str());
+  return false;
+}
+
+std::vector<std::string> CacheFolder::list(const std::string& subfolder,
+                                           std::string_view suffix) const {
+  std::vector<std::string> names;
+  if (!enabled()) return names;
+  std::error_code error;
+  for (fs::directory_iterator at(path_of(subfolder), error), end; at != end; at.increment(error)) {
+    const std::string name = at->path().filename().native();
+    if (is_ours(name) && name.substr(kDigestLength) == suffix) {
+      names.push_back(cat(subfolder, '/', name));
+    }
+  }
+  std::sort(names.begin(), names.end());
+  return names;
 }
 
 void CacheFolder::trim(const std::string& subfolder, uintmax_t max_bytes) const {
@@ -129,6 +154,15 @@ void CacheFolder::trim(const std::string& subfolder, uintmax_t max_bytes) const 
     unlink(path.c_str());
     total -= size;
   }
+}
+
+void CacheFolder::warn_once(const std::string& problem) const {
+  static std::mutex mutex;
+  static auto& warned = *new std::set<std::string>();  // sessions may outlive static destructors
+  const std::lock_guard lock(mutex);
+  if (!warned.insert(path_).second) return;
+  log_(LogLevel::kWarning, "the cache folder ", path_, " cannot serve, because ", problem,
+       ", so work is done again. Set cache_dir to a folder of your own, or to \"\" for none");
 }
 
 }  // namespace clpace

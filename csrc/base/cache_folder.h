@@ -4,6 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/log.h"
 
 namespace clpace {
 
@@ -11,8 +14,9 @@ namespace clpace {
 // missing, and what cannot be written is dropped. Names come from digests, never from a model.
 class CacheFolder {
  public:
-  // An empty path keeps nothing.
-  explicit CacheFolder(std::string path) : path_(std::move(path)) {}
+  // An empty path keeps nothing. The log hears, once a process, of a folder that cannot serve.
+  explicit CacheFolder(std::string path, Log log = Log(LogLevel::kError))
+      : path_(std::move(path)), log_(log) {}
 
   // The user's cache folder for clpace, or empty if the user has no home.
   static std::string default_path();
@@ -26,12 +30,17 @@ class CacheFolder {
   // Readers see the old content or the new, even if this process is killed. Returns whether the
   // content was kept.
   bool write(const std::string& name, std::string_view content) const;
+  // The names, for `read`, of the subfolder's files that are a digest and this suffix.
+  std::vector<std::string> list(const std::string& subfolder, std::string_view suffix) const;
   // Removes the subfolder's oldest files, of those named after a digest, until they are within
   // the size.
   void trim(const std::string& subfolder, uintmax_t max_bytes) const;
 
  private:
+  void warn_once(const std::string& problem) const;
+
   std::string path_;
+  Log log_;
 };
 
 }  // namespace clpace

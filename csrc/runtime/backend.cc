@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "opencl/discovery.h"
+#include "opencl/process.h"
 
 namespace clpace {
 namespace {
@@ -30,9 +31,19 @@ Names parse_avoid_file(std::string_view text, const DeviceFacts& device) try {
   fail(error.what());
 }
 
+// A file is named after its device and driver, so an update of the driver hides it.
+std::optional<std::string> other_driver_in(const std::string& text, const DeviceFacts& device) try {
+  const Json file = parse_json(text);
+  if (file.at("device") != device.name || file.at("driver") == device.driver) return std::nullopt;
+  return file.at("driver").dump();
+} catch (const std::exception&) {
+  return std::nullopt;  // it may be another device's, and is no concern of this one
+}
+
 }  // namespace
 
 std::shared_ptr<Backend> Backend::open(const Options& options) {
+  const cl::ExitDelay delay;
   const cl::Device& device = cl::select_device(options.device);
   auto backend = std::make_shared<Backend>(options, device);
   static std::atomic<bool> warned = false;
@@ -48,14 +59,22 @@ std::shared_ptr<Backend> Backend::open(const Options& options) {
 Backend::Backend(Options options, const cl::Device& device)
     : options_(std::move(options)),
       log_(options_.log_level),
-      cache_(options_.cache_dir),
+      cache_(options_.cache_dir, log_),
       context_(cl::Context::of(device, options_.hints)),
       kernels_(*context_, cache_) {
-  const auto load = [&](const std::string& file, const auto& use, std::string_view advice) {
+  const auto load = [&](const std::string& file, const auto& use, std::string_view command) {
     try {
-      if (const auto text = cache_.read(file)) use(*text);
+      if (const auto text = cache_.read(file)) return use(*text);
     } catch (const Error& error) {
-      log_(LogLevel::kWarning, "ignoring ", cache_.path_of(file), ": ", error.what(), advice);
+      return log_(LogLevel::kWarning, "ignoring ", cache_.path_of(file), ": ", error.what(),
+                  ". Run clpace ", command, " to write it again");
+    }
+    for (const std::string& other : cache_.list(file.substr(0, file.find('/')), ".json")) {
+      const auto driver = other_driver_in(cache_.read(other).value_or(""), device);
+      if (!driver) continue;
+      return log_(LogLevel::kWarning, "ignoring ", cache_.path_of(other),
+                  ": it is for another driver, ", *driver, ". Run clpace ", command,
+                  " for this one, and remove that file");
     }
   };
   const auto tune = [&](std::string_view text) { tuning_ = TuningTable::parse(text, device); };
@@ -65,8 +84,8 @@ Backend::Backend(Options options, const cl::Device& device)
       options_.compiler.avoided.insert(name);
     }
   };
-  load(TuningTable::file_name(device), tune, "");
-  load(avoid_file_name(device), avoid, ". Run clpace doctor to write it again");
+  load(TuningTable::file_name(device), tune, "tune");
+  load(avoid_file_name(device), avoid, "doctor");
 }
 
 }  // namespace clpace

@@ -23,6 +23,20 @@ std::optional<Storage> parse_storage(const std::string& key, const std::string& 
   return value == "auto" ? std::nullopt : std::optional(storage);
 }
 
+// No shell expands a tilde in a program's source, after an equals sign or in a service's file.
+std::string parse_folder(const std::string& path) {
+  // The stock `load_delegate` turns any Python value into text.
+  if (path == "True" || path == "False" || path == "None" || starts_with(path, "b'")) {
+    fail("invalid cache_dir \"", path, "\". Give a folder as text, or \"\" to keep nothing");
+  }
+  if (!starts_with(path, "~")) return path;
+  const std::optional<std::string> home = environment("HOME");
+  if (!home || (path.size() > 1 && path[1] != '/')) {
+    fail("invalid cache_dir \"", path, "\". Only \"~/\" is expanded, and only if HOME is set");
+  }
+  return *home + path.substr(1);
+}
+
 }  // namespace
 
 Options Options::parse(const Entries& entries) {
@@ -59,6 +73,7 @@ Options Options::parse(const Entries& entries) {
            "max_delegated_partitions, log_level, storage, performance_hint, priority_hint");
     }
   }
+  options.cache_dir = parse_folder(options.cache_dir);
   return options;
 }
 

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,11 @@ def checked_options(options: Mapping[str, object]) -> dict[str, str]:
 
     Raises ValueError for a wrong option or a missing device, and Error without OpenCL.
     """
-    text = {key: str(value) for key, value in options.items() if value is not None}
+    text = {
+        key: _folder_text(value) if key == "cache_dir" else str(value)
+        for key, value in options.items()
+        if value is not None
+    }
     try:
         _core.cache_folder(text)
     except Error as error:
@@ -36,6 +41,16 @@ def checked_options(options: Mapping[str, object]) -> dict[str, str]:
         _core.select_device(text)
     except Error as error:
         raise ValueError(str(error)) from None
+    return text
+
+
+def _folder_text(folder: object) -> str:
+    if folder is False:
+        return ""
+    text = os.fsdecode(folder) if isinstance(folder, str | bytes | os.PathLike) else None
+    # The runtimes pass options on as C strings in UTF-8.
+    if text is None or "\0" in text or text.encode(errors="ignore").decode() != text:
+        raise ValueError(f"invalid cache_dir {folder!r}. Give a path, or False to keep nothing")
     return text
 
 

@@ -291,3 +291,53 @@ def test_a_tuning_file_saved_on_windows(folder, capfd, encoding, accepted):
     tuning_file(folder).write_text(text, encoding, newline="\r\n")
     assert is_tuned(use(folder, 0)) == accepted
     assert ("save it as UTF-8" in capfd.readouterr().err) != accepted
+
+
+def test_a_folder_that_cannot_serve_gets_one_warning(folder, tmp_path, capfd):
+    use(folder, 0)
+    assert "cannot serve" not in capfd.readouterr().err
+    for path in folder.rglob("*.bin"):
+        path.chmod(0o666)
+    (tmp_path / "file").touch()
+    for path, cause in {folder: "other users", tmp_path / "file": "Not a directory"}.items():
+        use(path)
+        (line,) = (line for line in capfd.readouterr().err.splitlines() if "cannot serve" in line)
+        assert str(path) in line
+        assert cause in line
+
+
+def test_kernels_of_another_user_get_a_warning(folder, capfd):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    for path in folder.rglob("*.bin"):
+        os.chown(path, 1234, 1234)
+    use(folder, 0)
+    assert "belong to another user" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("subfolder", ["tuning", "avoid"])
+def test_a_file_from_before_a_driver_update_gets_a_warning(folder, capfd, subfolder):
+    document = json.loads(tuning_file(folder).read_text()) | {"driver": "1.0.older"}
+    tuning_file(folder).unlink()
+    older = folder / subfolder / f"{'0' * 32}.json"
+    older.parent.mkdir(exist_ok=True)
+    for device, is_named in [(document["device"], True), ("another device", False)]:
+        older.write_text(json.dumps(document | {"device": device}))
+        use(folder, 0)
+        warning = f'ignoring {older}: it is for another driver, "1.0.older"'
+        assert (warning in capfd.readouterr().err) == is_named
+
+
+def test_how_a_folder_may_be_named(tmp_path, monkeypatch):
+    def folder_for(value):
+        given = clpace.library.checked_options({"cache_dir": value})
+        return clpace.library.call("check_options", options=given)
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("CLPACE_CACHE_DIR", "~/kernels")
+    for value in (None, "~/kernels", tmp_path / "kernels", bytes(tmp_path / "kernels")):
+        assert folder_for(value) == str(tmp_path / "kernels")
+    assert folder_for(False) == ""
+    for value in (True, 0, ["a"], "a\0b", b"\xff", "~someone/kernels", "False", "b'kernels'"):
+        with pytest.raises(ValueError, match="invalid cache_dir"):
+            folder_for(value)
