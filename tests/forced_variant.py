@@ -81,7 +81,7 @@ def launches(report):
 def note():
     """Looks for what was forced in the partitions that this test has open."""
     for report in clpace.reports() if _mode and not _evidence else []:
-        if report["launches"] > 0 and report["id"] not in _earlier_partitions:
+        if report["launches"] and report["id"] not in _earlier_partitions:
             program = clpace._core.program(report["id"])
             _evidence.extend(re.findall(_mode.evidence, program.text + "".join(program.kernels)))
 

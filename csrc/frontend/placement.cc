@@ -43,7 +43,10 @@ Members Placement::taken() const {
 }
 
 void Placement::leave(const Members& members, const std::string& reason) {
-  for (const int node : members) nodes_[node].reason = reason;
+  for (const int node : members) {
+    nodes_[node].reason = reason;
+    nodes_[node].is_stranded = true;
+  }
 }
 
 void Placement::leave_if_too_small(const Members& members, const std::function<Work()>& work) {
@@ -69,7 +72,7 @@ void Placement::attempt(const Members& members, const Log& log,
     prepare();
   } catch (...) {
     log(LogLevel::kWarning, "leaving ", members.size(), " nodes to the CPU: ", caught_message());
-    leave(members, caught_message());
+    for (const int node : members) nodes_[node].reason = caught_message();
   }
 }
 

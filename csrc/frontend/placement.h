@@ -30,6 +30,7 @@ class Placement {
   bool is_taken(int node) const { return nodes_[node].reason.empty(); }
   Members taken() const;
 
+  // For nodes that the device could run.
   void leave(const Members& members, const std::string& reason);
   // A model that is supported whole is taken however small it is, unless it is nested.
   void leave_if_too_small(const Members& members, const std::function<Work()>& work);

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "opencl/process.h"
 
 namespace clpace {
 namespace {
@@ -24,7 +25,8 @@ Json describe(const std::vector<ModelNode>& nodes) {
   Json list = Json::array();
   for (const ModelNode& node : nodes) {
     Json entry = Json::object({{"name", node.name}, {"op", node.op}});
-    if (!node.reason.empty()) entry["reason"] = node.reason;
+    if (!node.reason.empty())
+      entry.update({{"reason", node.reason}, {"stranded", node.is_stranded}});
     list.push_back(std::move(entry));
   }
   return list;
@@ -68,7 +70,8 @@ Json Partition::report() const {
                               {"device", backend_->device().name},
                               {"precision", name_of(backend_->target().precision)},
                               {"nodes_taken", describe(taken_)},
-                              {"launches", 0},
+                              {"runs", 0},
+                              {"launches", taken_.empty() ? Json(0) : Json()},
                               {"kernels", Json::array()}});
   if (plan_) plan_->report(report);
   return report;
@@ -82,6 +85,7 @@ std::vector<int> Partition::ids() {
 }
 
 Json Partition::reports(std::optional<int> only_id) {
+  cl::require_unforked();
   const std::lock_guard lock(registry().mutex);
   Json all = Json::array();
   // A model's partitions share their nodes left. Later reports give the first one's position.

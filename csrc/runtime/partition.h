@@ -14,7 +14,8 @@ namespace clpace {
 struct ModelNode {
   std::string name;
   std::string op;
-  std::string reason;  // why it was left to the runtime
+  std::string reason;        // why it was left to the runtime
+  bool is_stranded = false;  // it is supported, and was left because of the nodes around it
 };
 
 // The nodes left to the runtime, which all of a model's partitions report.

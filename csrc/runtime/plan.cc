@@ -7,6 +7,7 @@
 #include "base/stopwatch.h"
 #include "compiler/step_down.h"
 #include "kernels/signature.h"
+#include "opencl/process.h"
 
 namespace clpace {
 namespace {
@@ -32,6 +33,7 @@ std::string key_of(const Program& program, const DeviceFacts& device) {
 Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            std::vector<std::string> origin_names)
     : backend_(std::move(backend)), origin_names_(std::move(origin_names)) {
+  const cl::ExitDelay delay;
   CompileOptions options = backend_->options().compiler;
   while (!build(graph, options)) executable_.reset();
   for (Weights& weights : program_.weights) weights.parts.clear();
@@ -70,7 +72,9 @@ void Plan::announce_objections() const {
 }
 
 void Plan::run(const void* const* inputs, void* const* outputs) {
+  cl::require_unforked();
   const std::lock_guard lock(mutex_);
+  ++runs_;
   if (!program_.launches.empty()) dispatcher_->run(inputs, outputs);
 }
 
@@ -109,6 +113,7 @@ void Plan::report(Json& report) const {
   report["weight_bytes"] = weight_bytes;
   report["compile_us"] = compile_us_;
   const std::lock_guard lock(mutex_);
+  report["runs"] = runs_;
   dispatcher_->report(report);
 }
 

@@ -47,6 +47,7 @@ class Plan {
   std::unique_ptr<Executable> executable_;
   std::unique_ptr<Dispatcher> dispatcher_;
   double compile_us_ = 0;
+  int64_t runs_ = 0;
   mutable std::mutex mutex_;
 };
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from clpace import _core
@@ -32,6 +33,21 @@ def create_session(
     The provider is added to `sess_options`, so those serve one session only.
     Raises Error, with the reasons, if the whole model would run on the CPU.
     """
+    session, own = open_session(model, sess_options, options)
+    nodes_left = []
+    # One report at a time, since each lists all the nodes left.
+    for report in (report for number in own for report in _core.reports(number)):
+        if report["nodes_taken"]:
+            return session
+        nodes_left += report["nodes_left"]
+    del session  # The traceback would keep it, and its report, alive.
+    raise Error(f"clpace took no node of the model: {_summarize(nodes_left)}")
+
+
+def open_session(
+    model: str | bytes | os.PathLike[str], sess_options: Any, options: Mapping[str, object]
+) -> tuple[Any, list[int]]:
+    """A session and the ids of its reports, even if clpace took no node."""
     runtime = _import_runtime()
     provider_options = checked_options(options)
     if sess_options is None:
@@ -43,15 +59,7 @@ def create_session(
         sess_options.add_provider_for_devices([_default_device(runtime)], provider_options)
         earlier = set(_core.partition_ids())
         session = runtime.InferenceSession(model, sess_options, enable_fallback=False)
-        own = sorted(set(_core.partition_ids()) - earlier)
-    nodes_left = []
-    # One report at a time, since each lists all the nodes left.
-    for report in (report for number in own for report in _core.reports(number)):
-        if report["nodes_taken"]:
-            return session
-        nodes_left += report["nodes_left"]
-    del session  # The traceback would keep it, and its report, alive.
-    raise Error(f"clpace took no node of the model: {_summarize(nodes_left)}")
+        return session, sorted(set(_core.partition_ids()) - earlier)
 
 
 def _import_runtime() -> Any:
@@ -71,7 +79,8 @@ def _default_device(runtime: Any) -> Any:
     return next(device for device in runtime.get_ep_devices() if device.ep_name == get_ep_name())
 
 
-def _summarize(nodes_left: list[dict[str, str]]) -> str:
-    counts = Counter((node["op"], node["reason"]) for node in nodes_left)
+def _summarize(nodes_left: list[dict[str, Any]]) -> str:
+    causes_first = sorted(nodes_left, key=lambda node: node["stranded"])
+    counts = Counter((node["op"], node["reason"]) for node in causes_first)
     lines = [f"{count} {op}: {reason}" for (op, reason), count in counts.items()]
     return "; ".join(lines) or "ONNX Runtime offered none"

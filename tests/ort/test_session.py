@@ -110,7 +110,7 @@ def test_used_session_options_are_refused():
 def test_taking_nothing_is_an_error_with_the_reasons():
     net = Net()
     net.add("Det", net.add("Relu", net.input(floats(3, 3))))
-    with pytest.raises(clpace.Error, match=r"Relu: .*too small.*Det: .*not implemented"):
+    with pytest.raises(clpace.Error, match=r"Det: .*not implemented.*Relu: .*too small"):
         clpace.create_session(net.model())
 
 
