@@ -1,4 +1,10 @@
 import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +16,7 @@ from clpace_tools import tune
 from clpace_tools.avoid_file import AvoidFile
 from clpace_tools.timing import Timing
 from clpace_tools.tuning import search
-from clpace_tools.tuning.layer import layers_of
+from clpace_tools.tuning.layer import Layer, layers_of
 from clpace_tools.tuning.store import TuningStore
 from tflite.harness import Delegated, Net, Session, assert_all_close, check
 
@@ -163,3 +169,58 @@ def test_a_choice_that_was_not_offered_is_refused(net):
     session = Delegated(net.serialize())
     with pytest.raises(clpace.Error, match="cannot run"):
         layers_of(session.reports())[0].measure(["map group=7"], rounds=1)
+
+
+def test_what_another_run_saves_meanwhile_is_kept(run_tune, store, monkeypatch):
+    theirs = {"a layer of another model": {"choice": "map group=64", "source": ""}}
+    winners = tune._winners
+    monkeypatch.setattr(tune, "_winners", lambda *x: store.write_entries(theirs) or winners(*x))
+    run_tune(before=10, after=9)
+    assert theirs.keys() < store.entries().keys()
+
+
+def test_writers_take_turns(store):
+    choices = [f"map group={size}" for size in range(8)]
+
+    def save(choice):
+        store.update_entries({}, {choice: {"choice": choice, "source": ""}})
+        store.write_measurements([Layer("map", 0, 0, 1, 1, choices, times={choice: 1})])
+
+    with ThreadPoolExecutor(len(choices)) as pool:
+        list(pool.map(save, choices))
+    assert sorted(store.entries()) == sorted(store.measurements()["map"]["us"]) == choices
+
+
+def test_the_tuning_folder_is_bounded(store, monkeypatch):
+    monkeypatch.setattr("clpace_tools.tuning.store._MAX_FILE_BYTES", 1000)
+    store.path.parent.mkdir()
+    old = [store.path.with_stem(f"{age:032x}") for age in range(6)]
+    for age, path in enumerate([*old, foreign := store.path.with_name("notes.json")]):
+        path.touch()
+        os.truncate(path, 16 << 20)
+        os.utime(path, (1000 - age, 1000 - age))
+    store.write_entries({f"layer {i}": {"choice": "map", "source": ""} for i in range(100)})
+    assert [path.exists() for path in [*old, foreign]] == [True] * 3 + [False] * 3 + [True]
+    assert ("layer 0" in store.entries(), "layer 99" in store.entries()) == (False, True)
+
+
+def test_a_budget_that_times_nothing_is_named(command, net, tmp_path, monkeypatch):
+    monkeypatch.setattr(tune, "search", lambda *_: iter(()))
+    monkeypatch.setattr(tune, "probe", lambda *_: None)
+    monkeypatch.setattr(tune, "_time_both", lambda *_: [Timing(1, 1, 1, 1)] * 2)
+    (tmp_path / "add.tflite").write_bytes(net.serialize())
+    outcome = command("tune", tmp_path / "add.tflite", "--cache-dir", tmp_path)
+    assert "not tuned" in outcome.out
+    assert "the budget ran out before 1 of 1 layers" in outcome.err
+
+
+def test_no_scratch_folder_outlives_sigterm(net, tmp_path):
+    (tmp_path / "add.tflite").write_bytes(net.serialize())
+    command = [sys.executable, "-m", "clpace_tools", "tune", "add.tflite", "--cache-dir", "cache"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment) as process:
+        while not list(tmp_path.glob("clpace-*/tuning")) and process.poll() is None:
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert not list(tmp_path.glob("clpace-*"))

@@ -57,11 +57,16 @@ def write_text(path: Path, text: str) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}") from error
 
 
+def make_cache_subfolder(folder: Path) -> None:
+    """Raises OSError."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+
+
 def replace_document(path: Path, document: Mapping[str, object]) -> None:
     """Writes a private file in a subfolder of the cache. Readers see the old one or the new."""
     try:
-        path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
+        make_cache_subfolder(path.parent)
         with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
             draft = Path(drafts, path.name)
             draft.touch(mode=0o600)

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import shutil
-import tempfile
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -21,6 +20,7 @@ from clpace_tools.flags import Options
 from clpace_tools.moved import former_command
 from clpace_tools.output import duration, remarks
 from clpace_tools.runner import ClpaceRunner, require_partition
+from clpace_tools.scratch import scratch_folder
 from clpace_tools.tuning.layer import Layer, layers_of
 from clpace_tools.tuning.probe import Ceilings, probe
 from clpace_tools.tuning.search import confirm, search
@@ -43,10 +43,20 @@ class Outcome:
     before: timing.Timing
     after: timing.Timing
     correct: bool
+    changed: bool  # otherwise both times are of the same kernels
+    searched: bool  # some kernel was timed for it
 
     @property
     def improved(self) -> bool:
         return self.correct and self.after.median_us <= self.before.median_us
+
+    @property
+    def verdict(self) -> str:
+        if not self.correct:
+            return "outputs differ"
+        if not self.changed:
+            return "same kernels" if self.searched else "not tuned"
+        return "kept" if self.improved else "slower"
 
     def floor_us(self, ceilings: Ceilings | None) -> float | None:
         if ceilings is None:
@@ -63,6 +73,7 @@ class Summary:
     layers_kept: int
     choices_measured: int
     choices_rejected: int
+    layers_not_reached: int  # that have choices, of which none was timed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +85,6 @@ class Tuning:
 
 def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: float) -> Tuning:
     """Searches for about that long, and stores the choices that made the models faster."""
-    deadline = time.monotonic() + _SEARCH_SHARE * seconds
     store = TuningStore(options.given())
     earlier = store.entries()
     avoided = _avoided(options)
@@ -87,19 +97,17 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
     )
 
     # Candidates are built in a scratch folder, so that they do not crowd the user's cache.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         scratch = dataclasses.replace(options, cache_dir=folder)
         with contextlib.suppress(OSError):  # they can be compiled again
             shutil.copytree(store.path.parents[1] / "programs", Path(folder, "programs"))
         AvoidFile(scratch.given()).write(avoided)
-        start = time.monotonic()
         storages = _choose_storages(workloads, earlier, scratch)
-        deadline += time.monotonic() - start
         TuningStore(scratch.given()).write_entries(storages)
         subjects = [workload.open(scratch) for workload in workloads]
         layers = layers_of((report for runner in subjects for report in runner.reports()), avoided)
         store.resume(layers)
-        interrupted = _search(layers, store, scratch, deadline)
+        interrupted = _search(layers, store, scratch, time.monotonic() + _SEARCH_SHARE * seconds)
         winners = _winners(layers, earlier, ceilings.launch_us if ceilings else 0)
         store.write_measurements(layers)
         searched = {layer.signature for layer in layers if layer.times}
@@ -109,12 +117,16 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
         for workload in workloads:
             proposal |= _replays_that_pay(workload, scratch)
         TuningStore(scratch.given()).write_entries(proposal)
-        outcomes = [_compare(*each, scratch) for each in zip(workloads, current, strict=True)]
+        outcomes = [
+            _compare(*each, scratch, searched) for each in zip(workloads, current, strict=True)
+        ]
 
     # Layers can be shared, and a model that did not gain keeps every kernel that it had.
     vetoed = set().union(*(outcome.signatures for outcome in outcomes if not outcome.improved))
     kept = {key: entry for key, entry in proposal.items() if key not in vetoed}
-    store.write_entries(kept | {key: entry for key, entry in earlier.items() if key in vetoed})
+    store.update_entries(
+        earlier, kept | {key: entry for key, entry in earlier.items() if key in vetoed}
+    )
     summary = Summary(
         device=device.name,
         file=str(store.path),
@@ -123,6 +135,7 @@ def tune_workloads(workloads: Sequence[Workload], options: Options, seconds: flo
         layers_kept=len(kept.keys() & winners.keys()),
         choices_measured=sum(len(layer.times) for layer in layers),
         choices_rejected=sum(len(layer.rejected) for layer in layers),
+        layers_not_reached=sum(bool(x.offered) and not (x.times or x.rejected) for x in layers),
     )
     return Tuning(summary, ceilings, outcomes)
 
@@ -206,11 +219,13 @@ def _replays_that_pay(workload: Workload, scratch: Options) -> Entries:
     store.write_entries(store.entries() | entries)
     replayed = workload.open(scratch)
     before, after = _time_both(plain, replayed)
-    identical = all(map(np.array_equal, plain.infer(), replayed.infer()))
+    identical = all(map(np.array_equal, workload.outputs_of(plain), workload.outputs_of(replayed)))
     return entries if identical and _wins_beyond_noise(before, after) else {}
 
 
-def _compare(workload: Workload, old: ClpaceRunner, proposed: Options) -> Outcome:
+def _compare(
+    workload: Workload, old: ClpaceRunner, proposed: Options, searched: set[str]
+) -> Outcome:
     new = ClpaceRunner(workload.model, workload.inputs, proposed)
     require_partition(workload.model, new)
     before, after = _time_both(old, new)
@@ -220,12 +235,22 @@ def _compare(workload: Workload, old: ClpaceRunner, proposed: Options) -> Outcom
     for report in old.reports() + new.reports():
         signatures |= {k["signature"] for k in report["kernels"] + report["alternatives"]}
         signatures |= {report.get("replay_signature"), report.get("storage_signature")}
-    return Outcome(workload, kernels, signatures, before, after, correct)
+    changed = _what_runs(old) != _what_runs(new)
+    return Outcome(
+        workload, kernels, signatures, before, after, correct, changed, bool(searched & signatures)
+    )
+
+
+def _what_runs(runner: ClpaceRunner) -> list[object]:
+    return [
+        (it["storage"], it["replays"], [(k["signature"], k["variant"]) for k in it["kernels"]])
+        for it in runner.reports()
+    ]
 
 
 def _agree(workload: Workload, old: ClpaceRunner, new: ClpaceRunner, options: Options) -> bool:
-    as_before = dataclasses.replace(workload, expected=old.infer())
-    return as_before.check_under(options, new.infer()).holds
+    as_before = dataclasses.replace(workload, expected=workload.outputs_of(old))
+    return as_before.check_under(options, workload.outputs_of(new)).holds
 
 
 def _wins_beyond_noise(before: timing.Timing, after: timing.Timing) -> bool:

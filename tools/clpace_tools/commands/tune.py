@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from clpace_tools.flags import JsonFlag, ModelFlags, ModelsArgument, Options
-from clpace_tools.output import duration, print_facts, print_json, print_table
+from clpace_tools.output import duration, print_facts, print_json, print_table, remarks
 from clpace_tools.tune import Outcome, tune_workloads
 from clpace_tools.tuning.probe import Ceilings
 from clpace_tools.workload import load_workload
@@ -27,6 +27,11 @@ def tune(
         print_json("tune", **summary, ceilings=ceilings and vars(ceilings), results=results)
     else:
         _print(summary, ceilings, tuning.outcomes)
+    if summary["layers_not_reached"] and not summary["interrupted"]:
+        remarks.print(
+            "clpace: the budget ran out before {layers_not_reached} of {layers} layers were timed. "
+            "Give a larger --budget: the search resumes".format_map(summary)
+        )
 
 
 def _describe(outcome: Outcome, ceilings: Ceilings | None) -> dict[str, object]:
@@ -36,7 +41,8 @@ def _describe(outcome: Outcome, ceilings: Ceilings | None) -> dict[str, object]:
         "after": vars(outcome.after),
         "floor_us": outcome.floor_us(ceilings),
         "outputs_agree": outcome.correct,
-        "kept": outcome.improved,
+        "kept": outcome.improved and outcome.verdict != "not tuned",
+        "verdict": outcome.verdict,
     }
 
 
@@ -56,7 +62,7 @@ def _print(summary: dict[str, Any], ceilings: Ceilings | None, outcomes: list[Ou
             duration(outcome.before.median_us),
             duration(outcome.after.median_us),
             duration(floor) if (floor := outcome.floor_us(ceilings)) else "",
-            "kept" if outcome.improved else "slower" if outcome.correct else "outputs differ",
+            outcome.verdict,
         )
         for outcome in outcomes
     ]

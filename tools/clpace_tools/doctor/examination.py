@@ -1,7 +1,6 @@
 """A whole examination of one device, and its report."""
 
 import platform
-import tempfile
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -22,6 +21,7 @@ from clpace_tools.doctor.worker import CallLost, Worker
 from clpace_tools.errors import BadInput
 from clpace_tools.flags import Options
 from clpace_tools.output import printable, remarks
+from clpace_tools.scratch import scratch_folder
 from clpace_tools.tuning.probe import Ceilings, probe
 
 COSTS = "costs"
@@ -83,7 +83,7 @@ def examine(
     start = time.monotonic()
     exam = Examination(_core.devices()[_core.select_device(options.given()).index], file_format)
     with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        scratch_folder() as folder,
         closing(Worker(timeout_seconds)) as worker,
     ):
         bench = Bench(options.device, file_format, Path(folder))

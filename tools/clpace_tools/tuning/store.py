@@ -1,17 +1,26 @@
 """The tuning file, which the runtimes read, and the measurements beside it, which they do not."""
 
-from collections.abc import Iterable, Mapping
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from clpace import _core
-from clpace_tools.documents import read_document, replace_document
+from clpace_tools.documents import make_cache_subfolder, read_document, replace_document
 from clpace_tools.errors import BadInput
 from clpace_tools.tuning.features import ChoiceFeatures, from_json
 from clpace_tools.tuning.layer import Layer
 
 VERSION = 1
+
+_MAX_FILE_BYTES = 15 << 20  # the runtimes ignore a file above 16 MiB
+_MAX_FOLDER_BYTES = 64 << 20
+_OUR_NAMES = re.compile(r"[0-9a-f]{32}(\.measurements)?\.json")
 
 Entries = dict[str, dict[str, Any]]
 
@@ -38,6 +47,30 @@ def recorded_choices(entry: Mapping[str, Any]) -> dict[str, ChoiceFeatures]:
     return {name: from_json(ChoiceFeatures, value) for name, value in recorded.items()}
 
 
+def _merged(layer: Layer, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """The layer's entry, with the choices that only another process has timed."""
+    valid = set(layer.offered) - layer.rejected.keys()
+    times = {name: us for name, us in saved["us"].items() if name in valid} | layer.times
+    choices = dict(layer.choices)
+    with suppress(ValueError):
+        choices |= {k: v for k, v in recorded_choices(saved).items() if k not in layer.times}
+    return {
+        "operations": layer.operations,
+        "bytes": layer.bytes,
+        **({"features": asdict(layer.features)} if layer.features else {}),
+        "us": times,
+        "choices": {name: asdict(choices[name]) for name in times},
+        "rejected": layer.rejected,
+    }
+
+
+def _newest(entries: Entries) -> Entries:
+    """As many of the last entries as a file has room for."""
+    while len(json.dumps({"entries": entries}, indent=1)) > _MAX_FILE_BYTES:
+        entries = dict(list(entries.items())[len(entries) // 8 + 1 :])
+    return entries
+
+
 class TuningStore:
     def __init__(self, options: Mapping[str, str]) -> None:
         options = dict(options)
@@ -55,6 +88,13 @@ class TuningStore:
 
     def write_entries(self, entries: Entries) -> None:
         self._write(self.path, "tuning", entries)
+
+    def update_entries(self, old: Entries, new: Entries) -> None:
+        """Saves what changed from `old` to `new`, and keeps what other processes saved since."""
+        changed = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+        with self._lock():
+            others = {key: entry for key, entry in self.entries().items() if key not in changed}
+            self.write_entries(others | {key: new[key] for key in new if key in changed})
 
     def measurements(self) -> Entries:
         return self._read(self.measurements_path, "measurements")
@@ -75,17 +115,32 @@ class TuningStore:
                 layer.note_geometry(name, recorded[name].geometry)
 
     def write_measurements(self, layers: Iterable[Layer]) -> None:
-        entries = self.measurements()
-        for layer in layers:
-            entries[layer.signature] = {
-                "operations": layer.operations,
-                "bytes": layer.bytes,
-                **({"features": asdict(layer.features)} if layer.features else {}),
-                "us": layer.times,
-                "choices": {name: asdict(layer.choices[name]) for name in layer.times},
-                "rejected": layer.rejected,
-            }
-        self._write(self.measurements_path, "measurements", entries)
+        with self._lock():
+            entries = self.measurements()
+            for layer in layers:
+                entries[layer.signature] = _merged(layer, entries.pop(layer.signature, {"us": {}}))
+            self._write(self.measurements_path, "measurements", entries)
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            # Writing reports a folder that is of no use, and some file systems have no locks.
+            with suppress(OSError):
+                make_cache_subfolder(self.path.parent)
+                folder = os.open(self.path.parent, os.O_RDONLY)
+                stack.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+
+    def _trim_folder(self) -> None:
+        """Removes the oldest files of other devices and drivers."""
+        with suppress(OSError):
+            paths = [x for x in self.path.parent.iterdir() if _OUR_NAMES.fullmatch(x.name)]
+            excess = sum(path.stat().st_size for path in paths) - _MAX_FOLDER_BYTES
+            for path in sorted(paths, key=lambda path: path.stat().st_mtime):
+                if excess > 0 and path not in (self.path, self.measurements_path):
+                    excess -= path.stat().st_size
+                    path.unlink()
 
     def _read(self, path: Path, kind: str) -> Entries:
         if not path.exists():
@@ -110,4 +165,5 @@ class TuningStore:
             **self._identity,
         }
         header["compute_units"] = self._compute_units
-        replace_document(path, {**header, "entries": entries})
+        replace_document(path, {**header, "entries": _newest(entries)})
+        self._trim_folder()
