@@ -101,6 +101,13 @@ def test_a_models_own_layers_are_explained(command, built_in, document, tmp_path
     assert outcome.out.count(" takes ") == 1
     assert "takes 12.5 µs" in outcome.out
 
+    # Faster alone, but not in the tuning file: the whole model did not gain from it.
+    document["entries"][kernel["signature"]]["us"]["unkept group=8"] = 11
+    path.write_text(json.dumps(document))
+    (layer,) = command("explain", built_in, *cache, "--json").json()["layers"]
+    assert (layer["choice"], layer["in_use"], layer["rival_us"]) == (*[kernel["variant"]] * 2, 11)
+    assert "did not confirm the gain" in command("explain", built_in, *cache).out
+
 
 @pytest.mark.parametrize(
     ("change", "cause"),

@@ -79,9 +79,14 @@ def _print_layers(layers: Sequence["Explanation"]) -> None:
     for layer in layers[:_LAYERS_PRINTED]:
         lines = [
             f"{brief(layer.choice)} takes {layer.us:,.1f} µs ({layer.predicted_us:,.1f} "
-            f"predicted): {listed(layer.reasons_us)}",
-            f"{brief(layer.rival)} takes {layer.rival_us:,.1f} µs, and pays more for: "
-            f"{listed(layer.rival_pays_us)}",
+            f"predicted): {listed(layer.reasons_us)}"
         ]
+        rival = f"{brief(layer.rival)} takes {layer.rival_us:,.1f} µs"
+        if layer.rival_us < layer.us:
+            lines.append(f"{rival} alone, but `clpace tune` did not confirm the gain")
+        elif layer.rival != layer.choice:
+            lines.append(f"{rival}, and pays more for: {listed(layer.rival_pays_us)}")
+        if layer.in_use not in (None, layer.choice):
+            lines.append(f"{layer.in_use} is in use, and `clpace tune` has not timed it")
         name = f"{label_of(layer.nodes)}: " if layer.nodes else ""
-        print_list(name + layer.signature, lines if layer.rival != layer.choice else lines[:1])
+        print_list(name + layer.signature, lines)

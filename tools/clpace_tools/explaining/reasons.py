@@ -1,4 +1,4 @@
-"""Why a layer's fastest kernel takes its time, and why it beats its rival."""
+"""Why a layer's kernel takes its time, and why it beats its rival."""
 
 from dataclasses import dataclass
 
@@ -17,13 +17,19 @@ class Explanation:
     us: float
     predicted_us: float
     reasons_us: dict[str, float]  # the largest first
-    rival: str  # the next variant at its best or, with one variant, its slowest choice
+    rival: str  # the best of the other variants or, with one variant, its slowest choice
     rival_us: float
     rival_pays_us: dict[str, float]  # what costs the rival more, the largest first
+    in_use: str | None = None  # the choice that runs, if that is known
 
 
-def explain_layer(model: TimeModel, layer: MeasuredLayer, nodes: list[str]) -> Explanation:
-    best, *others = layer.fastest().values()
+def explain_layer(
+    model: TimeModel, layer: MeasuredLayer, nodes: list[str], in_use: str | None = None
+) -> Explanation:
+    """Explains the choice in use, if it was timed: the tuner does not keep each layer's fastest."""
+    fastest = layer.fastest()
+    best = in_use if in_use and in_use in layer.times else next(iter(fastest.values()))
+    others = [choice for variant, choice in fastest.items() if variant != layer.variant(best)]
     rival = others[0] if others else max(layer.times, key=layer.times.__getitem__)
     samples = [(layer, best), (layer, rival)]
     costs, predicted = model.costs(samples), model.predict(samples)
@@ -39,6 +45,7 @@ def explain_layer(model: TimeModel, layer: MeasuredLayer, nodes: list[str]) -> E
         rival=rival,
         rival_us=layer.times[rival],
         rival_pays_us=_ranked(costs[1] - costs[0]),
+        in_use=in_use,
     )
 
 
