@@ -4,17 +4,19 @@ import io
 import sys
 
 from clpace_tools.errors import BadInput, CommandError
+from clpace_tools.streams import guarded_streams
 
 
 def main() -> int:
     # A board's console may know only ASCII, and the output has names from models and "µs".
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    try:
-        return _dispatch()
-    except CommandError as error:
-        print(f"clpace: {error}", file=sys.stderr)
-        return error.exit_status
+    with guarded_streams():
+        try:
+            return _dispatch()
+        except CommandError as error:
+            print(f"clpace: {error}", file=sys.stderr)
+            return error.exit_status
 
 
 def _dispatch() -> int:
