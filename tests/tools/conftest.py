@@ -16,6 +16,7 @@ from clpace_tools import output
 from clpace_tools.__main__ import main
 from clpace_tools.profiling.conditions import read_machine
 from clpace_tools.profiling.record import PHASES, Kernel, Measurement, Run
+from core.child import Child, chosen_device
 
 
 @dataclass
@@ -45,6 +46,14 @@ def command(monkeypatch, capfd):
         return Outcome(status, *capfd.readouterr())
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def corrupting_driver(build_library, system_driver, unavailable):
+    driver = build_library("failing_driver", "corrupting_device")
+    if Child(chosen_device, (), {"CLPACE_OPENCL_LIBRARY": driver}).result() != chosen_device():
+        unavailable("the test driver needs a device that the system's ICD loader lists")
+    return driver
 
 
 def tiny(net: Builder, x: Tensor):

@@ -15,7 +15,7 @@ from clpace_tools.doctor.diagnosis import culprits, diagnose, to_avoid
 from clpace_tools.doctor.subjects import load_subject
 from clpace_tools.doctor.worker import CallLost, Worker
 from clpace_tools.flags import Options
-from core.child import ROOT, Child, chosen_device
+from core.child import ROOT, Child
 
 TILED = "// ---- conv_tiled.cl"
 
@@ -66,14 +66,6 @@ def test_bad_flags_are_named(command, tmp_path):
     assert '"tiles"' in command("doctor", "--only", "map,tiles").complaint()
     assert "no folder" in command("doctor", "--save", tmp_path / "a" / "b.json").complaint()
     assert "nonesuch" in command("doctor", "--device", "nonesuch").complaint()
-
-
-@pytest.fixture(scope="module")
-def corrupting_driver(build_library, system_driver, unavailable):
-    driver = build_library("failing_driver", "corrupting_device")
-    if Child(chosen_device, (), {"CLPACE_OPENCL_LIBRARY": driver}).result() != chosen_device():
-        unavailable("the test driver needs a device that the system's ICD loader lists")
-    return driver
 
 
 @pytest.fixture

@@ -5,8 +5,12 @@ import onnx
 import pytest
 from onnx import helper
 
+from clpace_tools.agreement import Agreement
+from clpace_tools.errors import BadInput
 from clpace_tools.flags import ModelFlags
-from clpace_tools.workload import load_workload
+from clpace_tools.inputs import make_inputs
+from clpace_tools.runner import InputSpec
+from clpace_tools.workload import Workload, load_workload
 
 
 @pytest.fixture
@@ -85,3 +89,57 @@ def test_a_tolerance_replaces_the_usual_one(command, built_in):
 def test_every_command_fails_beyond_the_tolerance(command, built_in, name):
     outcome = command(name, built_in, "--precision", "fp16", "--tolerance", 1e-12)
     assert "differs from the CPU runtime" in outcome.complaint(1)
+
+
+def test_a_batch_is_never_dropped(command, dynamic_onnx, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((1, 3, 4, 6)))
+    dims = ["--dim", "n=1", "--dim", "h=4", "--dim", "w=6"]
+    for flags in (["--input", tmp_path / "x.npy"], ["--shape", "1x3x4x6"], dims):
+        assert "1x3x4x6" in command("run", dynamic_onnx, "--batch", 4, *flags).complaint()
+    assert command("run", dynamic_onnx, "--batch", 1, *dims).status == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "dtype", "fits"),
+    [
+        (np.uint8([127]), "int8", True),
+        (np.int64([255]), "uint8", True),
+        (np.float64([0.1, np.inf, np.nan]), "float16", True),
+        (np.uint8([200]), "int8", False),
+        (np.int64([-1]), "uint64", False),
+        (np.int64([1 << 40]), "int32", False),
+        (np.float64([1e39]), "float32", False),
+        (np.int32([70_000]), "float16", False),
+        (np.float32([0.5]), "uint8", False),
+    ],
+)
+def test_values_must_fit_the_input(tmp_path, given, dtype, fits):
+    np.save(tmp_path / "x.npy", given)
+    specs, flags = (
+        [InputSpec("x", (None,), np.dtype(dtype))],
+        ModelFlags(input=[tmp_path / "x.npy"]),
+    )
+    if fits:
+        np.testing.assert_array_equal(make_inputs(specs, flags)[0], given.astype(dtype))
+    else:
+        with pytest.raises(BadInput, match=r"x\.npy"):
+            make_inputs(specs, flags)
+
+
+@pytest.mark.parametrize("shape", ["1x5x5x5", "32x32x3"])
+def test_an_input_of_the_wrong_shape_is_shown_beside_the_models(command, model_file, shape):
+    own = "1x32x32x3" if model_file.suffix == ".tflite" else "1x3x32x32"
+    line = command("run", model_file, "--shape", shape).complaint()
+    assert f"is {shape}, but the model has {own}" in line
+
+
+@pytest.mark.parametrize("name", ["run", "bench", "sweep", "tune", "profile", "explain", "inspect"])
+def test_every_command_takes_dimensions_and_archives(
+    command, dynamic_onnx, tmp_path, monkeypatch, name
+):
+    """A check that fails ends each command as soon as the model has run."""
+    monkeypatch.setattr(Workload, "check", lambda *_, **__: Agreement(1, 0.5, ""))
+    np.savez(tmp_path / "x.npz", x=np.random.default_rng(0).normal(size=(1, 3, 5, 7)))
+    for flags in (["--input", tmp_path / "x.npz"], ["--dim", "h=5", "--dim", "w=7"]):
+        outcome = command(name, dynamic_onnx, *flags, "--tolerance", 0.5)
+        assert "differs from the CPU runtime" in outcome.complaint(1)

@@ -8,6 +8,7 @@ from functools import partial
 from clpace_tools import timing
 from clpace_tools.agreement import Agreement
 from clpace_tools.flags import Options
+from clpace_tools.gain import Gain, gain_of
 from clpace_tools.moved import former_command
 from clpace_tools.peers.process import PeerProcess
 from clpace_tools.peers.registry import select_peers
@@ -37,6 +38,7 @@ class Result:
     ours: Entry
     peers: list[Entry]
     failures: dict[str, str]  # why each remaining peer has no time
+    gain: Gain
 
     def speedup(self, peer: Entry) -> float:
         return peer.timing.median_us / self.ours.timing.median_us
@@ -48,6 +50,7 @@ class Result:
             **self.workload.describe(),
             "clpace": self.ours.describe(),
             "peers": peers + failures,
+            "speed": self.gain.describe(),
             "partitions": self.partitions,
         }
 
@@ -75,19 +78,20 @@ def _measure(
     samples = timing.interleave(samplers | {peer.name: peer.sample for peer in peers}, runs)
 
     # Outputs are checked last, so that they come from the path that was timed.
-    partitions = runner.reports()
-    agreement = workload.check_under(options, runner.infer())
+    partitions = runner.partitions()
+    agreement = workload.check_under(options, workload.outputs_of(runner))
     ours = Entry("clpace", partitions[0]["device"], Timing.of(samples["clpace"]), agreement)
     entries, failures = [], {}
     for peer in peers:
-        outputs = peer.outputs()
+        outputs = peer.outputs(first=workload.has_state)
         if peer.failure is None:
             half_sums = options.sums_in_half and peer.name.startswith("clpace")
             agreement = workload.check(outputs, half=peer.is_half, half_sums=half_sums)
             entries.append(Entry(peer.name, peer.device, Timing.of(samples[peer.name]), agreement))
         else:
             failures[peer.name] = peer.failure
-    return Result(workload, partitions, ours, entries, failures)
+    gain = gain_of(workload, options, ours.timing)
+    return Result(workload, partitions, ours, entries, failures, gain)
 
 
 __getattr__ = former_command(__name__)

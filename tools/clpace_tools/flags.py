@@ -13,7 +13,7 @@ import typer
 
 from clpace_models import catalog
 
-MODEL_HELP = f"A .tflite or .onnx file, or a built-in network: {', '.join(catalog.NAMES)}."
+MODEL_HELP = f"A .tflite, .onnx or .ort file, or a built-in network: {', '.join(catalog.NAMES)}."
 
 ModelsArgument = Annotated[list[str], typer.Argument(help=MODEL_HELP, show_default=False)]
 ModelArgument = Annotated[str, typer.Argument(help=MODEL_HELP, show_default=False)]

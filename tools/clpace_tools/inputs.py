@@ -14,12 +14,36 @@ from clpace_tools.runner import InputSpec
 
 
 def make_inputs(specs: Sequence[InputSpec], flags: ModelFlags) -> list[Array]:
+    if flags.batch is not None and flags.batch < 1:
+        raise BadInput(f"the batch must be at least 1, not {flags.batch}")
+    inputs = _given_or_made(specs, flags)
+    for spec, array in zip(specs, inputs, strict=True):
+        if flags.batch is not None and array.ndim and len(array) != flags.batch:
+            given = f"input {spec.name} is given as {dimensions(array.shape)}"
+            raise BadInput(f"--batch {flags.batch} cannot apply: {given}")
+    return inputs
+
+
+def resizings(specs: Sequence[InputSpec], inputs: Sequence[Array]) -> list[str]:
+    """Names each input whose shape is not one that the model declares."""
+
+    def fits(declared: Sequence[int | None], shape: Sequence[int]) -> bool:
+        pairs = zip(declared, shape, strict=False)
+        return len(declared) == len(shape) and all(size in (None, given) for size, given in pairs)
+
+    return [
+        f"input {spec.name} is {dimensions(array.shape)}, but the model has "
+        f"{dimensions(spec.shape)}"
+        for spec, array in zip(specs, inputs, strict=True)
+        if not fits(spec.shape, array.shape)
+    ]
+
+
+def _given_or_made(specs: Sequence[InputSpec], flags: ModelFlags) -> list[Array]:
     if flags.input:
         if flags.shape or flags.dim:
             raise BadInput("--input sets the sizes, so give no --shape or --dim with it")
         return _read_inputs(flags.input, specs)
-    if flags.batch is not None and flags.batch < 1:
-        raise BadInput(f"the batch must be at least 1, not {flags.batch}")
     given = _parse_shapes(flags.shape or [], specs)
     sizes = _parse_dimensions(flags.dim or [], specs)
     random = np.random.default_rng(0)
@@ -73,7 +97,7 @@ def _default_shape(spec: InputSpec, batch: int | None, sizes: Mapping[str, int])
 
 def _noise(random: np.random.Generator, shape: tuple[int, ...], spec: InputSpec) -> Array:
     if spec.dtype.kind == "f":
-        return random.uniform(-1, 1, shape).astype(spec.dtype)
+        return np.asarray(random.uniform(-1, 1, shape)).astype(spec.dtype)
     # Bytes are pixels or quantized values. Wider integers are indices or masks, where 0 and 1 fit.
     is_byte = spec.dtype.name in ("int8", "uint8")
     return random.integers(256 if is_byte else 2, size=shape).astype(spec.dtype)
@@ -112,7 +136,17 @@ def _read_archive(path: Path, specs: Sequence[InputSpec]) -> list[Array]:
 
 
 def _converted(array: Array, spec: InputSpec) -> Array:
-    return array.astype(spec.dtype, order="C", casting="same_kind")
+    """Floats may be rounded. No value may wrap around or overflow."""
+    are_integers = array.dtype.kind in "iu" and spec.dtype.kind in "iu"
+    with np.errstate(over="ignore"):
+        converted = array.astype(spec.dtype, "C", "unsafe" if are_integers else "same_kind")
+    if are_integers:
+        changed = (converted != array) | ((converted < 0) != (array < 0))
+    else:
+        changed = np.isinf(converted) != np.isinf(array)
+    if changed.any():
+        raise ValueError(f"its value {array[changed][0]} does not fit the input's {spec.dtype}")
+    return converted
 
 
 def _names(specs: Sequence[InputSpec]) -> str:

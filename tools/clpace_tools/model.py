@@ -25,10 +25,16 @@ class Model:
     name: str  # a file's path, or a built-in network's name
     format: Format
     network: Network | None = None  # only built-in networks have one
+    content: bytes | None = dataclasses.field(default=None, repr=False)  # of an altered copy
 
     def source(self) -> str | bytes:
         """Returns what a runtime loads: a path, or a file's content."""
-        return self._source
+        return self.content or self._source
+
+    @property
+    def is_ort_format(self) -> bool:
+        """ONNX Runtime's own format, which only it can read."""
+        return self.format == "onnx" and Path(self.name).suffix.lower() == ".ort"
 
     @cached_property
     def _source(self) -> str | bytes:
@@ -79,6 +85,7 @@ def _format_of(path: Path) -> Format:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
     if header[4:] == b"TFL3":
         return "tflite"
-    if path.suffix.lower() == ".onnx":  # ONNX files have no magic number
+    # ONNX files have no magic number, and ONNX Runtime knows its own format by the suffix.
+    if path.suffix.lower() in (".onnx", ".ort"):
         return "onnx"
     raise BadInput(f"{path} is not a TensorFlow Lite or ONNX model")

@@ -4,10 +4,11 @@ The runtimes are imported when needed, so that either one alone is enough for it
 """
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module, util
 from typing import Any
@@ -16,6 +17,7 @@ import numpy as np
 
 import clpace
 from clpace import _core
+from clpace.session import open_session
 from clpace_tools.errors import BadInput, CommandError, one_line
 from clpace_tools.flags import Options
 from clpace_tools.model import Array, Model
@@ -25,6 +27,7 @@ Report = dict[str, Any]
 
 _ONNX_TYPE_NAMES = {"float": "float32", "double": "float64"}  # where NumPy's names differ
 _ORT_FATAL = 4
+_TFLITE_OPERATORS_WITH_STATE = re.compile("ASSIGN_VARIABLE|LSTM|RNN|SVDF")
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,14 @@ class InputSpec:
 
 
 class TfliteRuntime:
-    def __init__(self, model: Model, delegates: Sequence[Any] = (), xnnpack: bool = True) -> None:
+    def __init__(
+        self,
+        model: Model,
+        delegates: Sequence[Any] = (),
+        xnnpack: bool = True,
+        reference: bool = False,
+    ) -> None:
+        kernels = "AUTO" if xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
         is_legacy = not util.find_spec("ai_edge_litert") and util.find_spec("tflite_runtime")
         module = import_module(f"{'tflite_runtime' if is_legacy else 'ai_edge_litert'}.interpreter")
         source = model.source()
@@ -45,7 +55,7 @@ class TfliteRuntime:
             experimental_delegates=list(delegates),
             num_threads=usable_cores(),
             experimental_op_resolver_type=module.OpResolverType[
-                "AUTO" if xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+                "BUILTIN_REF" if reference else kernels
             ],
         )
 
@@ -56,6 +66,10 @@ class TfliteRuntime:
             and np.dtype(tensor["dtype"]).kind != "f"
             for tensor in tensors
         )
+
+    def has_state(self) -> bool:
+        nodes = self._interpreter._get_ops_details()
+        return any(_TFLITE_OPERATORS_WITH_STATE.search(node["op_name"]) for node in nodes)
 
     def input_specs(self) -> list[InputSpec]:
         return [
@@ -87,6 +101,15 @@ class OnnxRuntime:
     def __init__(self, session: Any) -> None:
         self._session = session
 
+    @classmethod
+    def on_cpu(cls, model: Model, optimize: bool = True) -> "OnnxRuntime":
+        import onnxruntime
+
+        settings = _quiet_settings()
+        if not optimize:
+            settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        return cls(onnxruntime.InferenceSession(model.source(), settings, ["CPUExecutionProvider"]))
+
     def input_specs(self) -> list[InputSpec]:
         specs = []
         for value in self._session.get_inputs():
@@ -104,15 +127,11 @@ class OnnxRuntime:
         return lambda: session.run(outputs, feeds)
 
 
-def open_on_cpu(model: Model) -> TfliteRuntime | OnnxRuntime:
-    if model.format == "tflite":
-        return TfliteRuntime(model)
-    import onnxruntime
+Runtime = TfliteRuntime | OnnxRuntime
 
-    settings = onnxruntime.SessionOptions()
-    settings.log_severity_level = _ORT_FATAL  # errors arrive as exceptions too
-    providers = ["CPUExecutionProvider"]
-    return OnnxRuntime(onnxruntime.InferenceSession(model.source(), settings, providers))
+
+def open_on_cpu(model: Model) -> Runtime:
+    return TfliteRuntime(model) if model.format == "tflite" else OnnxRuntime.on_cpu(model)
 
 
 class ClpaceRunner:
@@ -130,16 +149,25 @@ class ClpaceRunner:
             raise CommandError(f"{model.name}: {one_line(error)}") from error
         self._ids = sorted(set(_core.partition_ids()) - earlier)
 
-    def reports(self) -> list[Report]:
-        """Returns the current report of each partition that clpace took."""
+    def partitions(self) -> list[Report]:
+        """Returns the current report of each partition that clpace took.
+
+        One in a branch that has never run may have no plan, and then lacks most keys.
+        """
         return [report for report in self._all_reports() if report["nodes_taken"]]
 
-    def nodes_left(self) -> list[dict[str, str]]:
-        reports = self._all_reports()
-        return reports[-1]["nodes_left"] if reports else []
+    def reports(self) -> list[Report]:
+        """Returns the current report of each partition that has run."""
+        return [report for report in self._all_reports() if report["runs"]]
+
+    def has_launched(self) -> bool:
+        return any(report["launches"] for report in self.reports())
+
+    def nodes_left(self) -> list[Report]:
+        return nodes_left_by(self._all_reports())
 
     def is_settled(self) -> bool:
-        return all(report["schedule"]["settled"] for report in self.reports())
+        return all(report["schedule"]["settled"] for report in self.reports() if report["launches"])
 
     def _all_reports(self) -> list[Report]:
         return [report for partition in self._ids for report in _core.reports(partition)]
@@ -147,23 +175,43 @@ class ClpaceRunner:
 
 def require_partition(model: Model, runner: ClpaceRunner) -> None:
     """Fails if everything ran on the CPU, where any result would say nothing about clpace."""
-    if not runner.reports():
+    if not runner.partitions():
         reasons = [f"; {node['op']}: {node['reason']}" for node in runner.nodes_left()[:1]]
         raise CommandError(f"clpace took no node of {model.name}{''.join(reasons)}")
+    if not runner.has_launched():
+        raise CommandError(f"nothing of {model.name} ran on OpenCL with these inputs")
+
+
+def nodes_left_by(reports: Sequence[Report]) -> list[Report]:
+    """Of all of a model's graphs, with those that are not supported first."""
+    graphs: list[list[Report]] = []
+    for report in reports:
+        if report["nodes_left"] not in graphs:
+            graphs.append(report["nodes_left"])
+    return sorted((node for graph in graphs for node in graph), key=lambda node: node["stranded"])
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _open_on_clpace(model: Model, options: Options) -> TfliteRuntime | OnnxRuntime:
+def _open_on_clpace(model: Model, options: Options) -> Runtime:
     try:
         if model.format == "onnx":
-            return OnnxRuntime(clpace.create_session(model.source(), **options.given()))
+            session, _ = open_session(model.source(), _quiet_settings(), options.given())
+            return OnnxRuntime(session)
         delegate = clpace.load_delegate(**options.given())
     except ValueError as error:
         raise BadInput(one_line(error)) from error
     return TfliteRuntime(model, [delegate])
+
+
+def _quiet_settings() -> Any:
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = _ORT_FATAL  # errors arrive as exceptions too
+    return settings
 
 
 @contextmanager
@@ -179,4 +227,5 @@ def _without_info_lines() -> Iterator[None]:
             os.dup2(original, 2)
             os.close(original)
             captured.seek(0)
-            os.write(2, b"".join(line for line in captured if not line.startswith(b"INFO:")))
+            with suppress(OSError):
+                os.write(2, b"".join(line for line in captured if not line.startswith(b"INFO:")))

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
-from clpace_tools.runner import Report
+from clpace_tools.runner import Report, nodes_left_by
 
 
 def summarize(reports: Sequence[Report]) -> dict[str, object]:
     """Returns labelled facts about one or more partitions."""
     taken = sum(len(report["nodes_taken"]) for report in reports)
     partitions = "1 partition" if len(reports) == 1 else f"{len(reports)} partitions"
+    ran = [report for report in reports if report["runs"]]
+    if idle := len(reports) - len(ran):
+        partitions += f" ({idle} never ran)"
     images = ", in images" * any(report.get("storage") == "image" for report in reports)
     return {
         "Device": f"{reports[0]['device']}, {reports[0]['precision']}{images}",
-        "Nodes": f"{taken} in {partitions}, {len(reports[0]['nodes_left'])} left to the CPU",
-        "Launches": sum(report["launches"] for report in reports),
-        "Flush": "; ".join(dict.fromkeys(_schedule(report) for report in reports)),
+        "Nodes": f"{taken} in {partitions}, {len(nodes_left_by(reports))} left to the CPU",
+        "Launches": sum(report["launches"] for report in ran),
+        "Flush": "; ".join(dict.fromkeys(_schedule(report) for report in ran)),
     }
 
 

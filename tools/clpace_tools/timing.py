@@ -61,6 +61,13 @@ def warm_up(
         runs += 1
 
 
+def settle(infer: Callable[[], object], is_settled: Callable[[], bool], seconds: float) -> None:
+    """Runs until the flush model is settled, or for that long."""
+    start = time.perf_counter()
+    while time.perf_counter() - start < seconds and not is_settled():
+        infer()
+
+
 def sample(infer: Callable[[], object], runs: int) -> list[float]:
     """Times each of `runs` calls, after untimed ones that win the device back from a peer."""
     start = time.perf_counter()

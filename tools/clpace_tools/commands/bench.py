@@ -43,6 +43,7 @@ def _print(result: Result) -> None:
             **summarize(result.partitions),
             "Latency": result.ours.timing,
             "Check": result.ours.agreement,
+            "Speed": result.gain,
         }
     )
     if result.peers:

@@ -31,7 +31,7 @@ def inspect(
     require_writable([dot])
     workload = load_workload(model, model_flags)
     runner = workload.open(options)
-    reports, partitions = runner.reports(), compiled_partitions(runner)
+    reports, partitions = runner.partitions(), compiled_partitions(runner)
     if source:
         for partition in partitions:
             write_folder(source, partition.kernel_files())

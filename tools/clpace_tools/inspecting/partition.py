@@ -57,8 +57,8 @@ class CompiledPartition:
 
 
 def compiled_partitions(runner: ClpaceRunner) -> list[CompiledPartition]:
-    """Leaves out a partition that has no launch, such as one in a branch that has never run."""
-    reports = [report for report in runner.reports() if report["launches"]]
+    """Leaves out a partition that has no launch, or has not been planned."""
+    reports = [report for report in runner.partitions() if report["launches"]]
     return [
         CompiledPartition(
             number, _core.program(report["id"]), [node["name"] for node in report["nodes_taken"]]

@@ -23,3 +23,4 @@ class Engine:
     device: str
     is_half: bool = False
     is_settled: Callable[[], bool] = lambda: True
+    first_outputs: list[Array] | None = None  # if it has run already

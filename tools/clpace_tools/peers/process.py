@@ -55,8 +55,9 @@ class PeerProcess:
         samples: list[float] = self._call([], "sample", runs)
         return samples
 
-    def outputs(self) -> list[Array]:
-        outputs: list[Array] = self._call([], "outputs")
+    def outputs(self, first: bool = False) -> list[Array]:
+        """Of a new call, or of the first one."""
+        outputs: list[Array] = self._call([], "outputs", first)
         return outputs
 
     def _call(self, on_failure: object, method: str, *arguments: object) -> Any:
@@ -112,14 +113,16 @@ class _Worker:
         own_model = model.in_format(self._peer.format)
         own_inputs = relayout(inputs, model.format, self._peer.format)
         self._engine = self._peer.start(Job(own_model, own_inputs, options))
+        self._first_outputs = self._engine.first_outputs or self._engine.infer()
         timing.warm_up(self._engine.infer, self._engine.is_settled)
         return self._engine.device, self._engine.is_half
 
     def sample(self, runs: int) -> list[float]:
         return timing.sample(self._engine.infer, runs)
 
-    def outputs(self) -> list[Array]:
-        return relayout(self._engine.infer(), self._peer.format, self._format)
+    def outputs(self, first: bool) -> list[Array]:
+        outputs = self._first_outputs if first else self._engine.infer()
+        return relayout(outputs, self._peer.format, self._format)
 
 
 def _serve(name: str, connection: Connection, log: Path) -> None:

@@ -11,4 +11,5 @@ def on_cpu(job: Job) -> Engine:
 def on_clpace(job: Job) -> Engine:
     ours = runner.ClpaceRunner(job.model, job.inputs, job.options)
     runner.require_partition(job.model, ours)
-    return Engine(ours.infer, ours.reports()[0]["device"], job.options.is_half, ours.is_settled)
+    device = ours.reports()[0]["device"]
+    return Engine(ours.infer, device, job.options.is_half, ours.is_settled, ours.first_outputs)

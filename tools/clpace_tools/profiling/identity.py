@@ -9,7 +9,7 @@ from pathlib import Path
 from clpace import _core
 from clpace_tools.flags import Options
 from clpace_tools.output import dimensions
-from clpace_tools.runner import Report, usable_cores
+from clpace_tools.runner import Report, nodes_left_by, usable_cores
 from clpace_tools.workload import Workload
 
 _PACKAGES = {"tflite": ("ai-edge-litert", "tflite-runtime"), "onnx": ("onnxruntime",)}
@@ -37,7 +37,7 @@ def describe_setup(
         "flush after": " ".join(str(schedule["flush_after"]) for schedule in schedules),
         "max_delegated_partitions": options.given().get("max_delegated_partitions", "default"),
         "partitions": str(len(reports)),
-        "nodes on the CPU": str(len(reports[0]["nodes_left"])),
+        "nodes on the CPU": str(len(nodes_left_by(reports))),
         "tuning": _tuning([kernel for report in reports for kernel in report["kernels"]]),
     }
 

@@ -1,0 +1,1 @@
+"""What `clpace run` needs beyond one answer of the CPU runtime."""
