@@ -137,7 +137,7 @@ Value Builder::cast(Value x, DType to) {
   return type(x) == to ? x : add(op::Elementwise{Fn::kCast}, {x}, to, shape(x));
 }
 
-Value Builder::gather(Value data, Value indices, int axis) {
+Value Builder::gather(Value data, Value indices, int axis, op::Gather::Negative negative) {
   axis = axis_of(data, axis);
   require(type(indices) == DType::kI32 || type(indices) == DType::kI64,
           "indices must be int32 or int64, not ", name_of(type(indices)));
@@ -149,8 +149,9 @@ Value Builder::gather(Value data, Value indices, int axis) {
 
   if (const auto fixed = known(indices)) {
     std::vector<int64_t> positions = expandable(*fixed).integers();
+    const int64_t lowest = negative == op::Gather::Negative::kFromEnd ? -limit : 0;
     for (int64_t& position : positions) {
-      require(position >= -limit && position < limit, "index ", position, " is out of range");
+      require(position >= lowest && position < limit, "index ", position, " is out of range");
       if (position < 0) position += limit;
     }
     if (positions.size() == 1) {
@@ -160,8 +161,8 @@ Value Builder::gather(Value data, Value indices, int axis) {
     }
     indices = constant(Constant::of(index_shape, positions, DType::kI32));
   }
-  return reshape(add(op::Gather{axis}, {data, reshape(indices, {flat[axis]})}, type(data), flat),
-                 result);
+  indices = reshape(indices, {flat[axis]});
+  return reshape(add(op::Gather{axis, negative}, {data, indices}, type(data), flat), result);
 }
 
 Value Builder::pad(Value x, const Shape& before, const Shape& after, float value) {
@@ -250,6 +251,16 @@ Value Builder::slice(Value x, const Shape& starts, const Shape& steps, const Sha
   }
   if (sizes == whole && slice.steps == Shape(whole.size(), 1)) return x;
   return add(slice, {x}, type(x), sizes);
+}
+
+Value Builder::frames(Value x, int axis, int64_t size, int64_t step) {
+  axis = axis_of(x, axis);
+  Shape result = shape(x);
+  const int64_t length = std::exchange(result[axis], size);
+  require(size >= 1 && size <= length && step >= 1, "frames of ", size, " every ", step,
+          " do not fit a length of ", length);
+  result.insert(result.begin() + axis, (length - size) / step + 1);
+  return add(op::Frames{axis, std::min(step, length)}, {x}, type(x), result);
 }
 
 }  // namespace clpace

@@ -39,7 +39,8 @@ class Builder {
   // Lets x be stored in 8 bits. A NaN in it then becomes any one of the levels.
   void promise_levels(Value x, const Levels& levels);
 
-  // The window's sizes are taken from the filter. Negative padding crops.
+  // The window's sizes are taken from the filter. Negative padding crops. With a depth, the image
+  // and the filter have one more axis, in front of their height.
   Value conv(Value image, Value filter, op::Conv conv);
   // Both of rank 2 or more; leading axes broadcast.
   Value matmul(Value a, Value b);
@@ -63,7 +64,8 @@ class Builder {
 
   // kI32 or kI64 indices of any rank take the place of the axis. One that is out of range is
   // declined if it is constant, and otherwise fails the run.
-  Value gather(Value data, Value indices, int axis);
+  Value gather(Value data, Value indices, int axis,
+               op::Gather::Negative negative = op::Gather::Negative::kFromEnd);
   // Float only. Negative amounts crop.
   Value pad(Value x, const Shape& before, const Shape& after, float value = 0);
   Value concat(const std::vector<Value>& parts, int axis);
@@ -74,6 +76,8 @@ class Builder {
   Value transpose(Value x, const Axes& order);
   // For every axis: the first index, a step that may be negative, and how many to take.
   Value slice(Value x, const Shape& starts, const Shape& steps, const Shape& sizes);
+  // The axis becomes [frames, size], with as many whole frames as fit.
+  Value frames(Value x, int axis, int64_t size, int64_t step);
 
   // For passes, whose nodes were checked when they were first built.
   void set_origins(std::vector<int> origins) { origins_ = std::move(origins); }
@@ -81,6 +85,8 @@ class Builder {
   Value add(op::Any op, std::vector<Value> operands, DType type, Shape shape);
 
  private:
+  Value conv_slices(Value volume, Value filter, op::Conv conv, op::Depth depth);
+  Value conv_images(Value image, Value filter, op::Conv conv);
   Value with_rank(Value x, size_t rank);
   Value filled(const Shape& shape, float value);
   Value append(Node node);

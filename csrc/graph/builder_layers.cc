@@ -26,6 +26,11 @@ int64_t window_positions(int64_t size, const op::Slide& slide, bool round_up) {
   return last * slide.stride < size + slide.pad_before ? last + 1 : last;
 }
 
+int64_t spread_positions(int64_t size, int64_t spread, const op::Slide& slide) {
+  require(spread >= 1 && spread <= kMaxWindowParameter, "invalid stride");
+  return window_positions((size - 1) * spread + 1, slide, false);
+}
+
 Axes sorted_axes(const Builder& builder, Value x, Axes axes) {
   for (int& axis : axes) axis = builder.axis_of(x, axis);
   std::sort(axes.begin(), axes.end());
@@ -51,18 +56,41 @@ float result_over_nothing(op::Reduce::Kind kind) {
 }  // namespace
 
 Value Builder::conv(Value image, Value filter, op::Conv conv) {
-  require_float(image, 4);
-  require_float(filter, 4);
+  require_float(image, conv.depth ? 5 : 4);
+  require_float(filter, rank(image));
+  const Shape taps = shape(filter);
+  for (size_t i = 0; i < 2; ++i) conv.window[i].size = taps[taps.size() - 4 + i];
+  return conv.depth ? conv_slices(image, filter, conv, *conv.depth)
+                    : conv_images(image, filter, conv);
+}
+
+Value Builder::conv_slices(Value volume, Value filter, op::Conv conv, op::Depth depth) {
+  const Shape in = shape(volume);
+  const Shape taps = shape(filter);
+  depth.slide.size = taps[0];
+  depth.input_size = in[1];
+  depth.output_size = spread_positions(in[1], depth.spread, depth.slide);
+  const bool keeps_slices_apart = taps[0] == 1 && depth.slide.stride == 1 && depth.spread == 1 &&
+                                  depth.slide.pad_before == 0 && depth.slide.pad_after == 0;
+  conv.depth = keeps_slices_apart ? std::nullopt : std::optional(depth);
+  require(in[1] > 0, "the volume is empty");
+  const Value images = reshape(volume, {in[0] * in[1], in[2], in[3], in[4]});
+  const Value lines = reshape(filter, {taps[0] * taps[1], taps[2], taps[3], taps[4]});
+  const Value slices = conv_images(images, lines, conv);
+  const Shape out = shape(slices);
+  return reshape(slices, {in[0], depth.output_size, out[1], out[2], out[3]});
+}
+
+Value Builder::conv_images(Value image, Value filter, op::Conv conv) {
   Shape in = shape(image);
   const Shape taps = shape(filter);
   require(conv.groups >= 1 && conv.groups <= in[3] && taps[2] * conv.groups == in[3] &&
               taps[3] % conv.groups == 0,
           "the filter ", taps, " in ", conv.groups, " groups does not fit the input ", in);
-  Shape result = {in[0], 0, 0, taps[3]};
+  const op::Depth depth = conv.depth.value_or(op::Depth());
+  Shape result = {in[0] / depth.input_size * depth.output_size, 0, 0, taps[3]};
   for (size_t i = 0; i < 2; ++i) {
-    require(conv.spread[i] >= 1 && conv.spread[i] <= kMaxWindowParameter, "invalid stride");
-    conv.window[i].size = taps[i];
-    result[i + 1] = window_positions((in[i + 1] - 1) * conv.spread[i] + 1, conv.window[i], false);
+    result[i + 1] = spread_positions(in[i + 1], conv.spread[i], conv.window[i]);
   }
   if (conv.groups > 1 && taps[2] == 1 && taps[3] > conv.groups) {
     // Repeating each channel turns a depth multiplier into a plain depthwise convolution.

@@ -12,7 +12,7 @@ std::string pick(Enum kind, const std::vector<const char*>& names) {
 
 struct Attributes {
   std::string operator()(const op::Conv& conv) const {
-    return describe(conv.window) + (conv.groups > 1 ? cat(" groups ", conv.groups) : "") +
+    return describe(conv) + (conv.groups > 1 ? cat(" groups ", conv.groups) : "") +
            (conv.spread[0] * conv.spread[1] > 1 ? " transposed " + join(conv.spread, "x") : "");
   }
   std::string operator()(const op::Pool& pool) const {
@@ -32,6 +32,9 @@ struct Attributes {
   std::string operator()(const op::Slice& slice) const {
     return cat("from ", slice.starts, " by ", slice.steps);
   }
+  std::string operator()(const op::Frames& frames) const {
+    return cat("axis ", frames.axis, " every ", frames.step);
+  }
   template <typename Op>
   std::string operator()(const Op&) const {
     return "";
@@ -44,7 +47,7 @@ std::string name_of(const op::Any& op) {
   if (const auto* map = std::get_if<op::Elementwise>(&op)) return cat(signature_of(map->fn).name);
   return pick(op.index(),
               {"", "conv", "matmul", "pool", "reduce", "normalize", "recurrence", "resample",
-               "gather", "pad", "concat", "reshape", "broadcast", "transpose", "slice"});
+               "gather", "pad", "concat", "reshape", "broadcast", "transpose", "slice", "frames"});
 }
 
 std::string attributes_of(const op::Any& op) { return std::visit(Attributes(), op); }
@@ -54,6 +57,13 @@ std::string describe(const op::Window& window) {
   std::string text = cat(y.size, 'x', x.size, " stride ", y.stride, 'x', x.stride);
   if (y.dilation * x.dilation > 1) text += cat(" dilation ", y.dilation, 'x', x.dilation);
   return op::is_padded(window) ? text + " padded" : text;
+}
+
+std::string describe(const op::Conv& conv) {
+  if (!conv.depth) return describe(conv.window);
+  const op::Slide& z = conv.depth->slide;
+  return cat(describe(conv.window), " depth ", z.size, " stride ", z.stride, " dilation ",
+             z.dilation, conv.depth->spread > 1 ? cat(" spread ", conv.depth->spread) : "");
 }
 
 }  // namespace clpace

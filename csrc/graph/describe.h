@@ -12,5 +12,7 @@ std::string name_of(const op::Any& op);
 std::string attributes_of(const op::Any& op);
 // Tuning files hold this text, so it cannot change.
 std::string describe(const op::Window& window);
+// Its window, in two or three dimensions.
+std::string describe(const op::Conv& conv);
 
 }  // namespace clpace

@@ -21,12 +21,18 @@ std::optional<View> reindexed(const Node& node, const View& operand) {
   if (const auto* slice = node.as<op::Slice>()) {
     return operand.sliced(slice->starts, slice->steps, node.shape);
   }
+  if (const auto* frames = node.as<op::Frames>()) {
+    View view{node.shape, operand.strides, operand.offset};
+    view.strides.insert(view.strides.begin() + frames->axis,
+                        frames->step * operand.strides[frames->axis]);
+    return view;
+  }
   return std::nullopt;
 }
 
 bool is_reindexing(const Node& node) {
   return node.as<op::Reshape>() || node.as<op::Broadcast>() || node.as<op::Transpose>() ||
-         node.as<op::Slice>();
+         node.as<op::Slice>() || node.as<op::Frames>();
 }
 
 double operation_count(const Graph& graph, const Node& node) {
@@ -37,7 +43,8 @@ double operation_count(const Graph& graph, const Node& node) {
     const Shape& filter = graph[node.operands[1]].shape;
     const double full_share = 1 - static_cast<double>(conv->pointwise_channels) / filter[3];
     const double taps = 1 + full_share * (filter[0] * filter[1] - 1);
-    return 2 * results * taps * filter[2] / (conv->spread[0] * conv->spread[1]);
+    const int64_t spread = conv->spread[0] * conv->spread[1] * conv->depth.value_or(op::Depth()).spread;
+    return 2 * results * taps * filter[2] / spread;
   }
   if (node.as<op::MatMul>()) return 2 * results * operand.back();
   if (const auto* loop = node.as<op::Recurrence>()) {

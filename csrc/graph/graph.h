@@ -51,8 +51,8 @@ struct Graph {
   std::vector<std::vector<Value>> users() const;
 };
 
-// The view of a Reshape, Broadcast, Transpose or Slice, given its operand's. Nothing for any other
-// node, and for a Reshape that has to move elements.
+// The view of a node that only re-indexes, given its operand's. Nothing for any other node, and for
+// a Reshape that has to move elements.
 std::optional<View> reindexed(const Node& node, const View& operand);
 bool is_reindexing(const Node& node);
 

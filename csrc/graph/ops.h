@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <variant>
 
 #include "graph/function.h"
@@ -36,6 +37,15 @@ inline bool is_padded(const Window& window) {
          window[1].pad_after != 0;
 }
 
+// The third axis of a 3-D convolution. Its images are the slices of volumes, in order, and its
+// filter's height holds the lines of one slice after another.
+struct Depth {
+  Slide slide;
+  int64_t spread = 1;
+  int64_t input_size = 1;
+  int64_t output_size = 1;
+};
+
 // Operands: the image and a filter [height, width, input channels per group, output channels].
 struct Conv {
   Window window;
@@ -45,6 +55,7 @@ struct Conv {
   std::array<int64_t, 2> spread = {1, 1};
   // This many leading output channels read only the middle tap; their other weights are zero.
   int64_t pointwise_channels = 0;
+  std::optional<Depth> depth;
 };
 
 // [..., m, k] by [..., k, n]. The operands have one rank, at most 4, and equal leading sizes.
@@ -97,9 +108,12 @@ struct Recurrence {
 // [output size, taps].
 struct Resample {};
 
-// Operands: the data and one-dimensional indices. Negative indices count from the end.
+// Operands: the data and one-dimensional indices.
 struct Gather {
+  enum class Negative { kFromEnd, kOutOfRange };
+
   int axis;
+  Negative negative = Negative::kFromEnd;
 };
 
 struct Pad {
@@ -111,7 +125,7 @@ struct Concat {
   int axis;
 };
 
-// These four only re-index their operand, and usually cost no launch.
+// These five only re-index their operand, and usually cost no launch.
 struct Reshape {};
 struct Broadcast {};
 struct Transpose {
@@ -121,8 +135,13 @@ struct Slice {
   Shape starts;
   Shape steps;
 };
+// Makes two axes of one: frames, which start `step` apart and may overlap, and their elements.
+struct Frames {
+  int axis;
+  int64_t step;
+};
 
 using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Recurrence, Resample,
-                         Gather, Pad, Concat, Reshape, Broadcast, Transpose, Slice>;
+                         Gather, Pad, Concat, Reshape, Broadcast, Transpose, Slice, Frames>;
 
 }  // namespace clpace::op

@@ -90,6 +90,7 @@ KernelCall write_pad(const Task& task, const Target& target, const Parameters& p
 
 KernelCall write_gather(const Task& task, const Target& target, const Parameters& parameters) {
   const size_t axis = task.as<op::Gather>()->axis;
+  const bool wraps = task.as<op::Gather>()->negative == op::Gather::Negative::kFromEnd;
   const Operand& data = task.inputs[0];
   const Operand& indices = task.inputs[1];
   const Shape& out = task.output.shape();
@@ -103,7 +104,8 @@ KernelCall write_gather(const Task& task, const Target& target, const Parameters
   writer.type("Index", computed_type(indices.format.type));
   writer.record("gathered_axis", "Axis",
                 {{"size", arguments.word(data.shape()[axis])},
-                 {"stride", arguments.word(data.view.strides[axis])}});
+                 {"stride", arguments.word(data.view.strides[axis])},
+                 {"wrap", arguments.word(wraps ? data.shape()[axis] : 0)}});
   writer.offsets("row_offset", rows_of(first_slice));
   writer.offsets("index_number", coordinate(out, axis));
   const std::string index_offset = arguments.offset(indices.view, "$1");

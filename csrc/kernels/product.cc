@@ -71,13 +71,14 @@ Accessor write_windows(KernelWriter& writer, const Product& product, const op::C
   image.offset = product.pixels.view.offset;
   writer.file("pixels", "pixels_in_windows.cl");
   write_window(writer, image, conv.window, product.output_shape);
+  write_volume(writer, conv.depth);
   writer.real("pad_value", conv.pad_value);
   writer.size("pointwise_columns", conv.pointwise_channels);
   const bool transposed = conv.spread[0] > 1 || conv.spread[1] > 1;
   writer.constant("TRANSPOSED", transposed);
   for (const auto& [name, axis] : {std::pair{"spacing_down", 0}, {"spacing_across", 1}}) {
     writer.returns(
-        name, transposed ? writer.arguments().divisor(conv.spread[axis]) : "(Divisor){1, 1, 0}");
+        name, transposed ? writer.arguments().divisor(conv.spread[axis]) : kDivisorOfOne);
   }
   return writer.load("load_input", product.pixels.viewed(image), form);
 }
@@ -133,7 +134,8 @@ double Product::fetch_cost() const {
 
 int Product::registers_per_row() const {
   if (!task.prologue.empty()) return 24;
-  return (window && depth < 4 ? 5 : 2) + (is_vectorizable(pixels.view) ? 0 : 2);
+  const int origin = window && window->depth ? 4 : 3;
+  return (window && depth < 4 ? origin + 2 : 2) + (is_vectorizable(pixels.view) ? 0 : 2);
 }
 
 Effort Product::effort(const Tiling& tiling) const {

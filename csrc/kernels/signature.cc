@@ -37,7 +37,7 @@ double traffic_bytes(const Task& task, const Target& target) {
 std::string signature_of(const Task& task, const Target& target) {
   std::string text = cat(name_of(target.precision), ' ', task.op ? name_of(*task.op) : "map");
   if (const auto* conv = task.as<op::Conv>()) {
-    text += ' ' + describe(conv->window);
+    text += ' ' + describe(*conv);
     if (conv->spread[0] * conv->spread[1] > 1)
       text += cat(" spread ", conv->spread[0], 'x', conv->spread[1]);
     if (conv->pointwise_channels > 0) text += cat(" pointwise ", conv->pointwise_channels);

@@ -67,14 +67,14 @@ template <LoadAs form>
 void offer_depthwise(const Variant& variant, const Task& task, const Target& target,
                      std::vector<Choice>& choices) {
   if (!is_depthwise(task) || (form == LoadAs::kHalves && !may_sum_in_half(task, target))) return;
-  const op::Window& window = task.as<op::Conv>()->window;
-  const op::Slide& slide = window[1];
+  const op::Slide& slide = task.as<op::Conv>()->window[1];
+  const int64_t lines = window_taps(task) / slide.size;
   for (const int columns : {1, 2, 4}) {
     if (columns > 1 && (slide.dilation > 1 || slide.stride >= slide.size || !unrolls(task))) break;
-    const int64_t loads = window[0].size * (2 * slide.size + (columns - 1) * slide.stride);
-    const double cost = strip_cost(task, columns, loads, target.device);
+    const int64_t line_loads = 2 * slide.size + (columns - 1) * slide.stride;
+    const double cost = strip_cost(task, columns, lines * line_loads, target.device);
     // The sums, and a line of the window with its weights.
-    const int quads = columns + loads / window[0].size;
+    const int quads = columns + line_loads;
     const Footprint footprint{1, 16 + quads * (form == LoadAs::kHalves ? 2 : 4), 4 * columns};
     offer_group_sizes({&variant, {0, columns}, cost, unrolls(task) ? footprint : Footprint()},
                       target, choices);
@@ -88,6 +88,7 @@ KernelCall write_depthwise(const Task& task, const Target& target, const Paramet
   const int64_t strips = ceil_div(out[2], columns);
   KernelWriter writer(target.device);
   write_depthwise_window(writer, task, columns > 1, form);
+  write_volume(writer, task.as<op::Conv>()->depth);
   writer.type("Quad", quad_type(form));
   writer.constant("COLUMNS", columns);
   writer.divisor("strips_per_line", strips);
@@ -125,6 +126,21 @@ void write_window(KernelWriter& writer, const View& image, const op::Window& win
                    {"dilation", spacing(window[axis].dilation)},
                    {"padding", arguments.word(window[axis].pad_before)}});
   }
+}
+
+void write_volume(KernelWriter& writer, const std::optional<op::Depth>& depth) {
+  Arguments& arguments = writer.arguments();
+  const auto [slide, spread, input_size, output_size] = depth.value_or(op::Depth());
+  const auto word = [&](int64_t value) { return depth ? arguments.word(value) : cat(value); };
+  writer.constant("IN_VOLUMES", depth.has_value());
+  writer.constant("WINDOW_DEPTH", slide.size);
+  writer.record("slide_deep", "Slide",
+                {{"input_size", word(input_size)},
+                 {"step", word(slide.stride)},
+                 {"dilation", word(slide.dilation)},
+                 {"padding", word(slide.pad_before)}});
+  writer.returns("output_depth", depth ? arguments.divisor(output_size) : kDivisorOfOne);
+  writer.returns("spacing_deep", spread > 1 ? arguments.divisor(spread) : kDivisorOfOne);
 }
 
 void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns,

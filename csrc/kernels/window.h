@@ -4,6 +4,9 @@
 
 namespace clpace {
 
+// A Divisor that needs no argument.
+inline constexpr const char* kDivisorOfOne = "(Divisor){1, 1, 0}";
+
 // What image.cl declares.
 void write_image(KernelWriter& writer, const View& image, const Shape& output);
 
@@ -11,6 +14,9 @@ void write_image(KernelWriter& writer, const View& image, const Shape& output);
 // which lets the compiler see the loads that neighbouring windows share.
 void write_window(KernelWriter& writer, const View& image, const op::Window& window,
                   const Shape& output, bool fixed_columns = false);
+
+// What volume.cl adds to that.
+void write_volume(KernelWriter& writer, const std::optional<op::Depth>& depth);
 
 // The window, `load_input` and `load_filter` of a depthwise convolution.
 void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_columns,

@@ -22,7 +22,8 @@ bool can_be_prologue(const Task& task) {
   if (!task.op) return computes_on_quads(task);
   const auto* pool = task.as<op::Pool>();
   const bool is_maximum = pool != nullptr && pool->kind == op::Pool::Kind::kMax;
-  return (is_maximum || is_depthwise(task)) && window_taps(task) <= kMaxTaps;
+  const bool is_flat_depthwise = is_depthwise(task) && !task.as<op::Conv>()->depth;
+  return (is_maximum || is_flat_depthwise) && window_taps(task) <= kMaxTaps;
 }
 
 }  // namespace

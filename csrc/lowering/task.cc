@@ -45,9 +45,9 @@ bool is_depthwise(const Task& task) {
 }
 
 int64_t window_taps(const Task& task) {
-  const auto* pool = task.as<op::Pool>();
-  const op::Window& window = pool != nullptr ? pool->window : task.as<op::Conv>()->window;
-  return int64_t{window[0].size} * window[1].size;
+  if (const auto* pool = task.as<op::Pool>()) return pool->window[0].size * pool->window[1].size;
+  const Shape& filter = task.inputs[1].shape();
+  return filter[0] * filter[1];
 }
 
 bool reads_one_pixel(const op::Conv& conv) {
@@ -56,7 +56,7 @@ bool reads_one_pixel(const op::Conv& conv) {
     return slide.size == 1 && slide.pad_before == 0 && slide.pad_after == 0 &&
            conv.spread[axis] == 1;
   };
-  return plain(0) && plain(1);
+  return plain(0) && plain(1) && !conv.depth;
 }
 
 void Lowered::mark_lifetimes() {

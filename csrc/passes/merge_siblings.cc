@@ -65,7 +65,7 @@ class Merger : public Rebuilder {
     const op::Conv& b = *right.as<op::Conv>();
     const auto plain = [&](const Node& node, const op::Conv& conv) {
       return conv.groups == 1 && conv.pad_value == 0 && conv.spread[0] * conv.spread[1] == 1 &&
-             old_[node.operands[1]].constant;
+             !conv.depth && old_[node.operands[1]].constant;
     };
     const auto both_axes = [&](auto test) {
       return test(a.window[0], b.window[0]) && test(a.window[1], b.window[1]);

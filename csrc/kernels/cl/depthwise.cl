@@ -3,7 +3,7 @@
 
 #include "output.cl"
 #include "quads.cl"
-#include "window.cl"
+#include "volume.cl"
 
 GIVEN int COLUMNS;
 GIVEN int UNROLLS_WINDOW;
@@ -19,30 +19,40 @@ GIVEN Quad load_filter(PARAMS, int row, int channel);
 #define UNROLL_WINDOW
 #endif
 
+// Adds one slice of the window to the sums of the strip that starts at `first`.
+INLINE void add_slice(PARAMS, Quad sums[COLUMNS], Pixel first, int channel, int kz, bool is_there) {
+  const Slide down = slide_down(ARGS);
+  const Slide across = slide_across(ARGS);
+  const int left = tap_position(across, first.x, 0);
+  UNROLL_WINDOW for (int ky = 0; ky < WINDOW_HEIGHT; ++ky) {
+    const int y = tap_position(down, first.y, ky);
+    const int near_y = clamp(y, 0, down.input_size - 1);
+    UNROLL_WINDOW for (int kx = 0; kx < WINDOW_WIDTH; ++kx) {
+      const Quad weight = load_filter(ARGS, (kz * WINDOW_HEIGHT + ky) * WINDOW_WIDTH + kx, channel);
+      UNROLL for (int i = 0; i < COLUMNS; ++i) {
+        const int x = left + (i * across.step + kx * across.dilation);
+        // Loading regardless lets the compiler merge the loads that windows share.
+        const int at = input_offset(ARGS, first.image, near_y, clamp(x, 0, across.input_size - 1));
+        const Quad value = load_input(ARGS, at, channel);
+        sums[i] += (is_there & is_in_image(ARGS, y, x) ? value : (Quad)pad_value(ARGS)) * weight;
+      }
+    }
+  }
+}
+
 KERNEL {
   if ((int)get_global_id(0) >= quad_count(ARGS)) return;
   const Place place = place_of(ARGS, get_global_id(0));
   const Pixel strip = nth_pixel(place.row, output_height(ARGS), strips_per_line(ARGS));
   const int first_x = strip.x * COLUMNS;
-  const Slide down = slide_down(ARGS);
-  const Slide across = slide_across(ARGS);
-  const int left = tap_position(across, first_x, 0);
+  const Slices slices = slices_for(ARGS, strip.image);
 
   Quad sums[COLUMNS];
   UNROLL for (int i = 0; i < COLUMNS; ++i) sums[i] = 0;
-  UNROLL_WINDOW for (int ky = 0; ky < WINDOW_HEIGHT; ++ky) {
-    const int y = tap_position(down, strip.y, ky);
-    const int near_y = clamp(y, 0, down.input_size - 1);
-    UNROLL_WINDOW for (int kx = 0; kx < WINDOW_WIDTH; ++kx) {
-      const Quad weight = load_filter(ARGS, ky * WINDOW_WIDTH + kx, place.channel);
-      UNROLL for (int i = 0; i < COLUMNS; ++i) {
-        const int x = left + (i * across.step + kx * across.dilation);
-        // Loading regardless lets the compiler merge the loads that windows share.
-        const int at = input_offset(ARGS, strip.image, near_y, clamp(x, 0, across.input_size - 1));
-        const Quad value = load_input(ARGS, at, place.channel);
-        sums[i] += (is_in_image(ARGS, y, x) ? value : (Quad)pad_value(ARGS)) * weight;
-      }
-    }
+  for (int kz = 0; kz < WINDOW_DEPTH; ++kz) {
+    const int z = slice_at(ARGS, slices.front, kz);
+    const Pixel first = {slices.first_image + max(z, 0), strip.y, first_x};
+    add_slice(ARGS, sums, first, place.channel, kz, z >= 0);
   }
 
   const int first_row = output_row(ARGS, strip.image, strip.y, first_x);

@@ -9,6 +9,7 @@ GIVEN type Index;
 
 typedef struct {
   int size, stride;
+  int wrap;  // what is added to a negative index
 } Axis;
 
 GIVEN Axis gathered_axis(PARAMS);
@@ -24,7 +25,7 @@ GIVEN void fail_run(PARAMS);
 INLINE int slice_offset(PARAMS, int number) {
   const Axis axis = gathered_axis(ARGS);
   Index index = load_index(ARGS, number);
-  if (index < 0) index += axis.size;
+  if (index < 0) index += axis.wrap;
   if (index < 0 || index >= axis.size) {
     index = 0;
     fail_run(ARGS);

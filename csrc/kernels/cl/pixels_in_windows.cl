@@ -1,6 +1,6 @@
 // For product.cl: each row is a window over an image.
 
-#include "window.cl"
+#include "volume.cl"
 
 GIVEN int batch_offset(PARAMS, int batch);
 GIVEN Quad load_input(PARAMS, int at, int channel);
@@ -11,13 +11,14 @@ GIVEN int TRANSPOSED;
 GIVEN Divisor spacing_down(PARAMS);
 GIVEN Divisor spacing_across(PARAMS);
 
-#define TAPS (WINDOW_HEIGHT * WINDOW_WIDTH)
+#define SLICE_TAPS (WINDOW_HEIGHT * WINDOW_WIDTH)
+#define TAPS (WINDOW_DEPTH * SLICE_TAPS)
 
 INLINE int first_tap(PARAMS) { return first_column() < pointwise_columns(ARGS) ? TAPS / 2 : 0; }
 INLINE int end_tap(PARAMS) { return first_column() < pointwise_columns(ARGS) ? TAPS / 2 + 1 : TAPS; }
 
 typedef struct {
-  int image_offset, top, left;
+  int image_offset, front, top, left;
 } Origin;
 
 INLINE int image_offset(PARAMS, int image) {
@@ -26,14 +27,10 @@ INLINE int image_offset(PARAMS, int image) {
 
 INLINE Origin origin_of(PARAMS, int row) {
   const Pixel pixel = output_pixel(ARGS, min(row, row_count(ARGS) - 1));
-  return (Origin){image_offset(ARGS, pixel.image), tap_position(slide_down(ARGS), pixel.y, 0),
+  const Slices slices = slices_for(ARGS, pixel.image);
+  return (Origin){image_offset(ARGS, slices.first_image), slices.front,
+                  tap_position(slide_down(ARGS), pixel.y, 0),
                   tap_position(slide_across(ARGS), pixel.x, 0)};
-}
-
-// The input position that lies there, or -1.
-INLINE int unspaced(int position, Divisor spacing) {
-  const int index = divide(position, spacing);
-  return position >= 0 && index * spacing.value == position ? index : -1;
 }
 
 INLINE int pixel_offset(PARAMS, int image_start, int y, int x) {
@@ -41,6 +38,12 @@ INLINE int pixel_offset(PARAMS, int image_start, int y, int x) {
 }
 
 INLINE int tap_offset(PARAMS, Origin origin, int tap) {
+#if IN_VOLUMES
+  const int z = slice_at(ARGS, origin.front, tap / SLICE_TAPS);
+  if (z < 0) return OUTSIDE;
+  origin.image_offset += input_offset(ARGS, z, 0, 0);
+  tap %= SLICE_TAPS;
+#endif
   int y = origin.top + tap / WINDOW_WIDTH * slide_down(ARGS).dilation;
   int x = origin.left + tap % WINDOW_WIDTH * slide_across(ARGS).dilation;
 #if TRANSPOSED
