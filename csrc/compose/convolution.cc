@@ -14,6 +14,41 @@ bool tiles_output(const Scatter& axis, int64_t input_size, int64_t taps) {
          axis.output_size == input_size * taps;
 }
 
+// A transposed convolution whose windows tile the output: a pointwise one makes all their taps.
+Value pixels_to_blocks(Builder& b, Value x, Value filter) {
+  const Shape in = b.shape(x);
+  const Shape taps = b.shape(filter);
+  const int spatial = b.rank(x) - 2;
+  Axes channels_first = identity_order(taps.size());
+  std::rotate(channels_first.begin(), channels_first.end() - 2, channels_first.end() - 1);
+  const Value pointwise = b.reshape(b.transpose(filter, channels_first), {1, 1, taps[spatial], -1});
+  const Value products =
+      by_slices(b, x, [&](Value images) { return b.conv(images, pointwise, {}); });
+
+  Shape blocks(in.begin(), in.end() - 1);
+  Shape result = {in[0]};
+  Axes interleaved = {0};
+  for (int i = 0; i < spatial; ++i) {
+    blocks.push_back(taps[i]);
+    result.push_back(in[i + 1] * taps[i]);
+    interleaved.insert(interleaved.end(), {1 + i, 1 + spatial + i});
+  }
+  blocks.push_back(taps.back());
+  result.push_back(taps.back());
+  interleaved.push_back(1 + 2 * spatial);
+  return b.reshape(b.transpose(b.reshape(products, blocks), interleaved), result);
+}
+
+op::Conv conv_over(const std::vector<op::Slide>& slides, const Shape& spreads, int64_t groups) {
+  require(slides.size() == 2 || slides.size() == 3,
+          "only 1-D, 2-D and 3-D convolutions are implemented");
+  const size_t height = slides.size() - 2;
+  op::Conv conv{{slides[height], slides.back()}, groups};
+  conv.spread = {spreads[height], spreads.back()};
+  if (height > 0) conv.depth = op::Depth{slides[0], spreads[0]};
+  return conv;
+}
+
 }  // namespace
 
 op::Slide same_padding(op::Slide slide, int64_t input_size, bool extra_before) {
@@ -25,29 +60,43 @@ op::Slide same_padding(op::Slide slide, int64_t input_size, bool extra_before) {
   return slide;
 }
 
-Value transposed_conv(Builder& b, Value image, Value filter, const std::array<Scatter, 2>& axes,
+Value convolve(Builder& b, Value x, Value filter, const std::vector<op::Slide>& slides,
+               int64_t groups) {
+  return b.conv(x, filter, conv_over(slides, Shape(slides.size(), 1), groups));
+}
+
+Value transposed_conv(Builder& b, Value x, Value filter, const std::vector<Scatter>& axes,
                       int64_t groups) {
-  require(b.rank(image) == 4 && b.rank(filter) == 4, "the image and the filter must have rank 4");
-  const Shape input = b.shape(image);
+  const int rank = static_cast<int>(axes.size()) + 2;
+  require(b.rank(x) == rank && b.rank(filter) == rank, "the input and the filter must have rank ",
+          rank);
+  const Shape input = b.shape(x);
   const Shape taps = b.shape(filter);
 
-  if (groups == 1 && tiles_output(axes[0], input[1], taps[0]) &&
-      tiles_output(axes[1], input[2], taps[1])) {
-    const Value pointwise = b.reshape(b.transpose(filter, {2, 0, 1, 3}), {1, 1, taps[2], -1});
-    return depth_to_space(b, b.conv(image, pointwise, {}), taps[0], taps[1]);
-  }
-
-  op::Conv conv;
-  conv.groups = groups;
-  for (int i = 0; i < 2; ++i) {
+  bool tiles = groups == 1;
+  std::vector<op::Slide> slides;
+  Shape spreads;
+  for (size_t i = 0; i < axes.size(); ++i) {
     const Scatter& axis = axes[i];
-    op::Slide& slide = conv.window[i];
-    slide.dilation = axis.dilation;
-    slide.pad_before = (taps[i] - 1) * axis.dilation - axis.crop_before;
-    slide.pad_after = axis.output_size + axis.crop_before - ((input[i + 1] - 1) * axis.stride + 1);
-    conv.spread[i] = axis.stride;
+    tiles &= tiles_output(axis, input[i + 1], taps[i]);
+    const int64_t before = (taps[i] - 1) * axis.dilation - axis.crop_before;
+    const int64_t spread_size = (input[i + 1] - 1) * axis.stride + 1;
+    slides.push_back(
+        {taps[i], 1, axis.dilation, before, axis.output_size + axis.crop_before - spread_size});
+    spreads.push_back(axis.stride);
   }
-  return b.conv(image, reverse(b, reverse(b, filter, 0), 1), conv);
+  const op::Conv conv = conv_over(slides, spreads, groups);
+  if (tiles) return pixels_to_blocks(b, x, filter);
+  for (int axis = 0; axis < rank - 2; ++axis) filter = reverse(b, filter, axis);
+  return b.conv(x, filter, conv);
+}
+
+Value by_slices(Builder& b, Value x, const std::function<Value(Value)>& on_images) {
+  if (b.rank(x) != 5) return on_images(x);
+  const Shape in = b.shape(x);
+  const Value images = on_images(b.reshape(x, {in[0] * in[1], in[2], in[3], in[4]}));
+  const Shape out = b.shape(images);
+  return b.reshape(images, {in[0], in[1], out[1], out[2], out[3]});
 }
 
 }  // namespace clpace::compose

@@ -1,14 +1,22 @@
 #pragma once
 
-#include <array>
+#include <functional>
+#include <vector>
 
 #include "graph/builder.h"
 
+// Windows over images, [batch, height, width, channels], and over volumes, which have a depth in
+// front of the height. A filter has the same spatial axes, and then [input channels per group,
+// output channels].
 namespace clpace::compose {
 
 // The slide, padded so that it gives ceil(input_size / stride) results. An odd amount puts the
 // extra pixel after the input, or before it if asked.
 op::Slide same_padding(op::Slide slide, int64_t input_size, bool extra_before = false);
+
+// With one slide for each spatial axis.
+Value convolve(Builder& b, Value x, Value filter, const std::vector<op::Slide>& slides,
+               int64_t groups = 1);
 
 // One axis of a transposed convolution. Input pixel i and filter tap k add to the output at
 // i * stride + k * dilation - crop_before, if that lies within output_size.
@@ -19,8 +27,12 @@ struct Scatter {
   int64_t crop_before = 0;
 };
 
-// The filter is [height, width, input channels per group, output channels], not flipped.
-Value transposed_conv(Builder& b, Value image, Value filter, const std::array<Scatter, 2>& axes,
+// The filter is not flipped.
+Value transposed_conv(Builder& b, Value x, Value filter, const std::vector<Scatter>& axes,
                       int64_t groups = 1);
+
+// Applies an operation on images to an image, or to each slice of a volume. A convolution computes
+// slices, so a bias that is added this way joins its kernel.
+Value by_slices(Builder& b, Value x, const std::function<Value(Value)>& on_images);
 
 }  // namespace clpace::compose

@@ -1,6 +1,7 @@
 #include "compose/quantization.h"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "compose/activations.h"
 #include "compose/arithmetic.h"
@@ -25,7 +26,7 @@ std::optional<int> small_whole_number(const Builder& b, Value x) {
   const std::optional<Constant> known = b.known(x);
   if (!known || element_count(known->view.shape) != 1) return std::nullopt;
   const float number = known->floats()[0];
-  if (number != std::floor(number) || std::abs(number) > 255) return std::nullopt;
+  if (number != std::floor(number) || std::abs(number) > UINT16_MAX) return std::nullopt;
   return static_cast<int>(number);
 }
 
@@ -55,10 +56,10 @@ Value real_to_steps(Builder& b, Value real, const Quantization& quantization, Fn
 Value clamp_steps(Builder& b, Value steps, const Quantization& quantization, float low,
                   float high) {
   const DType stored = quantization.stored;
-  require(stored == DType::kI8 || stored == DType::kU8, "cannot quantize to ", name_of(stored));
-  const float least = stored == DType::kI8 ? -128 : 0;
-  const Value lowest = stored_to_steps(b, b.scalar(least), quantization);
-  const Value highest = stored_to_steps(b, b.scalar(least + 255), quantization);
+  require(is_narrow_integer(stored), "cannot quantize to ", name_of(stored));
+  const Levels held = levels_of(stored);
+  const Value lowest = stored_to_steps(b, b.scalar(held.low, stored), quantization);
+  const Value highest = stored_to_steps(b, b.scalar(held.high, stored), quantization);
   const Value floor = clip(b, lowest, low, INFINITY);
   const Value ceiling = clip(b, highest, -INFINITY, high);
   steps = b.apply(Fn::kMin, {b.apply(Fn::kMax, {steps, floor}), ceiling});

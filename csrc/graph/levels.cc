@@ -9,7 +9,7 @@ namespace clpace {
 namespace {
 
 // Zero points and bounds lie far within this, and the sums of such numbers are exact.
-constexpr float kLargestShift = 1024;
+constexpr float kLargestShift = 65536;
 
 std::optional<Levels> with_scalar(Levels levels, Fn fn, float number) {
   const bool is_usable_scale = number > 0x1p-100F && number < 0x1p100F;
@@ -50,13 +50,18 @@ bool always_picks_a_pixel(const op::Pool& pool) {
 
 }  // namespace
 
+Levels levels_of(DType type) {
+  const int count = size_of(type) == 1 ? 256 : 65536;
+  const int low = type == DType::kI8 || type == DType::kI16 ? -count / 2 : 0;
+  return {1, low, low + count - 1};
+}
+
 std::optional<Levels> levels_of(const Graph& graph, const Node& node) {
   if (node.type != DType::kF32 || node.operands.empty()) return std::nullopt;
   const Node& first = graph[node.operands[0]];
   const auto* map = node.as<op::Elementwise>();
-  if (map != nullptr && map->fn == Fn::kCast && first.type == DType::kI8)
-    return Levels{1, -128, 127};
-  if (map != nullptr && map->fn == Fn::kCast && first.type == DType::kU8) return Levels{1, 0, 255};
+  if (map != nullptr && map->fn == Fn::kCast && is_narrow_integer(first.type))
+    return levels_of(first.type);
   if (!first.levels) return std::nullopt;
 
   if (map != nullptr) {

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "graph/tensor.h"
+
 namespace clpace {
 
 struct Graph;
@@ -15,6 +17,8 @@ struct Levels {
   int high = 0;
 };
 
+// Those that an integer of 8 or 16 bits holds.
+Levels levels_of(DType type);
 // The levels of a node's result, where they follow from its operands'.
 std::optional<Levels> levels_of(const Graph& graph, const Node& node);
 

@@ -75,7 +75,9 @@ class Lowering {
     const bool is_scaled = node.levels && node.levels->scale != 1;
     if (bytes && (uses_bytes_ || (is_scaled && !is_multiplied(value)))) return *bytes;
     const bool is_small = bytes && node.levels && node.levels->scale <= 1;
-    const bool may_narrow = node.type == DType::kF32 && (is_small || !being_quantized_[value]);
+    const bool is_wide = node.levels && !bytes;
+    const bool may_narrow =
+        node.type == DType::kF32 && !is_wide && (is_small || !being_quantized_[value]);
     return {may_narrow ? float_storage_ : node.type};
   }
 

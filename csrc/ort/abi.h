@@ -37,7 +37,7 @@ inline constexpr int kChannelsFirst = 0;
 inline constexpr int kTensorValue = 1;
 
 enum AttributeType { kInt = 1, kInts, kFloat, kFloats, kString, kStrings, kTensor = 8 };
-enum ElementType { kF32 = 1, kU8, kI8, kI32 = 6, kI64, kBool = 9, kF16 };
+enum ElementType { kF32 = 1, kU8, kI8, kU16, kI16, kI32, kI64, kBool = 9, kF16 };
 
 struct ApiBase {
   const void* (*GetApi)(uint32_t);

@@ -52,7 +52,7 @@ class Translator {
 
   Value operand(const Tensor* tensor, Types types) {
     const Value value = value_of(tensor);
-    const bool is_narrow = b_.type(value) == DType::kI8 || b_.type(value) == DType::kU8;
+    const bool is_narrow = is_narrow_integer(b_.type(value));
     return types == Types::kNumber && is_narrow ? b_.cast(value, DType::kI32) : value;
   }
 

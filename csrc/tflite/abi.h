@@ -17,9 +17,13 @@ enum class Type : int {
   kInt64 = 4,
   kBool = 6,
   kInt16 = 7,
+  kComplex64 = 8,
   kInt8 = 9,
   kFloat16 = 10,
+  kUInt16 = 17,
   kInt4 = 18,
+  kInt2 = 20,
+  kUInt4 = 21,
 };
 
 // The items follow the size in the same allocation, which the runtime releases with free().

@@ -35,6 +35,14 @@ struct Conv {
   int dilation_height;
 };
 
+// CONV_3D and CONV_3D_TRANSPOSE. Both lists are width, height, depth.
+struct Conv3d {
+  Padding padding;
+  int strides[3];
+  int dilations[3];
+  Activation activation;
+};
+
 struct DepthwiseConv {
   Strides strides;
   int depth_multiplier;  // the runtime goes by the shapes instead

@@ -12,21 +12,33 @@ namespace {
 std::string type_name(abi::Type type) {
   const std::vector<std::string> names = split(
       "untyped float32 int32 uint8 int64 string bool int16 complex64 int8 float16 float64 "
-      "complex128 uint64 resource variant uint32 uint16 int4 bfloat16",
+      "complex128 uint64 resource variant uint32 uint16 int4 bfloat16 int2 uint4 float8 float8",
       ' ');
   const auto code = static_cast<size_t>(type);
   return code < names.size() ? names[code] : cat("type ", code);
 }
 
-// Two values to a byte, the first in the low half.
-Constant widen_int4(const abi::Tensor& tensor, const Shape& shape) {
+// The width of the types that hold several values in a byte, and otherwise 0.
+unsigned packed_bits(abi::Type type) {
+  if (type == abi::Type::kInt2) return 2;
+  return type == abi::Type::kInt4 || type == abi::Type::kUInt4 ? 4 : 0;
+}
+
+// The first value of a byte is in its lowest bits.
+Constant unpack(const abi::Tensor& tensor, const Shape& shape) {
+  const unsigned bits = packed_bits(tensor.type);
+  const size_t per_byte = 8 / bits;
+  const unsigned range = 1U << bits;
+  const unsigned first_negative = tensor.type == abi::Type::kUInt4 ? range : range / 2;
   std::vector<int8_t> values(element_count(shape));
-  require(tensor.sparsity == nullptr, "sparse int4 weights are not supported");
-  require(tensor.bytes == (values.size() + 1) / 2, "int4 weights do not match their shape");
+  require(tensor.sparsity == nullptr, "sparse ", type_name(tensor.type),
+          " weights are not supported");
+  require(tensor.bytes == (values.size() + per_byte - 1) / per_byte, type_name(tensor.type),
+          " weights do not match their shape");
   const auto* packed = static_cast<const uint8_t*>(tensor.data);
   for (size_t i = 0; i < values.size(); ++i) {
-    const int nibble = i % 2 == 0 ? packed[i / 2] % 16 : packed[i / 2] / 16;
-    values[i] = static_cast<int8_t>(nibble < 8 ? nibble : nibble - 16);
+    const unsigned field = (unsigned{packed[i / per_byte]} >> (i % per_byte * bits)) % range;
+    values[i] = static_cast<int8_t>(field < first_negative ? field : field - range);
   }
   return Constant::copy(DType::kI8, shape, values.data());
 }
@@ -47,8 +59,9 @@ DType stored_type(const abi::Tensor& tensor) {
       {abi::Type::kFloat32, DType::kF32}, {abi::Type::kFloat16, DType::kF16},
       {abi::Type::kInt32, DType::kI32},   {abi::Type::kInt64, DType::kI64},
       {abi::Type::kUInt8, DType::kU8},    {abi::Type::kInt8, DType::kI8},
+      {abi::Type::kUInt16, DType::kU16},  {abi::Type::kInt16, DType::kI16},
       {abi::Type::kBool, DType::kBool}};
-  if (tensor.type == abi::Type::kInt4 && is_constant(tensor)) return DType::kI8;
+  if (packed_bits(tensor.type) > 0 && is_constant(tensor)) return DType::kI8;
   if (types.count(tensor.type) == 0) decline(type_name(tensor.type), " tensors are not supported");
   return types.at(tensor.type);
 }
@@ -60,7 +73,7 @@ bool Levels::is_symmetric() const {
 std::optional<Levels> levels_of(const abi::Tensor& tensor) {
   const DType type = stored_type(tensor);
   const abi::Quantization& quantization = tensor.quantization;
-  if (type != DType::kI8 && type != DType::kU8) return std::nullopt;
+  if (!is_narrow_integer(type)) return std::nullopt;
   if (quantization.kind == abi::Quantization::Kind::kNone) return std::nullopt;
   require(quantization.kind == abi::Quantization::Kind::kAffine,
           "only per-tensor and per-channel quantization are supported");
@@ -105,7 +118,7 @@ bool is_constant(const abi::Tensor& tensor) {
 
 Constant contents_of(const abi::Tensor& tensor) {
   const Shape shape = shape_of(tensor);
-  if (tensor.type == abi::Type::kInt4) return widen_int4(tensor, shape);
+  if (packed_bits(tensor.type) > 0) return unpack(tensor, shape);
   if (tensor.sparsity != nullptr) return densify(tensor);
   const DType type = stored_type(tensor);
   require(tensor.bytes >= element_count(shape) * size_of(type), "a constant is too short");

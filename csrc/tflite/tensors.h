@@ -12,7 +12,7 @@ namespace clpace::tflite {
 
 Shape shape_of(const abi::Tensor& tensor);
 bool has_shape(const abi::Tensor& tensor, const Shape& shape);
-// How its elements are stored, with int4 widened. Declines the types that the graph lacks.
+// How its elements are stored, with 2 and 4 bits widened. Declines the types that the graph lacks.
 DType stored_type(const abi::Tensor& tensor);
 
 // real = (stored - zero point) * scale, with one pair for the tensor or one per index of an axis.
@@ -28,7 +28,7 @@ struct Levels {
   }
 };
 
-// Nothing unless the tensor is int4, int8 or uint8, and quantized.
+// Nothing unless the tensor holds integers of at most 16 bits, and is quantized.
 std::optional<Levels> levels_of(const abi::Tensor& tensor);
 
 // The same, for a tensor that must be quantized.

@@ -38,13 +38,23 @@ Value with_height(Builder& b, Value x) {
 }
 
 template <typename Axis>
-std::array<Axis, 2> with_height(const std::vector<Axis>& axes) {
-  require(axes.size() <= 2, "only 1-D and 2-D convolutions are implemented");
-  return {axes.size() == 2 ? axes.front() : Axis(), axes.back()};
+std::vector<Axis> with_height(std::vector<Axis> axes) {
+  if (axes.size() == 1) axes.insert(axes.begin(), Axis());
+  return axes;
+}
+
+// The order that moves a filter's axes of channels behind its taps, and swaps the first two.
+Axes taps_first(int rank, int leading) {
+  Axes order = identity_order(rank);
+  std::rotate(order.begin(), order.begin() + leading, order.end());
+  std::swap(order[rank - leading], order[rank - leading + 1]);
+  return order;
 }
 
 Value finish_convolution(Builder& b, Value image, std::optional<Value> bias, int rank) {
-  if (bias) image = b.apply(Fn::kAdd, {image, *bias});
+  if (bias) {
+    image = compose::by_slices(b, image, [&](Value x) { return b.apply(Fn::kAdd, {x, *bias}); });
+  }
   const Value result = channels_first(b, image);
   return rank == 3 ? compose::remove_axes(b, result, {2}) : result;
 }
@@ -82,11 +92,15 @@ Value conv_transpose(Call& c) {
   const auto axes = with_height(scatters(c.node, spatial_sizes(b, c[1]), spatial_sizes(b, c[0])));
   const int64_t groups = c.node.integer("group", 1);
   require(groups > 0, "the number of groups must be positive");
-  // The filter arrives as [input channels, output channels per group, height, width].
+  // The filter arrives as [input channels, output channels per group, taps...].
   const Shape in = b.shape(with_height(b, c[1]));
-  const Value grouped = b.reshape(c[1], {groups, in[0] / groups, in[1], in[2], in[3]});
-  const Value filter = b.reshape(b.transpose(grouped, {3, 4, 1, 0, 2}),
-                                 {in[2], in[3], in[0] / groups, groups * in[1]});
+  Shape grouped = in;
+  grouped[0] /= groups;
+  grouped.insert(grouped.begin(), groups);
+  Shape taps(in.begin() + 2, in.end());
+  taps.insert(taps.end(), {in[0] / groups, groups * in[1]});
+  const Axes order = taps_first(static_cast<int>(grouped.size()), 3);
+  const Value filter = b.reshape(b.transpose(b.reshape(c[1], grouped), order), taps);
   const Value image = channels_last(b, with_height(b, c[0]));
   return finish_convolution(b, compose::transposed_conv(b, image, filter, axes, groups), bias_of(c),
                             b.rank(c[0]));
@@ -115,24 +129,25 @@ void check_convolution(const Node& node, size_t filter_index) {
   for (const Tensor* tensor : {node.input(0), node.input(filter_index)}) {
     if (tensor && tensor->shape) spatial_rank = tensor->shape->size() - 2;
   }
-  require(spatial_rank == 1 || spatial_rank == 2, "only 1-D and 2-D convolutions are implemented");
+  require(spatial_rank >= 1 && spatial_rank <= 3, "only 1-D, 2-D and 3-D convolutions are implemented");
 }
 
 Value convolve(Call& c, Value x, Value filter, std::optional<Value> bias) {
   Builder& b = c.b;
-  op::Conv conv;
-  conv.window = with_height(slides_over(c.node, spatial_sizes(b, filter), spatial_sizes(b, x)));
-  conv.groups = c.node.integer("group", 1);
+  const Slides slides =
+      with_height(slides_over(c.node, spatial_sizes(b, filter), spatial_sizes(b, x)));
   const Value image = channels_last(b, with_height(b, x));
-  filter = b.transpose(with_height(b, filter), {2, 3, 1, 0});
-  return finish_convolution(b, b.conv(image, filter, conv), bias, b.rank(x));
+  filter = with_height(b, filter);
+  filter = b.transpose(filter, taps_first(b.rank(filter), 2));
+  const Value result = compose::convolve(b, image, filter, slides, c.node.integer("group", 1));
+  return finish_convolution(b, result, bias, b.rank(x));
 }
 
 Operators convolution_operators() {
   constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 1); };
   return {
-      Operator{"Conv", 1, 22, kFloat, conv}.limited(kCheckConv, "1-D and 2-D"),
-      Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, "1-D and 2-D"),
+      Operator{"Conv", 1, 22, kFloat, conv}.limited(kCheckConv, "1-D to 3-D"),
+      Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, "1-D to 3-D"),
   };
 }
 

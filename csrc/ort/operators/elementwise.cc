@@ -1,4 +1,5 @@
 // Arithmetic, logic, activations and casts.
+#include <cfloat>
 #include <cmath>
 
 #include "ort/operators.h"
@@ -7,6 +8,8 @@ namespace clpace::ort {
 namespace {
 
 using Translate = Operator::Translate;
+
+constexpr float kLargestHalf = 65504;
 
 Translate unary(Fn fn) {
   return [fn](Call& c) { return c.apply(fn, c[0]); };
@@ -60,14 +63,17 @@ Value is_inf(Call& c) {
   return c.apply(Fn::kOr, negative, detected("detect_positive", INFINITY));
 }
 
+// A bound that is left out is the type's largest finite number, so infinities do not pass.
 Value clip(Call& c) {
+  const float largest = c.output_type() == DType::kF16 ? kLargestHalf : FLT_MAX;
   if (c.node.version < 11) {
-    return compose::clip(c.b, c[0], c.node.real("min", -INFINITY), c.node.real("max", INFINITY));
+    return compose::clip(c.b, c[0], c.node.real("min", -largest), c.node.real("max", largest));
   }
-  Value x = c[0];
-  if (c.has(1)) x = c.apply(Fn::kMax, x, c.b.reshape(c[1], {}));
-  if (c.has(2)) x = c.apply(Fn::kMin, x, c.b.reshape(c[2], {}));
-  return x;
+  const auto bounded = [&](Value x, Fn fn, size_t index, float otherwise) {
+    if (c.has(index)) return c.apply(fn, x, c.b.reshape(c[index], {}));
+    return is_float(c.b.type(x)) ? c.with(fn, x, otherwise) : x;
+  };
+  return bounded(bounded(c[0], Fn::kMax, 1, -largest), Fn::kMin, 2, largest);
 }
 
 Value leaky_relu(Call& c) { return compose::leaky_relu(c.b, c[0], c.node.real("alpha", 0.01F)); }

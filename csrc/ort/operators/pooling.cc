@@ -17,21 +17,29 @@ Value pool_height(Builder& b, Value image, op::Pool::Kind kind, const op::Slide&
   return b.pool(image, {kind, {slide, op::Slide()}}, round_up || excess > 0);
 }
 
-// A box is separable, so a window of any rank can be pooled one axis at a time.
+bool keeps_every_element(const op::Slide& slide) {
+  return slide.size == 1 && slide.stride == 1 && slide.pad_before == 0 && slide.pad_after == 0;
+}
+
+// A box is separable, so the axes that one 2-D pool cannot take are pooled one at a time.
 Value pool(Call& c, Value x, op::Pool::Kind kind) {
   Builder& b = c.b;
   const Shape sizes = spatial_sizes(b, x);
-  const Slides slides = slides_over(c.node, c.node.integers("kernel_shape"), sizes);
+  Slides slides = slides_over(c.node, c.node.integers("kernel_shape"), sizes);
   const bool round_up = c.node.flag("ceil_mode");
   x = channels_last(b, x);
-  if (slides.size() == 2 && overhang(slides[0], sizes[0]) <= 0 &&
-      overhang(slides[1], sizes[1]) <= 0) {
-    return channels_first(b, b.pool(x, {kind, {slides[0], slides[1]}}, round_up));
+  const size_t height = slides.size() == 3 ? 1 : 0;
+  if (slides.size() == height + 2 && overhang(slides[height], sizes[height]) <= 0 &&
+      overhang(slides.back(), sizes.back()) <= 0) {
+    const op::Pool flat{kind, {slides[height], slides.back()}};
+    x = compose::by_slices(b, x, [&](Value images) { return b.pool(images, flat, round_up); });
+    slides.resize(height);
   }
-  int axis = 1;
-  for (const op::Slide& slide : slides) {
-    x = compose::as_height(
-        b, x, axis++, [&](Value image) { return pool_height(b, image, kind, slide, round_up); });
+  for (size_t i = 0; i < slides.size(); ++i) {
+    if (keeps_every_element(slides[i])) continue;
+    x = compose::as_height(b, x, static_cast<int>(i) + 1, [&](Value image) {
+      return pool_height(b, image, kind, slides[i], round_up);
+    });
   }
   return channels_first(b, x);
 }

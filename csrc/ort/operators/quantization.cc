@@ -78,7 +78,7 @@ Operators quantization_operators() {
   constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 3); };
   return {
       {"DequantizeLinear", 10, 28, kAny, dequantize},
-      Operator{"QLinearConv", 10, 10, kAny, conv}.limited(kCheckConv, "1-D and 2-D"),
+      Operator{"QLinearConv", 10, 10, kAny, conv}.limited(kCheckConv, "1-D to 3-D"),
       {"QLinearMatMul", 10, 21, kAny, matmul},
       {"QuantizeLinear", 10, 28, kFloat, quantize},
       {"com.microsoft.DequantizeLinear", 1, 1, kAny, dequantize},

@@ -80,6 +80,46 @@ Results transpose_conv_with_bias(Call& call) {
                     params::Activation::kNone);
 }
 
+// The window of a 3-D convolution over a tensor of this shape.
+std::vector<op::Slide> slides_3d(Call& call, const Shape& volume, const Shape& taps) {
+  const auto& params = call.params<params::Conv3d>();
+  require(volume.size() == 5 && taps.size() == 5, "its operands do not have rank 5");
+  std::vector<op::Slide> slides(3);
+  for (size_t i = 0; i < slides.size(); ++i) {
+    slides[i] = slide(params.padding, volume[i + 1],
+                      {taps[i], params.strides[2 - i], params.dilations[2 - i]});
+  }
+  return slides;
+}
+
+Value finish_3d(Call& call, const WeightedSum& sum, Value volume) {
+  const params::Activation activation = call.params<params::Conv3d>().activation;
+  return compose::by_slices(call.b, volume, [&](Value x) { return sum.finish(x, activation); });
+}
+
+Results conv_3d(Call& call) {
+  Builder& b = call.b;
+  const WeightedSum sum(call, 0, 2);
+  const Value filter = sum.weights(4);
+  const std::vector<op::Slide> slides = slides_3d(call, b.shape(sum.data()), b.shape(filter));
+  return finish_3d(call, sum, compose::convolve(b, sum.data(), filter, slides));
+}
+
+Results conv_3d_transpose(Call& call) {
+  Builder& b = call.b;
+  const Shape target = call.integers(0, "output shape");
+  const WeightedSum sum(call, 2, 3);
+  const Value weights = sum.weights(3);
+  std::vector<compose::Scatter> axes;
+  for (const op::Slide& forward : slides_3d(call, target, b.shape(weights))) {
+    axes.push_back({target[axes.size() + 1], forward.stride, forward.dilation, forward.pad_before});
+  }
+  const Value filter = compose::transpose_matrices(b, weights);
+  const Value result = compose::transposed_conv(b, sum.data(), filter, axes);
+  require(b.shape(result) == target, "its output shape ", target, " does not fit its operands");
+  return finish_3d(call, sum, result);
+}
+
 }  // namespace
 
 Value rank4(Call& call, Value x, const char* role) {
@@ -96,6 +136,8 @@ op::Window window(const params::Strides& strides, const Shape& image, int64_t he
 Operators convolution_operators() {
   return {
       {"CONV_2D", 8, conv_2d},
+      {"CONV_3D", 1, conv_3d},
+      {"CONV_3D_TRANSPOSE", 1, conv_3d_transpose},
       {"Convolution2DTransposeBias", 1, transpose_conv_with_bias},
       {"DEPTHWISE_CONV_2D", 7, depthwise_conv_2d},
       {"TRANSPOSE_CONV", 5, transpose_conv},

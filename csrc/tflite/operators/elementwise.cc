@@ -4,9 +4,22 @@
 namespace clpace::tflite {
 namespace {
 
+bool is_int16(const abi::Tensor& tensor) { return tensor.type == abi::Type::kInt16; }
+
+// An int16 that is not quantized is computed on in 32 bits, and wraps as it is stored.
+Value operand(Call& call, int i) {
+  const Value x = call.input(i);
+  return call.b.type(x) == DType::kI16 ? call.b.cast(x, DType::kI32) : x;
+}
+
+Value narrowed(Call& call, Value result) {
+  const bool wraps = call.b.type(result) == DType::kI32 && is_int16(call.output_tensor());
+  return wraps ? call.b.cast(result, DType::kI16) : result;
+}
+
 template <Fn fn>
 Results unary(Call& call) {
-  return call.b.apply(fn, {call.input(0)});
+  return narrowed(call, call.b.apply(fn, {operand(call, 0)}));
 }
 
 template <Value (*function)(Builder&, Value)>
@@ -27,13 +40,13 @@ Results binary(Call& call) {
 
 template <Fn fn>
 Results activated(Call& call) {
-  const Value result = call.b.apply(fn, {call.input(0), call.input(1)});
-  return call.activate(result, call.params<params::Fused>().activation);
+  const Value result = call.b.apply(fn, {operand(call, 0), operand(call, 1)});
+  return narrowed(call, call.activate(result, call.params<params::Fused>().activation));
 }
 
 template <Fn fn>
 Results add_or_subtract(Call& call) {
-  if (!call.is_quantized({0, 1})) return activated<fn>(call);
+  if (!call.is_quantized({0, 1}) || is_int16(call.output_tensor())) return activated<fn>(call);
   const auto term = [&](int i, float sign) {
     return compose::Term{call.computed_input(i), sign * call.input_scale(i) / call.output_scale()};
   };
@@ -44,7 +57,32 @@ Results add_or_subtract(Call& call) {
 
 template <Fn fn>
 Results extremum(Call& call) {
-  return call.b.apply(fn, {call.carried_input(0), call.carried_input(1)});
+  Builder& b = call.b;
+  const Value left = call.carried_input(0);
+  const Value right = call.carried_input(1);
+  if (!is_narrow_integer(b.type(left))) return b.apply(fn, {left, right});
+  return b.cast(b.apply(fn, {b.cast(left, DType::kI32), b.cast(right, DType::kI32)}), b.type(left));
+}
+
+// The CPU kernels divide the stored numbers.
+template <Value (*function)(Builder&, Value, Value)>
+Results floored(Call& call) {
+  Builder& b = call.b;
+  require(!levels_of(call.input_tensor(0)), "its input is quantized");
+  const DType type = b.type(call.input(0));
+  const DType wide = is_narrow_integer(type) ? DType::kI32 : type;
+  const Value dividend = b.cast(call.input(0), wide);
+  return b.cast(function(b, dividend, b.cast(call.input(1), wide)), type);
+}
+
+// The CPU kernels compare int16 as it is stored, whatever its quantization.
+template <Value (*function)(Builder&, Value, Value)>
+Results comparison(Call& call) {
+  if (!is_int16(call.input_tensor(0))) return binary<function>(call);
+  require(levels_of(call.input_tensor(0)) == levels_of(call.input_tensor(1)),
+          "its int16 inputs differ in quantization");
+  const Value left = call.stored_input(0);
+  return function(call.b, left, call.stored_input(1));
 }
 
 template <int low, int high>
@@ -57,6 +95,12 @@ Value square(Builder& b, Value x) { return b.apply(Fn::kMul, {x, x}); }
 Value squared_difference(Builder& b, Value x, Value y) {
   return square(b, b.apply(Fn::kSub, {x, y}));
 }
+
+Value equal(Builder& b, Value x, Value y) { return b.apply(Fn::kEqual, {x, y}); }
+
+Value less(Builder& b, Value x, Value y) { return b.apply(Fn::kLess, {x, y}); }
+
+Value less_equal(Builder& b, Value x, Value y) { return b.apply(Fn::kLessEqual, {x, y}); }
 
 Value greater(Builder& b, Value x, Value y) { return b.apply(Fn::kLess, {y, x}); }
 
@@ -104,26 +148,26 @@ Results cast(Call& call) {
 Operators elementwise_operators() {
   return {
       {"ABS", 5, unary<Fn::kAbs>},
-      {"ADD", 5, add_or_subtract<Fn::kAdd>},
+      {"ADD", 6, add_or_subtract<Fn::kAdd>},
       {"ADD_N", 1, add_n},
       {"ATAN2", 2, binary<Fn::kAtan2>},
-      {"CAST", 8, cast},
+      {"CAST", 10, cast},
       {"CEIL", 1, unary<Fn::kCeil>},
-      {"COS", 1, unary<Fn::kCos>},
+      {"COS", 2, unary<Fn::kCos>},
       {"DIV", 2, activated<Fn::kDiv>},
       {"ELU", 1, elu},
-      {"EQUAL", 5, binary<Fn::kEqual>},
+      {"EQUAL", 5, comparison<equal>},
       {"EXP", 2, unary<Fn::kExp>},
       {"FLOOR", 1, unary<Fn::kFloor>},
-      {"FLOOR_DIV", 3, binary<compose::floor_div>},
-      {"FLOOR_MOD", 2, binary<compose::floor_mod>},
-      {"GELU", 2, gelu},
-      {"GREATER", 2, binary<greater>},
-      {"GREATER_EQUAL", 3, binary<greater_equal>},
+      {"FLOOR_DIV", 3, floored<compose::floor_div>},
+      {"FLOOR_MOD", 2, floored<compose::floor_mod>},
+      {"GELU", 3, gelu},
+      {"GREATER", 3, comparison<greater>},
+      {"GREATER_EQUAL", 3, comparison<greater_equal>},
       {"HARD_SWISH", 1, unary<compose::hard_swish>},
       {"LEAKY_RELU", 2, leaky_relu},
-      {"LESS", 3, binary<Fn::kLess>},
-      {"LESS_EQUAL", 2, binary<Fn::kLessEqual>},
+      {"LESS", 3, comparison<less>},
+      {"LESS_EQUAL", 2, comparison<less_equal>},
       {"LOG", 2, unary<Fn::kLog>},
       {"LOGICAL_AND", 1, binary<Fn::kAnd>},
       {"LOGICAL_NOT", 1, unary<Fn::kNot>},
@@ -131,9 +175,9 @@ Operators elementwise_operators() {
       {"LOGISTIC", 3, unary<Fn::kSigmoid>},
       {"MAXIMUM", 4, extremum<Fn::kMax>},
       {"MINIMUM", 4, extremum<Fn::kMin>},
-      {"MUL", 7, activated<Fn::kMul>},
+      {"MUL", 8, activated<Fn::kMul>},
       {"NEG", 1, unary<Fn::kNeg>},
-      {"NOT_EQUAL", 4, binary<compose::not_equal>},
+      {"NOT_EQUAL", 4, comparison<compose::not_equal>},
       {"POW", 1, binary<Fn::kPow>, "no integers"},
       {"PRELU", 1, binary<compose::prelu>},
       {"RELU", 3, unary<compose::relu>},
@@ -145,7 +189,7 @@ Operators elementwise_operators() {
       {"SELECT", 4, select},
       {"SELECT_V2", 2, select_v2},
       {"SIGN", 2, unary<Fn::kSign>},
-      {"SIN", 1, unary<Fn::kSin>},
+      {"SIN", 2, unary<Fn::kSin>},
       {"SQRT", 2, unary<Fn::kSqrt>},
       {"SQUARE", 1, unary<square>},
       {"SQUARED_DIFFERENCE", 2, binary<squared_difference>},

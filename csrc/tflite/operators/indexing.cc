@@ -94,14 +94,24 @@ Value flat_positions(Builder& b, const std::vector<Value>& coordinates, const Sh
   return b.apply(Fn::kSelect, {outside, number(element_count(sizes)), position});
 }
 
+Value indices_in(Call& call, int i) {
+  const Value indices = call.input(i);
+  return call.b.type(indices) == DType::kI16 ? call.b.cast(indices, DType::kI32) : indices;
+}
+
+// The CPU kernels fail on a negative index.
+Value pick(Builder& b, Value data, Value indices, int axis) {
+  return b.gather(data, indices, axis, op::Gather::Negative::kOutOfRange);
+}
+
 Results gather(Call& call) {
   Builder& b = call.b;
   const auto& params = call.params<params::Gather>();
   const Value data = call.carried_input(0);
-  const Value indices = call.input(1);
+  const Value indices = indices_in(call, 1);
   const int axis = b.axis_of(data, params.axis);
   const int shared = params.batch_dims + (params.batch_dims < 0 ? b.rank(indices) : 0);
-  if (shared == 0) return b.gather(data, indices, axis);
+  if (shared == 0) return pick(b, data, indices, axis);
 
   // Each item of the batch has its own indices, so the batch and the axis are indexed as one.
   const Shape in = b.shape(data);
@@ -128,7 +138,7 @@ Results gather(Call& call) {
 Results gather_nd(Call& call) {
   Builder& b = call.b;
   const Value data = call.carried_input(0);
-  const Value indices = call.input(1);
+  const Value indices = indices_in(call, 1);
   const Shape in = b.shape(data);
   const int64_t depth = b.shape(indices)[b.axis_of(indices, -1)];
   require(depth > 0 && depth <= b.rank(data), "its indices do not match its data");
@@ -146,7 +156,7 @@ Results embedding_lookup(Call& call) {
   const bool converts = table.type != call.output_tensor().type;
   require(!converts || table.type != abi::Type::kUInt8, "a uint8 table must give uint8 rows");
   const Value rows = converts ? call.input(1) : call.carried_input(1);
-  return call.b.gather(rows, call.input(0), 0);
+  return pick(call.b, rows, call.input(0), 0);
 }
 
 Results one_hot(Call& call) {
@@ -163,10 +173,10 @@ Results one_hot(Call& call) {
 Operators indexing_operators() {
   return {
       {"EMBEDDING_LOOKUP", 5, embedding_lookup},
-      {"GATHER", 7, gather},
-      {"GATHER_ND", 5, gather_nd},
+      {"GATHER", 8, gather},
+      {"GATHER_ND", 6, gather_nd},
       {"ONE_HOT", 1, one_hot},
-      {"SLICE", 7, slice},
+      {"SLICE", 8, slice},
       {"STRIDED_SLICE", 8, strided_slice},
   };
 }

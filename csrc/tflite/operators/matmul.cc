@@ -36,7 +36,7 @@ Results batch_matmul(Call& call) {
 
 Operators matmul_operators() {
   return {
-      {"BATCH_MATMUL", 4, batch_matmul},
+      {"BATCH_MATMUL", 5, batch_matmul, "no blockwise quantization"},
       {"FULLY_CONNECTED", 14, fully_connected, "no shuffled weights"},
   };
 }

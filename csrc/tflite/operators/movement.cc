@@ -50,7 +50,8 @@ Results concatenation(Call& call) {
   const auto& params = call.params<params::Concatenation>();
   require(params.activation == params::Activation::kNone, "a fused activation is not supported");
   const abi::Tensor& result = call.output_tensor();
-  const auto levels = levels_of(result);
+  // The CPU kernel copies int16 as it is.
+  const auto levels = result.type == abi::Type::kInt16 ? std::nullopt : levels_of(result);
   std::vector<Value> parts(call.input_count());
   for (int i = 0; i < call.input_count(); ++i) {
     const bool rescales = levels && !(required_levels(call.input_tensor(i)) == *levels);
@@ -181,20 +182,20 @@ Results batch_to_space_nd(Call& call) {
 Operators movement_operators() {
   return {
       {"BATCH_TO_SPACE_ND", 4, batch_to_space_nd},
-      {"CONCATENATION", 5, concatenation},
+      {"CONCATENATION", 7, concatenation},
       {"DEPTH_TO_SPACE", 2, move_blocks<compose::depth_to_space>},
       {"MIRROR_PAD", 3, mirror_pad},
-      {"PACK", 4, pack},
-      {"PAD", 5, pad},
-      {"PADV2", 5, pad},
-      {"REVERSE_V2", 3, reverse_v2},
+      {"PACK", 5, pack},
+      {"PAD", 6, pad},
+      {"PADV2", 6, pad},
+      {"REVERSE_V2", 4, reverse_v2},
       {"SPACE_TO_BATCH_ND", 4, space_to_batch_nd},
       {"SPACE_TO_DEPTH", 2, move_blocks<compose::space_to_depth>},
-      {"SPLIT", 4, split},
-      {"SPLIT_V", 2, split_v},
+      {"SPLIT", 5, split},
+      {"SPLIT_V", 3, split_v},
       {"TILE", 3, tile},
-      {"TRANSPOSE", 7, transpose},
-      {"UNPACK", 4, unpack},
+      {"TRANSPOSE", 9, transpose},
+      {"UNPACK", 6, unpack},
   };
 }
 

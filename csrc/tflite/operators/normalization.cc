@@ -55,7 +55,7 @@ Operators normalization_operators() {
       {"L2_NORMALIZATION", 2, l2_normalization},
       {"LOCAL_RESPONSE_NORMALIZATION", 1, local_response_normalization},
       {"LOG_SOFTMAX", 2, log_softmax},
-      {"SOFTMAX", 3, softmax},
+      {"SOFTMAX", 4, softmax},
   };
 }
 

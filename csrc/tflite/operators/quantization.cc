@@ -16,8 +16,16 @@ constexpr float kWeightStep = 0x1p-12F;
 // QUANTIZE and DEQUANTIZE: reading the input and storing the result do all the work.
 Results convert(Call& call) {
   const Value x = call.input(0);
-  require(call.b.type(x) == DType::kF32, "its input is neither float nor quantized to 8 bits");
+  require(call.b.type(x) == DType::kF32, "its input is neither float nor quantized to 8 or 16 bits");
   return x;
+}
+
+// The CPU kernels that sum in 64 bits keep 15 bits of their multiplier.
+float shortened(float ratio) {
+  constexpr int kBits = 15;
+  int exponent = 0;
+  const float fraction = std::frexp(ratio, &exponent);
+  return std::ldexp(std::round(std::ldexp(fraction, kBits)), exponent - kBits);
 }
 
 Results densify(Call& call) { return call.input(0); }
@@ -71,13 +79,16 @@ Value WeightedSum::finish(Value sum, params::Activation activation) const {
   const float to = call_.output_scale();
   std::vector<float> ratios = required_levels(call_.input_tensor(kWeights)).scales;
   for (float& ratio : ratios) ratio = from * ratio / to / kWeightStep;
+  if (call_.has_input(bias_) && call_.input_tensor(bias_).type == abi::Type::kInt64) {
+    std::transform(ratios.begin(), ratios.end(), ratios.begin(), shortened);
+  }
   return call_.rescale(sum, ratios, activation);
 }
 
 Operators quantization_operators() {
   return {
       {"DENSIFY", 1, densify},
-      {"DEQUANTIZE", 8, convert},
+      {"DEQUANTIZE", 10, convert, "no blockwise quantization"},
       {"FAKE_QUANT", 2, fake_quant, "no narrow range"},
       {"QUANTIZE", 5, convert},
   };

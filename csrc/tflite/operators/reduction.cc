@@ -33,11 +33,11 @@ Results reduce(Call& call) {
     return call.rescale(b.reduce(x, kind, axes, keep), {ratio}, params::Activation::kNone);
   }
   if (type == DType::kF32) return b.reduce(x, kind, axes, keep);
-  if (picks && size_of(type) == 1) {
+  if (picks && size_of(type) <= 2) {
     return b.cast(b.reduce(b.cast(x, DType::kF32), kind, axes, keep), type);
   }
 
-  require(size_of(type) > 1, "its ", name_of(type), " input is not quantized");
+  require(size_of(type) > 2, "its ", name_of(type), " input is not quantized");
   if (kind == Kind::kMean) x = b.cast(x, DType::kI64);
   int64_t count = 1;
   for (const int axis : axes) {
@@ -53,7 +53,7 @@ template <bool smallest>
 Results arg_extremum(Call& call) {
   Builder& b = call.b;
   Value x = call.computed_input(0);
-  if (size_of(b.type(x)) == 1) x = b.cast(x, DType::kF32);
+  if (size_of(b.type(x)) <= 2) x = b.cast(x, DType::kF32);
   if (smallest) x = b.apply(Fn::kNeg, {x});
   const Axes axis = {b.axis_of(x, call.integer(1, "axis"))};
   return b.cast(b.reduce(x, Kind::kFirstArgMax, axis, false), stored_type(call.output_tensor()));

@@ -29,6 +29,24 @@ Builder::Taps bilinear_taps(const params::Resize& mode, int64_t from, int64_t to
   return taps;
 }
 
+// The CPU kernel for int16 counts positions in 1024ths of a pixel, which a step is fine enough to
+// show.
+Builder::Taps fixed_point_taps(const params::Resize& mode, int64_t from, int64_t to) {
+  constexpr int64_t kPixel = 1024;
+  Builder::Taps taps = bilinear_taps(mode, from, to);
+  const int64_t ends = mode.align_corners && to > 1 ? 1 : 0;
+  const int64_t scale = (kPixel * (from - ends) + (to - ends) / 2) / (to - ends);
+  const int64_t first = mode.half_pixel_centers ? scale / 2 - kPixel / 2 : 0;
+  for (int64_t i = 0; i < to; ++i) {
+    const int64_t position = std::clamp<int64_t>(first + i * scale, 0, (from - 1) * kPixel);
+    taps.positions[2 * i] = position / kPixel;
+    taps.positions[2 * i + 1] = ceil_div(position, kPixel);
+    taps.weights[2 * i + 1] = static_cast<float>(position % kPixel) / kPixel;
+    taps.weights[2 * i] = 1 - taps.weights[2 * i + 1];
+  }
+  return taps;
+}
+
 Builder::Taps nearest_taps(const params::Resize& mode, int64_t from, int64_t to) {
   const float scale = input_per_output(mode, from, to);
   const float centre = mode.half_pixel_centers ? 0.5F : 0;
@@ -56,7 +74,9 @@ Value resize(Call& call, Value image, TapRule rule) {
 
 Results resize_bilinear(Call& call) {
   call.require_same_levels(0);
-  const Value result = resize(call, call.computed_input(0), bilinear_taps);
+  const bool is_int16 = call.input_tensor(0).type == abi::Type::kInt16;
+  const Value result =
+      resize(call, call.computed_input(0), is_int16 ? fixed_point_taps : bilinear_taps);
   if (!call.is_quantized({0})) return result;
   call.mark_exact();
   const auto quantization = quantization_of(call.b, call.output_tensor(), result);
@@ -66,7 +86,7 @@ Results resize_bilinear(Call& call) {
 Results resize_nearest_neighbor(Call& call) {
   Builder& b = call.b;
   const Value image = call.carried_input(0);
-  if (size_of(b.type(image)) > 1) return resize(call, image, nearest_taps);
+  if (size_of(b.type(image)) > 2) return resize(call, image, nearest_taps);
   return b.cast(resize(call, b.cast(image, DType::kF32), nearest_taps), b.type(image));
 }
 

@@ -95,9 +95,9 @@ Results range(Call& call) {
 Operators shape_operators() {
   return {
       {"BROADCAST_ARGS", 1, broadcast_args},
-      {"BROADCAST_TO", 3, broadcast_to},
+      {"BROADCAST_TO", 5, broadcast_to},
       {"EXPAND_DIMS", 1, expand_dims},
-      {"FILL", 4, fill},
+      {"FILL", 5, fill},
       {"RANGE", 2, range},
       {"RANK", 1, rank},
       {"RESHAPE", 1, reshape},
