@@ -30,7 +30,7 @@ const std::map<std::string_view, Operator>& operators() {
       {convolution_operators(), elementwise_operators(), indexing_operators(), matmul_operators(),
        movement_operators(), normalization_operators(), pooling_operators(),
        quantization_operators(), recurrent_operators(), reduction_operators(), resize_operators(),
-       shape_operators()});
+       shape_operators(), signal_operators()});
   return table;
 }
 

@@ -57,6 +57,7 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();
+Operators signal_operators();
 
 // The operators, marked as evaluated at once on known inputs unless they say otherwise.
 Operators folding(Operators family);

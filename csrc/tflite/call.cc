@@ -32,8 +32,9 @@ int Call::tensor_index(int i) const {
 }
 
 Value Call::carried_input(int i) {
-  require_same_levels(i);
   mark_exact();
+  if (part_) return complex_input(i)[*part_];
+  require_same_levels(i);
   return computed_input(i);
 }
 

@@ -28,6 +28,9 @@ class Call {
   Value computed_input(int i) { return translator_.computed(tensor_index(i)); }
   // The same, for an input whose elements reach the outputs as they are. Marks those as exact.
   Value carried_input(int i);
+  // Makes that give one part of a complex input.
+  void carry_part(size_t part) { part_ = part; }
+  ComplexParts complex_input(int i) { return translator_.parts(tensor_index(i)); }
   // Declines unless the outputs are quantized as this input is, which many CPU kernels assume.
   void require_same_levels(int i) const;
   Shape input_shape(int i) { return translator_.shape(tensor_index(i)); }
@@ -73,6 +76,7 @@ class Call {
   Translator& translator_;
   const Operation& node_;
   bool is_exact_ = false;
+  std::optional<size_t> part_;
 };
 
 }  // namespace clpace::tflite

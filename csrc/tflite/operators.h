@@ -38,6 +38,7 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();
+Operators signal_operators();
 Operators state_operators();
 
 const std::map<std::string_view, Operator>& operators();

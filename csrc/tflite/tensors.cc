@@ -71,6 +71,7 @@ bool Levels::is_symmetric() const {
 }
 
 std::optional<Levels> levels_of(const abi::Tensor& tensor) {
+  if (is_complex(tensor)) return std::nullopt;
   const DType type = stored_type(tensor);
   const abi::Quantization& quantization = tensor.quantization;
   if (!is_narrow_integer(type)) return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdlib>
 #include <memory>
 #include <optional>
@@ -14,6 +15,10 @@ Shape shape_of(const abi::Tensor& tensor);
 bool has_shape(const abi::Tensor& tensor, const Shape& shape);
 // How its elements are stored, with 2 and 4 bits widened. Declines the types that the graph lacks.
 DType stored_type(const abi::Tensor& tensor);
+
+inline bool is_complex(const abi::Tensor& tensor) { return tensor.type == abi::Type::kComplex64; }
+// The real and the imaginary parts of such a tensor.
+using ComplexParts = std::array<Value, 2>;
 
 // real = (stored - zero point) * scale, with one pair for the tensor or one per index of an axis.
 struct Levels {

@@ -31,6 +31,7 @@ void Translator::add(const Operation& node) {
   }
   require(!node.outputs.empty(), "it has no output");
   for (const int output : node.outputs) require(output != abi::kAbsentTensor, "it omits an output");
+  if (is_complex(model_.tensor(node.outputs[0]))) return add_complex(node);
 
   std::vector<Value> results = definition.translate(call).values;
   require(results.size() == node.outputs.size(), "it has ", node.outputs.size(),
@@ -53,8 +54,8 @@ Translation Translator::translate(const Subset& subset) && {
   for (const int output : subset.outputs) {
     // Only other partitions read such a result, and they compute it themselves.
     if (model_.is_folded(output) && !model_.is_model_output(output)) continue;
-    const Value value = stored(output);
-    translation_.inferred[output] = builder_.shape(value);
+    const Value value = is_complex(model_.tensor(output)) ? interleaved(output) : stored(output);
+    translation_.inferred[output] = shape(output);
     if (element_count(builder_.shape(value)) == 0) continue;
     builder_.output(value);
     translation_.outputs.push_back(output);
@@ -101,6 +102,7 @@ Value Translator::real(int tensor) {
 
 Shape Translator::shape(int tensor) {
   const Forms& known = forms(tensor);
+  if (known.parts) return builder_.shape(known.parts->front());
   return known.computed ? builder_.shape(*known.computed) : outside_shape(tensor);
 }
 

@@ -5,6 +5,7 @@
 
 #include "graph/builder.h"
 #include "tflite/model.h"
+#include "tflite/tensors.h"
 
 namespace clpace::tflite {
 
@@ -57,6 +58,8 @@ class Translator {
   Value computed(int tensor);
   // The same, but a quantized tensor is the numbers that it stands for.
   Value real(int tensor);
+  // The only form of a complex tensor.
+  ComplexParts parts(int tensor);
   Shape shape(int tensor);
 
   // The computed form of a variable tensor, for the one node that reads and updates it.
@@ -73,9 +76,12 @@ class Translator {
     std::optional<Value> stored;
     std::optional<Value> computed;
     std::optional<Value> real;
+    std::optional<ComplexParts> parts;
   };
 
   Forms& forms(int tensor);
+  void add_complex(const Operation& node);
+  Value interleaved(int tensor);
   Value load(int tensor);
   Shape outside_shape(int tensor);
   Value as_result(Value result, int tensor, bool is_exact);

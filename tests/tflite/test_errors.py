@@ -30,8 +30,10 @@ def test_the_stock_loader_reports_a_bad_option(bad, advice):
     ("name", "attributes", "good", "bad"),
     [
         ("GATHER", options("Gather"), [2, 0], [3, 0]),
+        ("GATHER", options("Gather"), [2, 0], [-1, 0]),
         ("GATHER", options("Gather", axis=1, batchDims=1), [[3], [0], [1]], [[4], [0], [1]]),
         ("GATHER_ND", None, [[0, 3]], [[0, 4]]),
+        ("GATHER_ND", None, [[0, 3]], [[1, -1]]),
     ],
 )
 def test_an_index_out_of_range_fails_only_that_run(name, attributes, good, bad):

@@ -135,8 +135,8 @@ def test_a_partition_may_follow_a_dynamic_tensor():
     assert_all_close(session(feeds), Session(net.serialize())(feeds))
 
 
-def int16_tensors(net):
-    net.op("RELU", [net.input(4, np.int16, Quantization(0.1))])
+def uint32_tensors(net):
+    net.op("RESHAPE", [net.input(4, np.uint32), [2, 2]])
 
 
 def fused_tanh(net):
@@ -155,7 +155,7 @@ def reshape_that_rescales(net):
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
-        (int16_tensors, "int16 tensors are not supported"),
+        (uint32_tensors, "uint32 tensors are not supported"),
         (fused_tanh, "only the ReLU kinds are supported as fused activations"),
         (run_time_axes, "its list of axes is known only at run time"),
         (reshape_that_rescales, "its input and output differ in type or quantization"),

@@ -1,4 +1,4 @@
-// Convolutions, plain and transposed.
+// Convolutions, plain and transposed, and the sum of overlapping blocks that ends the latter.
 #include <algorithm>
 
 #include "ort/operators/layers.h"
@@ -106,6 +106,64 @@ Value conv_transpose(Call& c) {
                             b.rank(c[0]));
 }
 
+// For each position on an axis, the elements that land on it, numbered as [tap, block].
+Builder::Taps landings(const op::Slide& slide, int64_t size, int64_t blocks) {
+  host_elements(element_count({slide.size, blocks}));
+  std::vector<Shape> sources(host_elements(size));
+  for (int64_t i = 0; i < slide.size * blocks; ++i) {
+    const int64_t at = i % blocks * slide.stride + i / blocks * slide.dilation - slide.pad_before;
+    if (at >= 0 && at < size) sources[at].push_back(i);
+  }
+  Builder::Taps taps;
+  for (const Shape& some : sources) taps.count = std::max<int64_t>(taps.count, some.size());
+  host_elements(size * taps.count);
+  for (Shape& some : sources) {
+    taps.weights.insert(taps.weights.end(), some.size(), 1);
+    some.resize(taps.count, 0);
+    taps.positions.insert(taps.positions.end(), some.begin(), some.end());
+    taps.weights.resize(taps.positions.size(), 0);
+  }
+  return taps;
+}
+
+void check_col2im(const Node& node) {
+  const std::optional<Shape>& sizes = node.input(1) ? node.input(1)->shape : std::nullopt;
+  require(sizes && sizes->size() == 1 && sizes->front() >= 1 && sizes->front() <= 3,
+          "only 1-D, 2-D and 3-D images are implemented");
+}
+
+// Adds up overlapping blocks, which can be done one axis at a time.
+Value col2im(Call& c) {
+  Builder& b = c.b;
+  const Shape sizes = c.integers(1);
+  const Shape taps = c.integers(2);
+  const Slides slides = explicit_slides(c.node, taps, sizes.size());
+  const Shape in = b.shape(c[0]);
+  require(in.size() == 3 && element_count(taps) > 0 && element_count(sizes) > 0,
+          "it cannot make ", sizes, " from ", in, " in blocks of ", taps);
+  const int spatial = static_cast<int>(sizes.size());
+  Shape apart = {in[0], in[1] / element_count(taps)};
+  apart.insert(apart.end(), taps.begin(), taps.end());
+  Shape paired = {in[0]};
+  Axes order = {0};
+  for (int i = 0; i < spatial; ++i) {
+    const int64_t room = -overhang(slides[i], sizes[i]);
+    require(room >= 0, "a block is larger than the padded image");
+    apart.push_back(room / slides[i].stride + 1);
+    paired.push_back(taps[i] * apart.back());
+    order.insert(order.end(), {2 + i, 2 + spatial + i});
+  }
+  order.push_back(1);
+  paired.push_back(apart[1]);
+  Value x = b.reshape(b.transpose(b.reshape(c[0], apart), order), paired);
+  for (int i = 0; i < spatial; ++i) {
+    const Builder::Taps sums = landings(slides[i], sizes[i], apart[2 + spatial + i]);
+    x = compose::as_height(b, x, i + 1,
+                           [&](Value image) { return b.resample(image, sums, {1, {0}, {1}}); });
+  }
+  return channels_first(b, x);
+}
+
 }  // namespace
 
 Shape spatial_sizes(const Builder& b, Value x) {
@@ -146,6 +204,7 @@ Value convolve(Call& c, Value x, Value filter, std::optional<Value> bias) {
 Operators convolution_operators() {
   constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 1); };
   return {
+      Operator{"Col2Im", 18, 18, kFloat, col2im}.planning({1, 2}).limited(check_col2im, "1-D to 3-D"),
       Operator{"Conv", 1, 22, kFloat, conv}.limited(kCheckConv, "1-D to 3-D"),
       Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, "1-D to 3-D"),
   };

@@ -83,6 +83,25 @@ Value gather_nd(Call& c) {
   return gather_at(c, coordinates);
 }
 
+Value reverse_sequence(Call& c) {
+  Builder& b = c.b;
+  const int time_axis = b.axis_of(c[0], c.node.integer("time_axis", 0));
+  require(time_axis <= 1 && c.node.integer("batch_axis", 1) == 1 - time_axis,
+          "its axes are not the first two");
+  const Shape sizes = b.shape(c[0]);
+  const Value table = b.broadcast(b.scalar(0, DType::kI64), {sizes[0], sizes[b.axis_of(c[0], 1)]});
+  const Value time = positions_along(b, table, time_axis, DType::kI64);
+  const Value length = compose::along_axis(b, c[1], table, 1 - time_axis);
+  const Value mirrored = c.with(Fn::kSub, c.apply(Fn::kSub, length, time), 1);
+  const Value source = c.select(c.apply(Fn::kLess, time, length), mirrored, time);
+  // A negative length fails the run, as one that is too great does.
+  const Value beyond = b.scalar(sizes[time_axis], DType::kI64);
+  std::vector<Value> coordinates(2, positions_along(b, table, 1 - time_axis, DType::kI32));
+  coordinates[time_axis] =
+      b.broadcast(c.select(c.with(Fn::kLess, length, 0), beyond, source), b.shape(table));
+  return gather_at(c, coordinates);
+}
+
 Value one_hot(Call& c) {
   Builder& b = c.b;
   const Shape depth = c.integers(1);
@@ -114,6 +133,7 @@ Operators indexing_operators() {
       {"GatherElements", 11, 13, kAny, gather_elements},
       {"GatherND", 11, 13, kAny, gather_nd},
       Operator{"OneHot", 9, 28, kAny, one_hot}.planning({1}),
+      {"ReverseSequence", 10, 10, kAny, reverse_sequence},
       Operator{"Slice", 1, 13, kAny, slice}.planning({1, 2, 3, 4}),
       Operator{"Trilu", 14, 14, kAny, trilu}.planning({1}),
   });

@@ -12,6 +12,11 @@ bool pads_to_same(const Node& node);
 // The window that the attributes describe, on an input of these sizes.
 Slides slides_over(const Node& node, const Shape& taps, const Shape& sizes);
 
+// How far a window reaches past the padded input, even at its first position.
+inline int64_t overhang(const op::Slide& slide, int64_t size) {
+  return slide.span() - slide.pad_before - size - slide.pad_after;
+}
+
 // Declines a convolution that is not known to be 1-D, 2-D or 3-D.
 void check_convolution(const Node& node, size_t filter_index);
 Value convolve(Call& c, Value x, Value filter, std::optional<Value> bias);

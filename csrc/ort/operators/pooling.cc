@@ -4,11 +4,6 @@
 namespace clpace::ort {
 namespace {
 
-// How far a window reaches past the padded input, even at its first position.
-int64_t overhang(const op::Slide& slide, int64_t size) {
-  return slide.span() - slide.pad_before - size - slide.pad_after;
-}
-
 // As in ONNX Runtime, a window that overhangs by less than a stride still gives one result.
 Value pool_height(Builder& b, Value image, op::Pool::Kind kind, const op::Slide& slide,
                   bool round_up) {

@@ -55,6 +55,18 @@ Results add_or_subtract(Call& call) {
   return call.saturate(steps, call.params<params::Fused>().activation);
 }
 
+Results multiply(Call& call) {
+  if (!is_complex(call.output_tensor())) return activated<Fn::kMul>(call);
+  Builder& b = call.b;
+  require(call.params<params::Fused>().activation == params::Activation::kNone,
+          "complex numbers have no activation");
+  const ComplexParts x = call.complex_input(0);
+  const ComplexParts y = call.complex_input(1);
+  const auto product = [&](size_t i, size_t k) { return b.apply(Fn::kMul, {x[i], y[k]}); };
+  return std::vector{b.apply(Fn::kSub, {product(0, 0), product(1, 1)}),
+                     b.apply(Fn::kAdd, {product(0, 1), product(1, 0)})};
+}
+
 template <Fn fn>
 Results extremum(Call& call) {
   Builder& b = call.b;
@@ -175,7 +187,7 @@ Operators elementwise_operators() {
       {"LOGISTIC", 3, unary<Fn::kSigmoid>},
       {"MAXIMUM", 4, extremum<Fn::kMax>},
       {"MINIMUM", 4, extremum<Fn::kMin>},
-      {"MUL", 8, activated<Fn::kMul>},
+      {"MUL", 8, multiply},
       {"NEG", 1, unary<Fn::kNeg>},
       {"NOT_EQUAL", 4, comparison<compose::not_equal>},
       {"POW", 1, binary<Fn::kPow>, "no integers"},
