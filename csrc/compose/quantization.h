@@ -36,7 +36,8 @@ struct Term {
   Value steps;
   float factor;
 };
-// The sum of 8-bit steps in whole steps, with the factors rounded to 21 bits as XNNPACK's addition has them.
+// The sum of 8-bit steps in whole steps, with the factors rounded to 21 bits as XNNPACK's addition
+// has them.
 Value fixed_point_sum(Builder& b, const std::array<Term, 2>& terms);
 
 }  // namespace clpace::compose

@@ -43,7 +43,8 @@ double operation_count(const Graph& graph, const Node& node) {
     const Shape& filter = graph[node.operands[1]].shape;
     const double full_share = 1 - static_cast<double>(conv->pointwise_channels) / filter[3];
     const double taps = 1 + full_share * (filter[0] * filter[1] - 1);
-    const int64_t spread = conv->spread[0] * conv->spread[1] * conv->depth.value_or(op::Depth()).spread;
+    const int64_t spread =
+        conv->spread[0] * conv->spread[1] * conv->depth.value_or(op::Depth()).spread;
     return 2 * results * taps * filter[2] / spread;
   }
   if (node.as<op::MatMul>()) return 2 * results * operand.back();

@@ -15,7 +15,8 @@ bool applies(const Product& product) {
     const op::Slide& slide = conv.window[axis];
     return slide.size == 3 && slide.stride == 1 && slide.dilation == 1 && conv.spread[axis] == 1;
   };
-  return plain(0) && plain(1) && !conv.depth && conv.pointwise_channels == 0 && std::isfinite(conv.pad_value);
+  return plain(0) && plain(1) && !conv.depth && conv.pointwise_channels == 0 &&
+         std::isfinite(conv.pad_value);
 }
 
 int64_t block_count(const Product& product) {

@@ -77,8 +77,8 @@ Accessor write_windows(KernelWriter& writer, const Product& product, const op::C
   const bool transposed = conv.spread[0] > 1 || conv.spread[1] > 1;
   writer.constant("TRANSPOSED", transposed);
   for (const auto& [name, axis] : {std::pair{"spacing_down", 0}, {"spacing_across", 1}}) {
-    writer.returns(
-        name, transposed ? writer.arguments().divisor(conv.spread[axis]) : kDivisorOfOne);
+    writer.returns(name,
+                   transposed ? writer.arguments().divisor(conv.spread[axis]) : kDivisorOfOne);
   }
   return writer.load("load_input", product.pixels.viewed(image), form);
 }

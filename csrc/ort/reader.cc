@@ -14,10 +14,10 @@ ValueInfos outputs_of(const OrtNode* node) {
 }
 
 std::optional<DType> type_of(int code) {
-  static const std::map<int, DType> types = {{abi::kF32, DType::kF32},  {abi::kF16, DType::kF16},
-                                             {abi::kI8, DType::kI8},    {abi::kU8, DType::kU8},
-                                             {abi::kI16, DType::kI16}, {abi::kU16, DType::kU16}, {abi::kI32, DType::kI32},  {abi::kI64, DType::kI64},
-                                             {abi::kBool, DType::kBool}};
+  static const std::map<int, DType> types = {
+      {abi::kF32, DType::kF32}, {abi::kF16, DType::kF16}, {abi::kI8, DType::kI8},
+      {abi::kU8, DType::kU8},   {abi::kI16, DType::kI16}, {abi::kU16, DType::kU16},
+      {abi::kI32, DType::kI32}, {abi::kI64, DType::kI64}, {abi::kBool, DType::kBool}};
   return types.count(code) > 0 ? std::optional(types.at(code)) : std::nullopt;
 }
 

@@ -9,7 +9,8 @@ namespace {
 op::Window* window_padded_with(Node& node, float value) {
   if (auto* conv = node.as<op::Conv>()) {
     const bool spread = conv->spread[0] > 1 || conv->spread[1] > 1;
-    if (spread || conv->depth || (is_padded(conv->window) && conv->pad_value != value)) return nullptr;
+    if (spread || conv->depth || (is_padded(conv->window) && conv->pad_value != value))
+      return nullptr;
     conv->pad_value = value;
     return &conv->window;
   }

@@ -78,6 +78,7 @@ std::optional<Levels> levels_of(const abi::Tensor& tensor) {
   if (quantization.kind == abi::Quantization::Kind::kNone) return std::nullopt;
   require(quantization.kind == abi::Quantization::Kind::kAffine,
           "only per-tensor and per-channel quantization are supported");
+  require(type != DType::kU16, "quantized uint16 tensors are not supported");
 
   const abi::AffineQuantization* affine = quantization.affine;
   require(affine != nullptr && affine->scale != nullptr && affine->zero_point != nullptr,

@@ -57,6 +57,22 @@ def test_conv_transpose(image, filters, attributes):
     check_node("ConvTranspose", floats(*image), weights(*filters), bias, **attributes)
 
 
+@pytest.mark.skipif(onnxruntime.__version__.startswith("1.24."), reason="its CPU provider lacks it")
+def test_deformable_conv():
+    offsets, mask = floats(2, 24, 3, 6), floats(2, 12, 3, 6)
+    window = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 2]}
+    net = Net()
+    operands = net.input(floats(2, 8, 7, 6)), weights(6, 4, 3, 2), offsets, floats(6), mask
+    net.add("DeformConv", *operands, group=2, offset_group=2, **window)
+    net.check()
+
+
+def test_col2im_keeps_an_infinity_in_its_place():
+    blocks = floats(2, 18, 12)
+    blocks[0, 0, 0] = np.inf
+    check_node("Col2Im", blocks, [6, 9], [3, 2], strides=[2, 3], pads=[0, 0, 1, 2])
+
+
 @pytest.mark.parametrize(
     ("op", "options"),
     [("MaxPool", {}), ("AveragePool", {}), ("AveragePool", {"count_include_pad": 1})],

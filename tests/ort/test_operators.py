@@ -85,6 +85,12 @@ def test_attributes_of_opset_7(op, attributes):
     check_node(op, floats(3, 1, 4), opset=7, **attributes)
 
 
+@pytest.mark.needs_fp32
+@pytest.mark.parametrize("opset", [7, 19])
+def test_clip_without_a_bound_stops_infinities(opset):
+    check_node("Clip", np.float32([-np.inf, -1, 0.5, np.inf]), opset=opset, tolerance=0)
+
+
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
 @pytest.mark.parametrize("x", [floats(3, 4), integers(3, 4, dtype=np.int32)], ids=["float", "int"])
 def test_pad(x, mode):
@@ -106,6 +112,10 @@ def test_gathers_with_negative_indices():
     check_node(
         "GatherND", floats(2, 4, 4, 3), integers(2, 5, 2, low=-4, high=3), batch_dims=1, fed=2
     )
+
+
+def test_reverse_sequence():
+    check_node("ReverseSequence", floats(5, 3, 2), np.int64([5, 1, 3]), fed=2)
 
 
 @pytest.mark.parametrize(("upper", "offset"), [(0, -1), (1, 2)])
@@ -148,6 +158,17 @@ def test_quantization_rounds_and_clamps(stored, shape, attributes):
     levels = net.add("QuantizeLinear", net.input(halves), scale, zero, **attributes)
     real = net.add("DequantizeLinear", levels, scale, zero, **attributes)
     net.check(levels, real, tolerance=0, optimize=False)
+
+
+@pytest.mark.needs_fp32
+def test_quantization_to_16_bits():
+    net = Net(21)
+    x = net.input(integers(3, 8, low=-80_000, high=80_000).astype(np.float32) / 2)
+    results = []
+    for zero in np.int16(-9), np.uint16(40_000):
+        levels = net.add("QuantizeLinear", x, 1.0, zero)
+        results += [levels, net.add("DequantizeLinear", levels, 0.5, zero)]
+    net.check(*results, tolerance=0, optimize=False)
 
 
 def quantized(*shape, scale=0.02):

@@ -5,7 +5,7 @@ import pytest
 
 import clpace
 import forced_variant
-from ort.harness import Net, check_node, floats, opencl_session
+from ort.harness import Net, floats, opencl_session
 
 
 def as_numbers(x):
@@ -14,11 +14,11 @@ def as_numbers(x):
 
 def assert_transforms(net, expected):
     tolerance, options = forced_variant.adjusted(1e-5, {})
-    (actual,) = opencl_session(net.model(), **options).run(None, net.feeds)
+    session = opencl_session(net.model(), **options)
+    (actual,) = session.run(None, net.feeds)
     assert actual.shape == (*expected.shape, 2 if np.iscomplexobj(expected) else 1)
     assert np.abs(as_numbers(actual) - expected).max() <= tolerance * np.abs(expected).max()
     forced_variant.note()
-    return clpace.reports()[-1]
 
 
 @pytest.mark.parametrize(
@@ -58,5 +58,7 @@ def test_tables_of_a_size_that_is_an_input():
 
 
 def test_a_transform_that_is_too_long_is_declined():
-    with pytest.raises(clpace.Error, match="length 1073741824 of the transform|limit"):
-        check_node("DFT", floats(1, 4, 1), 2**30, opset=17)
+    net = Net()
+    net.add("DFT", net.input(floats(1, 4, 1)), 2**30)
+    with pytest.raises(clpace.Error, match="length 1073741824 of the transform"):
+        clpace.create_session(net.model())

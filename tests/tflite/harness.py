@@ -83,7 +83,16 @@ class Net:
         return Tensor(index, np.dtype(dtype), quantization)
 
     def op(
-        self, name, operands, options=None, *, like=0, dtype=None, quantization=None, count=None
+        self,
+        name,
+        operands,
+        options=None,
+        *,
+        like=0,
+        dtype=None,
+        quantization=None,
+        count=None,
+        version=1,
     ):
         """Adds a node, and returns its result or, with `count`, its results.
 
@@ -97,7 +106,7 @@ class Net:
             for _ in range(count or 1)
         ]
         inputs = [ABSENT if x is None else x.index for x in tensors]
-        version = 2 if name == "BROADCAST_TO" else 1  # it has no version 1
+        version = max(version, 2 if name == "BROADCAST_TO" else 1)  # it has no version 1
         self.writer.operator(name, inputs, [y.index for y in results], options, version)
         self.results += results
         self.names.append(name)

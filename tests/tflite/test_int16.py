@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clpace_models.tflite_writer import Quantization, options
-from tflite.harness import IS_LITERT, RELU, SAME, Net, check
+from tflite.harness import IS_LITERT, RELU, SAME, Delegated, Net, check
 
 STEPS = Quantization(2e-4)
 UNIT = Quantization(2**-15)
@@ -67,4 +67,13 @@ def test_plain_integers():
     net.op("GATHER", [x, net.feed(np.int16([2, 0]))], options("Gather"))
     if IS_LITERT:
         net.op("MUL", [x, y], options("Mul"))
+        net.op("ADD", [x, y], options("Add", fusedActivationFunction=RELU))
     check(net)
+
+
+def test_a_negation_that_the_cpu_would_not_rescale_is_declined():
+    net = Net()
+    net.op("NEG", [full_range(net, 4)], quantization=UNIT)
+    assert Delegated(net.serialize()).left() == [
+        ("NEG", "its input and output differ in type or quantization")
+    ]

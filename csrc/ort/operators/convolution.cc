@@ -1,4 +1,4 @@
-// Convolutions, plain and transposed, and the sum of overlapping blocks that ends the latter.
+// Convolutions: plain, transposed and deformable. Col2Im is the last step of a transposed one.
 #include <algorithm>
 
 #include "ort/operators/layers.h"
@@ -106,7 +106,97 @@ Value conv_transpose(Call& c) {
                             b.rank(c[0]));
 }
 
-// For each position on an axis, the elements that land on it, numbered as [tap, block].
+// Along one axis, the two pixels beside each position, on a new first axis, and their shares in it.
+// One outside the image has no share.
+struct Neighbours {
+  Neighbours(Call& c, Value position, int64_t size) {
+    Builder& b = c.b;
+    position = compose::insert_axis(b, position, 0);
+    Shape pair(b.rank(position), 1);
+    pair[0] = 2;
+    const Value steps = b.constant(Constant::of(pair, std::vector<float>{0, 1}));
+    const Value pixel = c.apply(Fn::kAdd, c.apply(Fn::kFloor, position), steps);
+    const Value nearest = compose::clip(b, pixel, 0, static_cast<double>(size - 1));
+    const Value distance = c.apply(Fn::kAbs, c.apply(Fn::kSub, position, pixel));
+    index = b.cast(nearest, DType::kI32);
+    share = c.select(c.apply(Fn::kEqual, nearest, pixel),
+                     c.apply(Fn::kSub, b.scalar(1.0F), distance), b.scalar(0.0F));
+  }
+
+  Value index;
+  Value share;
+};
+
+// Where the taps lie along one axis before they are moved, as [outputs, taps].
+Value tap_positions(Builder& b, const op::Slide& slide, int64_t outputs) {
+  const View places{{outputs, slide.size}, {slide.stride, slide.dilation}, -slide.pad_before};
+  host_elements(element_count(places.shape));
+  return b.constant(Constant::of(places.shape, places.offsets(), DType::kF32));
+}
+
+void check_deformable(const Node& node) {
+  const std::optional<Shape>& image = node.input(0)->shape;
+  require(image && image->size() == 4, "only 2-D deformable convolutions are implemented");
+}
+
+// Each output pixel's taps are sampled into an image of their own, which the filter then covers.
+Value deformable_conv(Call& c) {
+  Builder& b = c.b;
+  const Shape in = b.shape(c[0]);
+  const Shape taps = spatial_sizes(b, c[1]);
+  const Shape out = spatial_sizes(b, c[2]);
+  const Slides slides = explicit_slides(c.node, taps, 2);
+  const int64_t groups = c.node.integer("offset_group", 1);
+  require(in.size() == 4 && out.size() == 2 && groups > 0, "its operands do not fit each other");
+  for (size_t i = 0; i < 2; ++i) {
+    require(out[i] == -overhang(slides[i], in[2 + i]) / slides[i].stride + 1, "the offsets ",
+            b.shape(c[2]), " do not fit the output");
+  }
+  // To [images, output pixels, taps, groups].
+  const auto by_pixel = [&](Value x) {
+    const Shape sizes = {in[0], groups, element_count(taps), element_count(out)};
+    return b.transpose(b.reshape(x, sizes), {0, 3, 2, 1});
+  };
+  const Value offsets = b.reshape(c[2], {in[0], groups, taps[0], taps[1], 2, out[0], out[1]});
+  const auto neighbours = [&](int axis) {
+    Shape own = {1, 1, 1, 1, 1};
+    own[axis] = taps[axis];
+    own[3 + axis] = out[axis];
+    const Value places = b.transpose(tap_positions(b, slides[axis], out[axis]), {1, 0});
+    const Value moves = compose::slice_axis(b, offsets, 4, axis, 1);
+    return Neighbours(c, by_pixel(c.apply(Fn::kAdd, moves, b.reshape(places, own))), in[2 + axis]);
+  };
+  const Neighbours down = neighbours(0);
+  const Neighbours across = neighbours(1);
+
+  const auto then = [&](Value major, int64_t size, Value minor) {
+    return c.apply(Fn::kAdd, c.with(Fn::kMul, major, static_cast<double>(size)), minor);
+  };
+  const Value image = compose::positions_along(b, down.index, 1, DType::kI32);
+  const Value line = compose::insert_axis(b, then(image, in[2], down.index), 1);
+  const Value rows = then(then(line, in[3], across.index), groups,
+                          compose::positions_along(b, down.index, -1, DType::kI32));
+  Value shares = c.apply(Fn::kMul, compose::insert_axis(b, down.share, 1), across.share);
+  if (c.has(4)) shares = c.apply(Fn::kMul, shares, by_pixel(c[4]));
+
+  const Value data = b.reshape(channels_last(b, c[0]), {-1, in[1] / groups});
+  const std::vector<Value> corner_rows = compose::unstack(b, b.reshape(rows, {4, -1}), 0, 4);
+  const std::vector<Value> corner_shares = compose::unstack(b, b.reshape(shares, {4, -1, 1}), 0, 4);
+  const auto corner = [&](size_t i) {
+    return c.apply(Fn::kMul, b.gather(data, corner_rows[i], 0), corner_shares[i]);
+  };
+  Value samples = corner(0);
+  for (size_t i = 1; i < 4; ++i) samples = c.apply(Fn::kAdd, samples, corner(i));
+
+  const Value windows = b.reshape(samples, {-1, taps[0], taps[1], in[1]});
+  const Value sums = compose::convolve(b, windows, b.transpose(c[1], taps_first(4, 2)), Slides(2),
+                                       c.node.integer("group", 1));
+  const Shape result = {in[0], out[0], out[1], b.shape(c[1])[0]};
+  return channels_first(b, b.reshape(c.with_optional(Fn::kAdd, sums, 3), result));
+}
+
+// For each position on an axis, the elements that land on it, numbered as [tap, block]. Short lists
+// are filled with the element after the last, which must be zero.
 Builder::Taps landings(const op::Slide& slide, int64_t size, int64_t blocks) {
   host_elements(element_count({slide.size, blocks}));
   std::vector<Shape> sources(host_elements(size));
@@ -116,12 +206,10 @@ Builder::Taps landings(const op::Slide& slide, int64_t size, int64_t blocks) {
   }
   Builder::Taps taps;
   for (const Shape& some : sources) taps.count = std::max<int64_t>(taps.count, some.size());
-  host_elements(size * taps.count);
+  taps.weights.assign(host_elements(size * taps.count), 1);
   for (Shape& some : sources) {
-    taps.weights.insert(taps.weights.end(), some.size(), 1);
-    some.resize(taps.count, 0);
+    some.resize(taps.count, slide.size * blocks);
     taps.positions.insert(taps.positions.end(), some.begin(), some.end());
-    taps.weights.resize(taps.positions.size(), 0);
   }
   return taps;
 }
@@ -139,8 +227,8 @@ Value col2im(Call& c) {
   const Shape taps = c.integers(2);
   const Slides slides = explicit_slides(c.node, taps, sizes.size());
   const Shape in = b.shape(c[0]);
-  require(in.size() == 3 && element_count(taps) > 0 && element_count(sizes) > 0,
-          "it cannot make ", sizes, " from ", in, " in blocks of ", taps);
+  require(in.size() == 3 && element_count(taps) > 0 && element_count(sizes) > 0, "it cannot make ",
+          sizes, " from ", in, " in blocks of ", taps);
   const int spatial = static_cast<int>(sizes.size());
   Shape apart = {in[0], in[1] / element_count(taps)};
   apart.insert(apart.end(), taps.begin(), taps.end());
@@ -158,8 +246,9 @@ Value col2im(Call& c) {
   Value x = b.reshape(b.transpose(b.reshape(c[0], apart), order), paired);
   for (int i = 0; i < spatial; ++i) {
     const Builder::Taps sums = landings(slides[i], sizes[i], apart[2 + spatial + i]);
-    x = compose::as_height(b, x, i + 1,
-                           [&](Value image) { return b.resample(image, sums, {1, {0}, {1}}); });
+    x = compose::as_height(b, x, i + 1, [&](Value image) {
+      return b.resample(b.pad(image, Shape(4, 0), {0, 1, 0, 0}), sums, {1, {0}, {1}});
+    });
   }
   return channels_first(b, x);
 }
@@ -187,7 +276,8 @@ void check_convolution(const Node& node, size_t filter_index) {
   for (const Tensor* tensor : {node.input(0), node.input(filter_index)}) {
     if (tensor && tensor->shape) spatial_rank = tensor->shape->size() - 2;
   }
-  require(spatial_rank >= 1 && spatial_rank <= 3, "only 1-D, 2-D and 3-D convolutions are implemented");
+  require(spatial_rank >= 1 && spatial_rank <= 3,
+          "only 1-D, 2-D and 3-D convolutions are implemented");
 }
 
 Value convolve(Call& c, Value x, Value filter, std::optional<Value> bias) {
@@ -203,10 +293,12 @@ Value convolve(Call& c, Value x, Value filter, std::optional<Value> bias) {
 
 Operators convolution_operators() {
   constexpr Operator::Check kCheckConv = [](const Node& node) { check_convolution(node, 1); };
+  constexpr std::string_view kRanks = "1-D to 3-D";
   return {
-      Operator{"Col2Im", 18, 18, kFloat, col2im}.planning({1, 2}).limited(check_col2im, "1-D to 3-D"),
-      Operator{"Conv", 1, 22, kFloat, conv}.limited(kCheckConv, "1-D to 3-D"),
-      Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, "1-D to 3-D"),
+      Operator{"Col2Im", 18, 18, kFloat, col2im}.planning({1, 2}).limited(check_col2im, kRanks),
+      Operator{"Conv", 1, 22, kFloat, conv}.limited(kCheckConv, kRanks),
+      Operator{"ConvTranspose", 1, 22, kFloat, conv_transpose}.limited(kCheckConv, kRanks),
+      Operator{"DeformConv", 19, 22, kFloat, deformable_conv}.limited(check_deformable, "2-D"),
   };
 }
 

@@ -133,7 +133,7 @@ Operators indexing_operators() {
       {"GatherElements", 11, 13, kAny, gather_elements},
       {"GatherND", 11, 13, kAny, gather_nd},
       Operator{"OneHot", 9, 28, kAny, one_hot}.planning({1}),
-      {"ReverseSequence", 10, 10, kAny, reverse_sequence},
+      {"ReverseSequence", 10, 28, kAny, reverse_sequence},
       Operator{"Slice", 1, 13, kAny, slice}.planning({1, 2, 3, 4}),
       Operator{"Trilu", 14, 14, kAny, trilu}.planning({1}),
   });

@@ -23,21 +23,24 @@ Value real_signal(Builder& b, Value spectra, int64_t length) {
   const int64_t bins = std::clamp<int64_t>(compose::one_sided_bins(length), 0, given);
   std::vector<float> counts(host_elements(bins));
   for (int64_t bin = 0; bin < bins; ++bin) counts[bin] = bin == 0 || 2 * bin == length ? 1 : 2;
-  const Value signal = compose::fourier(b, compose::slice_axis(b, spectra, -1, 0, bins),
-                                        {length, length, true, b.constant(Constant::of({bins}, counts))});
+  const Value signal =
+      compose::fourier(b, compose::slice_axis(b, spectra, -1, 0, bins),
+                       {length, length, true, b.constant(Constant::of({bins}, counts))});
   return compose::slice_axis(b, signal, -2, 0, 1);
 }
 
 void check_dft(const Node& node) {
   const std::optional<Shape>& shape = node.input(0)->shape;
-  require(!shape || shape->size() >= 3, "ONNX and ONNX Runtime read an input of rank 2 differently");
+  require(!shape || shape->size() >= 3,
+          "ONNX and ONNX Runtime read an input of rank 2 differently");
 }
 
 Value dft(Call& c) {
   Builder& b = c.b;
   const int rank = b.rank(c[0]);
   const int axis = c.node.version < 20 ? c.axis(1) : b.axis_of(c[0], c.has(2) ? c.integer(2) : -2);
-  require(rank >= 3 && axis < rank - 1, "the shape ", b.shape(c[0]), " has no signal on axis ", axis);
+  require(rank >= 3 && axis < rank - 1, "the shape ", b.shape(c[0]), " has no signal on axis ",
+          axis);
   const Axes order = samples_last(rank, axis);
   const Value x = b.transpose(c[0], order);
   const bool inverse = c.node.flag("inverse");
@@ -65,15 +68,15 @@ Value stft(Call& c) {
 
 // The sum of terms[k] * cos(k * angle), where the angle makes one turn along the window.
 Value cosine_window(Call& c, const std::array<double, 3>& terms) {
-    const int64_t size = c.integer(0);
-    std::vector<float> window(host_elements(size));
-    const auto period = static_cast<double>(c.node.flag("periodic", true) ? size : size - 1);
-    for (int64_t i = 0; i < size; ++i) {
-      const double angle = 2 * M_PI / period * static_cast<double>(i);
-      window[i] =
-          static_cast<float>(terms[0] + terms[1] * std::cos(angle) + terms[2] * std::cos(2 * angle));
-    }
-    return c.b.constant(Constant::of({size}, window));
+  const int64_t size = c.integer(0);
+  std::vector<float> window(host_elements(size));
+  const auto period = static_cast<double>(c.node.flag("periodic", true) ? size : size - 1);
+  for (int64_t i = 0; i < size; ++i) {
+    const double angle = 2 * M_PI / period * static_cast<double>(i);
+    window[i] =
+        static_cast<float>(terms[0] + terms[1] * std::cos(angle) + terms[2] * std::cos(2 * angle));
+  }
+  return c.b.constant(Constant::of({size}, window));
 }
 
 Value hann_window(Call& c) { return cosine_window(c, {0.5, -0.5, 0}); }
@@ -132,7 +135,8 @@ void check_table(const Node& node) {
 }
 
 // An operator that makes a constant from these inputs.
-Operator table(std::string_view name, int last_version, Operator::Translate make, std::vector<size_t> inputs = {0}) {
+Operator table(std::string_view name, int last_version, Operator::Translate make,
+               std::vector<size_t> inputs = {0}) {
   return Operator{name, 17, last_version, kAny, std::move(make)}
       .planning(std::move(inputs))
       .folding(Folds::kOnKnownInputs)

@@ -6,11 +6,10 @@ namespace {
 
 bool is_int16(const abi::Tensor& tensor) { return tensor.type == abi::Type::kInt16; }
 
-// An int16 that is not quantized is computed on in 32 bits, and wraps as it is stored.
-Value operand(Call& call, int i) {
-  const Value x = call.input(i);
-  return call.b.type(x) == DType::kI16 ? call.b.cast(x, DType::kI32) : x;
-}
+// An int16 that is not quantized is computed on in 32 bits, and each result wraps.
+Value widened(Builder& b, Value x) { return b.type(x) == DType::kI16 ? b.cast(x, DType::kI32) : x; }
+
+Value operand(Call& call, int i) { return widened(call.b, call.input(i)); }
 
 Value narrowed(Call& call, Value result) {
   const bool wraps = call.b.type(result) == DType::kI32 && is_int16(call.output_tensor());
@@ -40,8 +39,9 @@ Results binary(Call& call) {
 
 template <Fn fn>
 Results activated(Call& call) {
-  const Value result = call.b.apply(fn, {operand(call, 0), operand(call, 1)});
-  return narrowed(call, call.activate(result, call.params<params::Fused>().activation));
+  const Value result = narrowed(call, call.b.apply(fn, {operand(call, 0), operand(call, 1)}));
+  const params::Activation activation = call.params<params::Fused>().activation;
+  return narrowed(call, call.activate(widened(call.b, result), activation));
 }
 
 template <Fn fn>
@@ -53,6 +53,15 @@ Results add_or_subtract(Call& call) {
   const Value steps =
       compose::fixed_point_sum(call.b, {term(0, 1), term(1, fn == Fn::kSub ? -1 : 1)});
   return call.saturate(steps, call.params<params::Fused>().activation);
+}
+
+// The CPU kernel negates the stored numbers, whatever their quantization.
+Results negate(Call& call) {
+  if (const auto levels = levels_of(call.input_tensor(0))) {
+    call.require_same_levels(0);
+    require(levels->is_symmetric(), "its input has a zero point");
+  }
+  return unary<Fn::kNeg>(call);
 }
 
 Results multiply(Call& call) {
@@ -188,7 +197,7 @@ Operators elementwise_operators() {
       {"MAXIMUM", 4, extremum<Fn::kMax>},
       {"MINIMUM", 4, extremum<Fn::kMin>},
       {"MUL", 8, multiply},
-      {"NEG", 1, unary<Fn::kNeg>},
+      {"NEG", 1, negate},
       {"NOT_EQUAL", 4, comparison<compose::not_equal>},
       {"POW", 1, binary<Fn::kPow>, "no integers"},
       {"PRELU", 1, binary<compose::prelu>},

@@ -16,7 +16,8 @@ constexpr float kWeightStep = 0x1p-12F;
 // QUANTIZE and DEQUANTIZE: reading the input and storing the result do all the work.
 Results convert(Call& call) {
   const Value x = call.input(0);
-  require(call.b.type(x) == DType::kF32, "its input is neither float nor quantized to 8 or 16 bits");
+  require(call.b.type(x) == DType::kF32,
+          "its input is neither float nor quantized to 8 or 16 bits");
   return x;
 }
 
