@@ -72,7 +72,8 @@ Values lstm_step(const Step& step, const Lstm& lstm, const Values& inputs, Value
   };
   std::optional<Value> admitted;
   if (lstm.input) admitted = open(*lstm.input, cell);
-  const Value kept = lstm.forget ? open(*lstm.forget, cell) : one_minus(b, admitted.value());
+  if (!admitted && !lstm.forget) fail("an LSTM needs an input gate or a forget gate");
+  const Value kept = lstm.forget ? open(*lstm.forget, cell) : one_minus(b, *admitted);
   const Value news =
       times(b, admitted ? *admitted : one_minus(b, kept), open(lstm.candidate, cell));
   const Value next = activate(b, lstm.clip_cell, add(b, news, times(b, kept, cell)));
