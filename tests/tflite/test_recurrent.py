@@ -62,6 +62,31 @@ def rnn_weights(net, batch, size):
     return [make(size, FEATURES), make(size, size), make(size), net.variable((batch, size))]
 
 
+def add_integer_lstm(net, x, batch, size, *, clip=0.0, **kind):
+    weights = lstm_weights(
+        integers(net, np.int8, 0.004),
+        integers(net, np.int16, 3e-5, 30_000),
+        size,
+        bias=integers(net, np.int32, 1e-4, 9000),
+        **kind,
+    )
+    levels = Quantization(0.011 if "hidden" in kind else 0.007, -9)
+    states = [
+        net.variable((batch, kind.get("hidden", size)), np.int8, levels),
+        net.variable((batch, size), np.int16, Quantization(2.0**-12)),
+    ]
+    table = options(
+        "UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=clip, projClip=clip
+    )
+    operands = [x, *weights, *states, *[None] * 4]
+    y = net.op("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, table, quantization=levels)
+    inner = [*[Quantization(2.0**-12)] * 4, Quantization(0.007, -9)]
+    net.writer.operators[-1].intermediates = [
+        net.writer.tensor((0,), np.int8, None, quantization) for quantization in inner
+    ]
+    return y
+
+
 def time_loops(session):
     return [kernel["name"] for kernel in session.reports()[0]["kernels"]].count("recurrence")
 
@@ -132,6 +157,34 @@ def test_int8_weights_act_as_the_floats_that_they_stand_for():
     assert_all_close(results, Session(plain.serialize())(plain.feeds), 4e-3)
     # The CPU also rounds the inputs and the hidden state to 8 bits.
     assert_all_close(results, Session(hybrid.serialize())(hybrid.feeds), 3e-2)
+
+
+def test_int8_lstms_are_exact():
+    net = Net()
+    x = net.input((2, 9, FEATURES), np.int8, Quantization(0.02, 5))
+    add_integer_lstm(net, x, 2, 18)
+    add_integer_lstm(net, x, 2, 18, clip=0.9, coupled=True, peepholes=True, hidden=18)
+    session, cpu = Delegated(net.serialize()), Session(net.serialize())
+    session.assert_whole()
+    assert time_loops(session) == 2
+    states = [index for index, tensor in enumerate(net.writer.tensors) if tensor.isVariable]
+    for _ in range(CALLS):
+        assert_all_close(session(net.feeds), cpu(net.feeds))
+        assert_all_close(*(map(each.interpreter.get_tensor, states) for each in (session, cpu)))
+
+
+def test_int8_svdf():
+    net = Net()
+    operands = [
+        net.input((2, FEATURES), np.int8, Quantization(0.02, 5)),
+        integers(net, np.int8, 0.004)(16, FEATURES),
+        integers(net, np.int16, 2e-4, 3000)(16, 3),
+        integers(net, np.int32, 4e-8, 10**7)(8),
+        net.variable((2, 48), np.int16, Quantization(2e-4)),
+    ]
+    table = options("SVDF", rank=2, fusedActivationFunction=RELU)
+    net.op("SVDF", operands, table, quantization=Quantization(0.03, -20))
+    check(net, calls=CALLS + 1)
 
 
 def test_an_lstm_without_an_activation_is_declined():
