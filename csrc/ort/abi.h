@@ -19,6 +19,7 @@ struct OrtMemoryInfo;
 struct OrtNode;
 struct OrtNodeComputeContext;
 struct OrtOpAttr;
+struct OrtRunOptions;
 struct OrtSessionOptions;
 struct OrtStatus;
 struct OrtTensorTypeAndShapeInfo;
@@ -66,7 +67,9 @@ struct Provider {
                         OrtNode**) = nullptr;
   void (*ReleaseNodeComputeInfos)(Provider*, ComputeInfo**, size_t) = nullptr;
   OrtStatus* (*GetPreferredDataLayout)(Provider*, int*) = nullptr;
-  void* unused[48] = {};
+  void* unused_before_run[2] = {};
+  OrtStatus* (*OnRunStart)(Provider*, const OrtRunOptions*) = nullptr;
+  void* unused[45] = {};
 };
 
 struct Factory {

@@ -23,6 +23,9 @@ Provider::Provider(const Options& options, bool cpu_fallback)
     *layout = abi::kChannelsFirst;
     return nullptr;
   };
+  OnRunStart = [](abi::Provider* self, const OrtRunOptions*) {
+    return guarded([&] { static_cast<Provider*>(self)->warn_if_idle(); });
+  };
 }
 
 void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
@@ -74,6 +77,13 @@ void Provider::compile(const OrtGraph** graphs, const OrtNode** fused, size_t co
   for (size_t i = 0; i < count; ++i) results[i] = nodes[i].release();
   partitions_ += count;
   nothing_taken_.reset();
+}
+
+// The session lists the provider all the same. Only a run shows that no more graphs will come.
+void Provider::warn_if_idle() {
+  if (partitions_ > 0 || has_warned_.exchange(true)) return;
+  backend_->log()(LogLevel::kWarning, "no node was taken, so the whole model runs on the CPU. ",
+                  "`clpace run MODEL` gives the reasons");
 }
 
 }  // namespace clpace::ort

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "ort/fused_node.h"
 
 namespace clpace::ort {
@@ -17,6 +19,7 @@ class Provider : public abi::Provider {
   void plan_early(const Subgraph& subgraph);
   void compile(const OrtGraph** graphs, const OrtNode** fused, size_t count,
                abi::ComputeInfo** results);
+  void warn_if_idle();
 
   std::shared_ptr<Backend> backend_;
   bool cpu_fallback_;
@@ -26,6 +29,7 @@ class Provider : public abi::Provider {
   EarlyPlans early_plans_;
   // Reports the reasons while nothing has been taken.
   std::optional<Partition> nothing_taken_;
+  std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace clpace::ort

@@ -2,7 +2,7 @@
 
 from clpace.delegate import load_delegate
 from clpace.library import Error, announce_cpu_driver, devices, get_library_path, reports
-from clpace.session import create_session, get_ep_name, get_ep_names
+from clpace.session import create_session, get_ep_name, get_ep_names, register
 
 __all__ = [
     "Error",
@@ -12,6 +12,7 @@ __all__ = [
     "get_ep_names",
     "get_library_path",
     "load_delegate",
+    "register",
     "reports",
 ]
 

@@ -1,6 +1,8 @@
 """The execution provider for ONNX Runtime."""
 
+import logging
 import os
+import re
 import threading
 from collections import Counter
 from collections.abc import Mapping
@@ -21,6 +23,23 @@ def get_ep_name() -> str:
 def get_ep_names() -> list[str]:
     """The names of all providers in the library."""
     return [get_ep_name()]
+
+
+def register() -> bool:
+    """Makes `get_ep_name()` a name that `onnxruntime.InferenceSession` takes in its `providers`.
+
+    Returns False, and logs the reason, on a machine that has no OpenCL device.
+    Raises Error if ONNX Runtime is so old that it would ignore the name, and use the CPU.
+    """
+    runtime = _import_runtime("clpace.register()", oldest=(1, 25, 1))
+    try:
+        _core.devices()
+    except Error as error:
+        logging.getLogger("clpace").warning("clpace is not registered: %s", error)
+        return False
+    with _creation_lock:
+        _default_device(runtime)
+    return True
 
 
 def create_session(
@@ -48,7 +67,7 @@ def open_session(
     model: str | bytes | os.PathLike[str], sess_options: Any, options: Mapping[str, object]
 ) -> tuple[Any, list[int]]:
     """A session and the ids of its reports, even if clpace took no node."""
-    runtime = _import_runtime()
+    runtime = _import_runtime("clpace", oldest=(1, 24))
     provider_options = checked_options(options)
     if sess_options is None:
         sess_options = runtime.SessionOptions()
@@ -62,14 +81,16 @@ def open_session(
         return session, sorted(set(_core.partition_ids()) - earlier)
 
 
-def _import_runtime() -> Any:
+def _import_runtime(user: str, oldest: tuple[int, ...]) -> Any:
     try:
         import onnxruntime
     except ImportError:
         raise Error("ONNX Runtime is not installed. Run: pip install onnxruntime") from None
     version = onnxruntime.__version__
-    if tuple(int(part) for part in version.split(".")[:2]) < (1, 24):
-        raise Error(f"clpace needs ONNX Runtime 1.24 or later, not {version}")
+    release = re.split(r"[^0-9.]", version)[0].rstrip(".")
+    if tuple(map(int, release.split("."))) < oldest:
+        needed = ".".join(map(str, oldest))
+        raise Error(f"{user} needs ONNX Runtime {needed} or later, not {version}")
     return onnxruntime
 
 

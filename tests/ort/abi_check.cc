@@ -77,6 +77,7 @@ CHECK_FIELD(OrtEp, GetCapability);
 CHECK_FIELD(OrtEp, Compile);
 CHECK_FIELD(OrtEp, ReleaseNodeComputeInfos);
 CHECK_FIELD(OrtEp, GetPreferredDataLayout);
+CHECK_FIELD(OrtEp, OnRunStart);
 CHECK_FIELD(OrtEpFactory, ort_version_supported);
 CHECK_FIELD(OrtEpFactory, GetName);
 CHECK_FIELD(OrtEpFactory, GetVendor);
