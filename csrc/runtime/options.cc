@@ -4,6 +4,7 @@
 
 #include "base/cache_folder.h"
 #include "base/error.h"
+#include "runtime/google_options.h"
 
 namespace clpace {
 namespace {
@@ -46,7 +47,7 @@ Options Options::parse(const Entries& entries) {
   options.compiler.forced = split(environment("CLPACE_FORCE_VARIANT").value_or(""), ',');
   options.compiler.storage =
       parse_storage("CLPACE_STORAGE", environment("CLPACE_STORAGE").value_or("auto"));
-  for (const auto& [key, value] : entries) {
+  for (const auto& [key, value] : without_google_names(entries)) {
     if (key == "device") {
       options.device = value;
     } else if (key == "precision") {
@@ -70,7 +71,8 @@ Options Options::parse(const Entries& entries) {
       options.hints.priority = one_of<cl::Hints::Level>({"high", "normal", "low"}, key, value);
     } else {
       fail("unknown option \"", key, "\". Valid options: device, precision, flush, cache_dir, ",
-           "max_delegated_partitions, log_level, storage, performance_hint, priority_hint");
+           "max_delegated_partitions, log_level, storage, performance_hint, priority_hint; ",
+           "and those of Google's GPU delegate: ", kGoogleOptionNames);
     }
   }
   options.cache_dir = parse_folder(options.cache_dir);

@@ -9,6 +9,8 @@ from typing import Any
 
 from clpace import _core
 
+_FOLDER_OPTIONS = ("cache_dir", "serialization_dir")
+
 
 class Error(RuntimeError):
     """clpace could not do what was asked. The message says why."""
@@ -28,7 +30,7 @@ def checked_options(options: Mapping[str, object]) -> dict[str, str]:
     Raises ValueError for a wrong option or a missing device, and Error without OpenCL.
     """
     text = {
-        key: _folder_text(value) if key == "cache_dir" else str(value)
+        key: _folder_text(value) if key in _FOLDER_OPTIONS else str(value)
         for key, value in options.items()
         if value is not None
     }
