@@ -50,5 +50,6 @@ def _nudged(array: Array) -> Array:
     """Changes last bits, so that every later rounding falls anew. Whole numbers may be indices."""
     if array.dtype != np.float32:
         return array
-    towards = np.random.default_rng(0).choice(np.float32([-np.inf, np.inf]), array.shape)
+    ends = np.array([-np.inf, np.inf], np.float32)
+    towards = np.random.default_rng(0).choice(ends, array.shape)
     return np.where(array == np.round(array), array, np.nextafter(array, towards))

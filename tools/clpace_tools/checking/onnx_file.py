@@ -32,7 +32,7 @@ def with_exact_sigmoids(model: Model) -> bytes | None:
         copies = onnx.GraphProto(node=nodes)
         del graph.node[:]
         graph.node.extend(copies.node)
-    return proto.SerializeToString()
+    return bytes(proto.SerializeToString())
 
 
 def _without_sigmoid(node: onnx.NodeProto) -> list[onnx.NodeProto]:
@@ -58,7 +58,7 @@ def outline(model: Model) -> Outline:
     def with_outputs(tensors: Sequence[Tensor]) -> bytes:
         del graph.output[len(outputs) :]
         graph.output.extend(onnx.ValueInfoProto(name=str(name)) for name in tensors)
-        return proto.SerializeToString()
+        return bytes(proto.SerializeToString())
 
     return Outline(list(map(_node, graph.node)), inputs, outputs, with_outputs)
 
