@@ -14,6 +14,7 @@ from clpace_tools.workload import Workload
 
 # A model that takes the CPU longer than this and still loses has another problem than its size.
 _SMALL_US = 1000
+_SURELY_LARGE_US = 10 * _SMALL_US
 _SAMPLING_US = 50_000
 _LEAST_RUNS, _MOST_RUNS = 5, 100
 _SETTLING_SECONDS = 0.2
@@ -52,7 +53,7 @@ def gain_of(workload: Workload, options: Options, ours: Timing) -> Gain:
 
 def gain_if_small(workload: Workload, options: Options, runner: ClpaceRunner) -> Gain | None:
     """Takes a fraction of a second, and leaves larger models to `clpace bench`."""
-    cpu = _time_on_cpu(workload, unless_above_us=10 * _SMALL_US)
+    cpu = _time_on_cpu(workload, unless_above_us=_SURELY_LARGE_US)
     if cpu.median_us >= _SMALL_US:
         return None
     timing.settle(runner.infer, runner.is_settled, _SETTLING_SECONDS)
@@ -60,7 +61,15 @@ def gain_if_small(workload: Workload, options: Options, runner: ClpaceRunner) ->
 
 
 def _time_on_cpu(workload: Workload, unless_above_us: float = np.inf) -> Timing:
-    return _time(open_on_cpu(workload.model).bind(workload.inputs), unless_above_us)
+    """A small model may be faster on one thread than on all."""
+
+    def time_with(threads: int | None) -> Timing:
+        return _time(open_on_cpu(workload.model, threads).bind(workload.inputs), unless_above_us)
+
+    on_all = time_with(None)
+    if on_all.median_us > _SURELY_LARGE_US:
+        return on_all
+    return min(on_all, time_with(1), key=lambda each: each.median_us)
 
 
 def _time(infer: Infer, unless_above_us: float = np.inf) -> Timing:

@@ -45,6 +45,7 @@ class TfliteRuntime:
         delegates: Sequence[Any] = (),
         xnnpack: bool = True,
         reference: bool = False,
+        threads: int | None = None,
     ) -> None:
         kernels = "AUTO" if xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
         is_legacy = not util.find_spec("ai_edge_litert") and util.find_spec("tflite_runtime")
@@ -53,7 +54,7 @@ class TfliteRuntime:
         self._interpreter = module.Interpreter(
             **{"model_path" if isinstance(source, str) else "model_content": source},
             experimental_delegates=list(delegates),
-            num_threads=usable_cores(),
+            num_threads=threads or usable_cores(),
             experimental_op_resolver_type=module.OpResolverType[
                 "BUILTIN_REF" if reference else kernels
             ],
@@ -102,10 +103,11 @@ class OnnxRuntime:
         self._session = session
 
     @classmethod
-    def on_cpu(cls, model: Model, optimize: bool = True) -> "OnnxRuntime":
+    def on_cpu(cls, model: Model, optimize: bool = True, threads: int | None = None) -> "OnnxRuntime":
         import onnxruntime
 
         settings = _quiet_settings()
+        settings.intra_op_num_threads = threads or 0  # which is one for each core
         if not optimize:
             settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         return cls(onnxruntime.InferenceSession(model.source(), settings, ["CPUExecutionProvider"]))
@@ -130,8 +132,10 @@ class OnnxRuntime:
 Runtime = TfliteRuntime | OnnxRuntime
 
 
-def open_on_cpu(model: Model) -> Runtime:
-    return TfliteRuntime(model) if model.format == "tflite" else OnnxRuntime.on_cpu(model)
+def open_on_cpu(model: Model, threads: int | None = None) -> Runtime:
+    if model.format == "tflite":
+        return TfliteRuntime(model, threads=threads)
+    return OnnxRuntime.on_cpu(model, threads=threads)
 
 
 class ClpaceRunner:
