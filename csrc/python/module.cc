@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
+#include <unistd.h>
 
 #include "api/control.h"
 #include "api/interface.h"
@@ -36,12 +37,32 @@ void bind_record(py::module_& module, const char* name) {
   });
 }
 
-// Other threads run while the library works.
+// Other threads run while one lives.
+class Unlock {
+ public:
+  Unlock() = default;
+  Unlock(const Unlock&) = delete;
+  Unlock& operator=(const Unlock&) = delete;
+
+  // Python unwinds a daemon thread that comes back during its exit. Through pybind11 that aborts
+  // the process, so the thread waits for the end here.
+  ~Unlock() {
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
 template <typename Result, typename... Arguments>
 auto unlocked(Result (*function)(Arguments...)) {
   return [function](Arguments... arguments) {
     const auto call = [&] {
-      const py::gil_scoped_release released;
+      const Unlock unlock;
       return function(arguments...);
     };
     if constexpr (std::is_void_v<Result>) {

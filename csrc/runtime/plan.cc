@@ -74,6 +74,8 @@ void Plan::announce_objections() const {
 void Plan::run(const void* const* inputs, void* const* outputs) {
   cl::require_unforked();
   const std::lock_guard lock(mutex_);
+  std::optional<cl::ExitDelay> delay;
+  if (runs_ == 0) delay.emplace();  // some drivers compile a kernel again at its first launch
   ++runs_;
   if (!program_.launches.empty()) dispatcher_->run(inputs, outputs);
 }

@@ -71,3 +71,21 @@ def test_an_exit_waits_for_a_compile(tmp_path):
     command = [sys.executable, "-c", EXIT_WHILE_COMPILING, tmp_path]
     subprocess.run(command, env=os.environ | settings, timeout=HANG_SECONDS, check=True)
     assert list(tmp_path.glob("programs/*.bin"))
+
+
+EXIT_WHILE_ASKING = """
+import threading, clpace
+
+def ask():
+    while True:
+        clpace.reports()
+        has_asked.set()
+
+has_asked = threading.Event()
+threading.Thread(target=ask, daemon=True).start()
+has_asked.wait()
+"""
+
+
+def test_an_exit_survives_a_thread_that_returns_from_the_library():
+    subprocess.run([sys.executable, "-c", EXIT_WHILE_ASKING], timeout=HANG_SECONDS, check=True)
