@@ -25,6 +25,7 @@ class Builder {
   void output(Value value) { graph_.outputs.push_back(value); }
   Graph finish() && { return std::move(graph_); }
 
+  const Graph& graph() const { return graph_; }
   Shape shape(Value value) const { return graph_[value].shape; }
   int rank(Value value) const { return static_cast<int>(graph_[value].shape.size()); }
   DType type(Value value) const { return graph_[value].type; }
@@ -66,6 +67,15 @@ class Builder {
   // declined if it is constant, and otherwise fails the run.
   Value gather(Value data, Value indices, int axis,
                op::Gather::Negative negative = op::Gather::Negative::kFromEnd);
+  // Updates [count, channels] go in turn to the rows of data [rows, channels] that the kI32
+  // targets [count] name. A target out of range is ignored.
+  Value scatter(Value data, Value targets, Value updates, const op::Scatter& scatter);
+  // For keys [rows, length], the kI32 positions [rows, count] of the first ones in sorted order.
+  // Equal keys keep their order, and NaN comes last.
+  Value ranking(Value keys, int64_t count, bool descending);
+  // The kI32 positions [rows, most] of the boxes that each row of scores keeps.
+  Value suppress(Value boxes, Value scores, int64_t most, const op::Suppress& suppress);
+  Value warp(Value image, Value grid, const op::Warp& warp);
   // Float only. Negative amounts crop.
   Value pad(Value x, const Shape& before, const Shape& after, float value = 0);
   Value concat(const std::vector<Value>& parts, int axis);

@@ -26,6 +26,16 @@ struct Attributes {
     return pick(normalize.kind, {"softmax", "log softmax", "standardize", "root mean square"});
   }
   std::string operator()(const op::Gather& gather) const { return cat("axis ", gather.axis); }
+  std::string operator()(const op::Scatter& scatter) const {
+    return scatter.combine ? cat(signature_of(*scatter.combine).name) : "";
+  }
+  std::string operator()(const op::Merge& merge) const {
+    return cat("runs of ", merge.run, " into ", merge.kept, " of ", merge.group);
+  }
+  std::string operator()(const op::Warp& warp) const {
+    return pick(warp.filter, {"nearest", "linear", "cubic"}) +
+           pick(warp.outside, {" in zeros", " with edges", " mirrored"});
+  }
   std::string operator()(const op::Concat& concat) const { return cat("axis ", concat.axis); }
   std::string operator()(const op::Pad& pad) const { return cat(pad.before, " with ", pad.value); }
   std::string operator()(const op::Transpose& transpose) const { return cat(transpose.order); }
@@ -45,9 +55,10 @@ struct Attributes {
 
 std::string name_of(const op::Any& op) {
   if (const auto* map = std::get_if<op::Elementwise>(&op)) return cat(signature_of(map->fn).name);
-  return pick(op.index(),
-              {"", "conv", "matmul", "pool", "reduce", "normalize", "recurrence", "resample",
-               "gather", "pad", "concat", "reshape", "broadcast", "transpose", "slice", "frames"});
+  return pick(op.index(), {"",          "conv",       "matmul",    "pool",   "reduce",
+                           "normalize", "recurrence", "resample",  "gather", "scatter",
+                           "merge",     "suppress",   "warp",      "pad",    "concat",
+                           "reshape",   "broadcast",  "transpose", "slice",  "frames"});
 }
 
 std::string attributes_of(const op::Any& op) { return std::visit(Attributes(), op); }

@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace clpace {
 
@@ -55,6 +56,12 @@ double operation_count(const Graph& graph, const Node& node) {
   }
   if (const auto* pool = node.as<op::Pool>()) {
     return results * pool->window[0].size * pool->window[1].size;
+  }
+  if (const auto* warp = node.as<op::Warp>()) {
+    return 2 * results * std::pow(warp->taps(), operand.size() - 2);
+  }
+  if (const auto* merge = node.as<op::Merge>()) {
+    return results * std::log2(1.0 * merge->group / merge->run) * merge->group / merge->kept;
   }
   return node.as<op::Reduce>() ? element_count(operand) : results;
 }

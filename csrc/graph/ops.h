@@ -116,6 +116,46 @@ struct Gather {
   Negative negative = Negative::kFromEnd;
 };
 
+// The inverse of a gather. Operands: data [rows, channels], updates [count, channels], the row that
+// each update goes to, and the updates' numbers, sorted by that row. Both lists are kI32.
+struct Scatter {
+  // How an update joins what is in its row so far. Without one, it replaces that.
+  std::optional<Fn> combine;
+};
+
+// One round of a stable merge sort, in which NaN comes last. Operands: keys [rows, length] and,
+// after the first round, the last one's result: [rows, candidates, 1] kI32 positions of keys, in
+// sorted runs. The runs of a group become one. A row's last run and last group may be short.
+struct Merge {
+  bool descending;
+  int64_t run;
+  int64_t group;
+  int64_t kept;  // of each group
+};
+
+// Non-maximum suppression. Operands: boxes [count, 4] as the least and the greatest y and x, scores
+// [rows, count], and their positions from the best down. Gives [rows, most, 1] kI32 positions of
+// the boxes that overlap no better one that is kept, and -1 once there are no more.
+struct Suppress {
+  float least_score;
+  float most_overlap;  // the intersection's share of the union
+};
+
+// Reads an image or a volume between its pixels. The second operand's channels are x, y and perhaps
+// z, which run from -1 to 1 across the first.
+struct Warp {
+  enum class Filter { kNearest, kLinear, kCubic };
+  enum class Outside { kZero, kEdge, kMirror };
+
+  Filter filter;
+  Outside outside;
+  // Whether -1 and 1 are the middles of the outermost pixels, or their outer edges.
+  bool align_corners;
+
+  // Along each axis.
+  int taps() const { return filter == Filter::kCubic ? 4 : filter == Filter::kLinear ? 2 : 1; }
+};
+
 struct Pad {
   Shape before;
   float value = 0;
@@ -142,6 +182,7 @@ struct Frames {
 };
 
 using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Recurrence, Resample,
-                         Gather, Pad, Concat, Reshape, Broadcast, Transpose, Slice, Frames>;
+                         Gather, Scatter, Merge, Suppress, Warp, Pad, Concat, Reshape, Broadcast,
+                         Transpose, Slice, Frames>;
 
 }  // namespace clpace::op

@@ -53,11 +53,14 @@ Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators quantization_operators();
+Operators ranking_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators scatter_operators();
 Operators shape_operators();
 Operators signal_operators();
+Operators warp_operators();
 
 // The operators, marked as evaluated at once on known inputs unless they say otherwise.
 Operators folding(Operators family);

@@ -81,7 +81,7 @@ void Memory::deliver(void* const* outputs) {
       std::memcpy(destination(port, outputs), staged, port.bytes);
     }
   }
-  if (fault_ != 0) fail("a gather index is out of range");
+  if (fault_ != 0) fail("a scatter or gather index is out of range");
   state_.commit(outputs);
 }
 

@@ -27,6 +27,7 @@ using Operators = std::vector<Operator>;
 
 // The families, each in the file of its name in operators/.
 Operators convolution_operators();
+Operators detection_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
 Operators matmul_operators();
@@ -34,9 +35,11 @@ Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators quantization_operators();
+Operators ranking_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators scatter_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators state_operators();

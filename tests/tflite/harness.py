@@ -112,8 +112,8 @@ class Net:
         self.names.append(name)
         return results if count else results[0]
 
-    def custom(self, name, operands, attributes):
-        result = self.op(CUSTOM_PREFIX + name, operands)
+    def custom(self, name, operands, attributes, **results):
+        result = self.op(CUSTOM_PREFIX + name, operands, **results)
         self.writer.operators[-1].customOptions = np.frombuffer(attributes, np.uint8)
         return result
 

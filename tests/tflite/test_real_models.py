@@ -59,20 +59,15 @@ def test_a_real_model_takes_another_batch(real_model):
 
 
 @pytest.mark.parametrize(
-    ("name", "left"),
-    [
-        ("mlperf_kws_dscnn_dynrange", []),
-        ("mobilenet_v2_1.0_224_int8", []),
-        ("ssd_mobilenet_v1_coco_uint8", ["TFLite_Detection_PostProcess"]),
-    ],
+    "name",
+    ["mlperf_kws_dscnn_dynrange", "mobilenet_v2_1.0_224_int8", "ssd_mobilenet_v1_coco_uint8"],
 )
-def test_quantized_models_are_as_close_as_the_cpu_paths_are_to_each_other(real_model, name, left):
+def test_quantized_models_are_as_close_as_the_cpu_paths_are_to_each_other(real_model, name):
     model = real_model(f"{name}.tflite").read_bytes()
     session = Delegated(model, XNNPACK)
     feeds = seeded_inputs(session)
     results = [run(feeds) for run in (session, Session(model, XNNPACK), Session(model, BUILTIN))]
-    assert [op for op, _ in session.left()] == left
-    assert len(session.taken()) == 1
+    session.assert_whole()
     for outputs in zip(*results, strict=True):
         ours, default, builtin = (np.float64(y) for y in outputs)
         allowed = max(1.5 * np.abs(default - builtin).max(), 0.02 * np.abs(default).max())

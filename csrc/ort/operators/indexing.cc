@@ -1,6 +1,7 @@
 // Operators that pick elements by position.
 #include <algorithm>
 
+#include "compose/scatter.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -42,31 +43,14 @@ Value slice(Call& c) {
 
 Value gather(Call& c) { return c.b.gather(c[0], c[1], c.axis(0)); }
 
-// Takes the elements at these coordinates along the leading axes of the data. Each coordinate is
-// looked up in a table of offsets, which wraps negative ones and rejects those out of range.
+// Takes the elements at these coordinates along the leading axes of the data.
 Value gather_at(Call& c, const std::vector<Value>& coordinates) {
-  const Shape sizes = c.b.shape(c[0]);
-  const auto rest = sizes.begin() + static_cast<int64_t>(coordinates.size());
-  const View leading = View::dense({sizes.begin(), rest});
-  Value offset = c.b.scalar(0, DType::kI32);
-  for (size_t axis = 0; axis < coordinates.size(); ++axis) {
-    host_elements(sizes[axis]);
-    const View line{{sizes[axis]}, {leading.strides[axis]}};
-    const Value table = c.b.constant(Constant::of(line.shape, line.offsets(), DType::kI32));
-    offset = c.apply(Fn::kAdd, offset, c.b.gather(table, coordinates[axis], 0));
-  }
-  Shape rows(rest, sizes.end());
-  rows.insert(rows.begin(), element_count(leading.shape));
-  return c.b.gather(c.b.reshape(c[0], rows), offset, 0);
+  const Value rows = compose::merge_leading_axes(c.b, c[0], coordinates.size());
+  return c.b.gather(rows, compose::row_numbers(c.b, coordinates, c.b.shape(c[0])), 0);
 }
 
 Value gather_elements(Call& c) {
-  require(c.b.rank(c[0]) == c.b.rank(c[1]), "the data and the indices differ in rank");
-  std::vector<Value> coordinates;
-  for (const int axis : c.axes_from(0)) {
-    coordinates.push_back(axis == c.axis(0) ? c[1] : positions_along(c.b, c[1], axis, DType::kI32));
-  }
-  return gather_at(c, coordinates);
+  return gather_at(c, compose::element_coordinates(c.b, c[0], c[1], c.axis(0)));
 }
 
 Value gather_nd(Call& c) {

@@ -13,7 +13,7 @@ from clpace_models.catalog import Format
 from clpace_tools.agreement import Agreement, compare
 from clpace_tools.avoid_file import AvoidFile
 from clpace_tools.doctor.checks import HALF_TYPES, IMAGE_STORAGE, PROLOGUES, VARIANTS, Check
-from clpace_tools.doctor.subjects import load_subject
+from clpace_tools.doctor.subjects import has_runtime, load_subject
 from clpace_tools.doctor.worker import Mishap
 from clpace_tools.flags import Options
 from clpace_tools.model import Array
@@ -59,6 +59,8 @@ class Bench:
 
 
 def attempt(bench: Bench, check: Check, avoided: frozenset[str]) -> Result:
+    if not has_runtime(check.subject, bench.file_format):
+        return Result("not offered")
     # Inputs and outputs are always floats in buffers. Staging lets one operator meet halves.
     forced = check.target + ",staged_edges" * check.is_half
     if check.target != PROLOGUES:

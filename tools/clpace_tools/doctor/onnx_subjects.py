@@ -12,11 +12,12 @@ def _operator(
     shape: tuple[int, ...],
     *constants: ArrayLike,
     dtype: DTypeLike = np.float32,
+    outputs: tuple[str, ...] = ("y",),
     **attributes: Any,
 ) -> bytes:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     stored = [numpy_helper.from_array(np.asarray(c), f"c{i}") for i, c in enumerate(constants)]
-    node = helper.make_node(op_type, ["x", *(each.name for each in stored)], ["y"], **attributes)
+    node = helper.make_node(op_type, ["x", *(each.name for each in stored)], outputs, **attributes)
     x = helper.make_tensor_value_info("x", element, shape)
     y = helper.make_tensor_value_info("y", element, None)
     graph = helper.make_graph([node], op_type, [x], [y], stored)
@@ -48,9 +49,18 @@ def _recurrent() -> bytes:
     return _operator("RNN", (9, 2, 22), *weights, hidden_size=37)
 
 
+def _noise(*shape: int) -> ArrayLike:
+    return np.random.default_rng(0).normal(0, 0.7, shape).astype(np.float32)
+
+
 SUBJECTS = {
     "padding": lambda: _operator("Pad", (9, 7, 22), np.array([1, 3, 0, 2, 1, 0], np.int64)),
     "lookup": lambda: _operator("Gather", (37, 22), [36, 0, 7, 7, 20]),
+    "scattering": lambda: _operator(
+        "ScatterND", (37, 22), [[36], [0], [7], [7], [20]], _noise(5, 22), reduction="add"
+    ),
+    "ranking": lambda: _operator("TopK", (3, 1001), [50], outputs=("y", "positions")),
+    "warping": lambda: _operator("GridSample", (2, 22, 9, 7), _noise(2, 11, 5, 2), mode="bicubic"),
     "bilinear": lambda: _operator(
         "Resize",
         (1, 22, 9, 7),

@@ -14,6 +14,11 @@ from clpace_tools.flags import ModelFlags
 from clpace_tools.workload import Workload, load_workload
 
 _CHAIN_PAIRS = 16
+# The subjects that only one runtime has an operator for, and that runtime's package.
+_EXCLUSIVE: dict[str, tuple[Format, str]] = {
+    "suppression": ("tflite", "ai_edge_litert"),
+    "warping": ("onnx", "onnxruntime"),
+}
 
 
 def _convolutions(net: Builder, x: Tensor) -> Tensor:
@@ -58,8 +63,16 @@ def installed_format() -> Format:
     )
 
 
+def has_runtime(name: str, file_format: Format) -> bool:
+    """Whether the subject can be run here, given that this format's runtime is installed."""
+    needed, package = _EXCLUSIVE.get(name, (file_format, ""))
+    return needed == file_format or util.find_spec(package) is not None
+
+
 def load_subject(name: str, file_format: Format, folder: Path) -> Workload:
     """Writes the model into the folder, and asks its runtime's CPU kernels for the answer."""
+    if name in _EXCLUSIVE:
+        file_format, _ = _EXCLUSIVE[name]
     path = folder / f"{name}.{file_format}"
     path.write_bytes(_serialize(name, file_format))
     return load_workload(str(path), ModelFlags())

@@ -49,11 +49,42 @@ def _recurrent() -> bytes:
     return writer.serialize([last])
 
 
+def _scattering() -> bytes:
+    writer = TfliteWriter()
+    rows, shape = (writer.constant(it, np.int32) for it in ([[36], [0], [7], [7], [20]], [37, 22]))
+    output = writer.tensor((37, 22))
+    writer.operator("SCATTER_ND", [rows, writer.input((5, 22)), shape], [output])
+    return writer.serialize([output])
+
+
+def _ranking() -> bytes:
+    writer = TfliteWriter()
+    outputs = [writer.tensor((3, 50)), writer.tensor((3, 50), np.int32)]
+    writer.operator("TOPK_V2", [writer.input((3, 1001)), writer.constant(50, np.int32)], outputs)
+    return writer.serialize(outputs[:1])
+
+
+def _suppression() -> bytes:
+    writer = TfliteWriter()
+    operands = [
+        writer.constant(np.random.default_rng(0).uniform(0, 1, (301, 4)), np.float32),
+        writer.input((301,)),
+        writer.constant(70, np.int32),
+        *(writer.constant(limit, np.float32) for limit in (0.2, -np.inf, 0)),
+    ]
+    outputs = [writer.tensor((70,), np.int32), writer.tensor((70,)), writer.tensor((), np.int32)]
+    writer.operator("NON_MAX_SUPPRESSION_V5", operands, outputs)
+    return writer.serialize(outputs[1:2])
+
+
 SUBJECTS = {
     "padding": lambda: _operator(
         "PAD", (9, 7, 22), (12, 11, 22), options("Pad"), [[1, 2], [3, 1], [0, 0]]
     ),
     "lookup": lambda: _operator("GATHER", (37, 22), (5, 22), options("Gather"), [36, 0, 7, 7, 20]),
+    "scattering": _scattering,
+    "ranking": _ranking,
+    "suppression": _suppression,
     "bilinear": lambda: _operator(
         "RESIZE_BILINEAR", (1, 9, 7, 22), (1, 20, 17, 22), options("ResizeBilinear"), [20, 17]
     ),
