@@ -1,14 +1,19 @@
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "runtime/partition.h"
 
 namespace clpace::frontend {
 
-// Stands in for each size that a model leaves open, other than the batch, while its nodes are
-// chosen. It survives the usual halvings.
-inline constexpr int64_t kTypicalSize = 256;
+// The first of these that suits a model stands in for each size that it leaves open, other than the
+// batch, while its nodes are chosen. They survive the usual halvings, and the later ones hold long
+// windows and whole frames of audio.
+inline constexpr std::array<int64_t, 3> kTypicalSizes = {256, 3840, 230'400};
+
+// Stands in for a size that depends on data, such as the number of keypoints found.
+inline constexpr int64_t kTypicalCount = 1024;
 
 // Positions among a model's nodes.
 using Members = std::vector<int>;
@@ -17,6 +22,9 @@ using Members = std::vector<int>;
 struct Work {
   double operations = 0;
   bool repays_transfers = false;
+
+  // Whether it is also worth planning so many nodes for every run.
+  bool repays_planning(size_t nodes) const;
 };
 Work work_of(const Graph& graph);
 

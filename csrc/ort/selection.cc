@@ -73,7 +73,7 @@ std::optional<Graph> sample(const Subgraph& subgraph) {
     if (!input->shape) return std::nullopt;
     Shape shape = *input->shape;
     if (!shape.empty() && shape[0] < 0) shape[0] = 1;
-    std::replace(shape.begin(), shape.end(), int64_t{-1}, frontend::kTypicalSize);
+    std::replace(shape.begin(), shape.end(), int64_t{-1}, frontend::kTypicalSizes[0]);
     arguments.push_back({shape});
   }
   try {

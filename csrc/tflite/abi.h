@@ -67,6 +67,17 @@ struct Sparsity {
   int level_count;
 };
 
+// The C++ class tflite::Allocation, which holds the model file, as the Itanium ABI lays it out.
+struct ModelFile {
+  struct Methods {
+    void* destructors[2];
+    const void* (*base)(const ModelFile*);
+    size_t (*bytes)(const ModelFile*);
+  };
+
+  const Methods* methods;
+};
+
 struct Context;
 struct Delegate;
 
@@ -78,7 +89,7 @@ struct Tensor {
   int32_t legacy_zero_point;
   Allocation allocation_type;
   size_t bytes;
-  const void* allocation;
+  const ModelFile* allocation;  // of a constant
   const char* name;
   Delegate* delegate;
   int buffer_handle;

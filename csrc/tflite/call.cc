@@ -70,6 +70,14 @@ int64_t Call::integer(int i, std::string_view role) {
   return values[0];
 }
 
+std::vector<Value> Call::call_body(size_t body, int first) {
+  require(body < node_.bodies.size(), node_.why_no_bodies);
+  std::vector<int> operands;
+  for (int i = first; i < input_count(); ++i) operands.push_back(tensor_index(i));
+  mark_exact();
+  return translator_.call(*node_.bodies[body], operands, node_.outputs);
+}
+
 Value Call::activate(Value x, params::Activation activation) {
   const auto [low, high] = range_of(activation);
   return compose::clip(b, x, low, high);

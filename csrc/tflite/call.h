@@ -51,6 +51,9 @@ class Call {
   }
   std::string_view custom_params() const { return node_.custom_params; }
 
+  // The exact results of one of the node's bodies, on its inputs from `first` on.
+  std::vector<Value> call_body(size_t body, int first);
+
   Value activate(Value x, params::Activation activation);
   // Whether the result and these inputs are all quantized, with one scale each.
   bool is_quantized(std::initializer_list<int> inputs) const;

@@ -4,7 +4,7 @@
 
 #include "base/caught.h"
 #include "base/error.h"
-#include "tflite/params.h"
+#include "tflite/bodies.h"
 #include "tflite/resources.h"
 #include "tflite/selection.h"
 #include "tflite/tensors.h"
@@ -70,13 +70,20 @@ class Delegate {
   // Called for each subgraph of a model, the main one first.
   void apply(abi::Context& context) {
     const std::lock_guard lock(mutex_);
-    if (initializers_.erase(&context) > 0) return;
+    const auto noted = bodies_.extract(&context);
     const auto model = std::make_shared<Model>(context);
-    model->is_nested = bodies_.erase(&context) > 0;
-    note_bodies(context, *model);
+    model->is_nested = !noted.empty();
+    if (model->is_nested && !noted.mapped()) return note_bodies(context, *model, {});
+    read_bodies(context, *model);
     model->resources = find_resources(context, *model);
 
     Selection selection = select_nodes(model, backend_);
+    const frontend::Members all = identity_order(model->nodes.size());
+    std::set<int> left(all.begin(), all.end());
+    for (const auto& kernel : selection.kernels) {
+      for (const int position : kernel->subset().nodes) left.erase(position);
+    }
+    note_bodies(context, *model, left);
     empty_reports_[&context] = std::move(selection.empty_report);
     unclaimed_.clear();
     std::vector<int> taken;
@@ -86,22 +93,17 @@ class Delegate {
       unclaimed_[{indices.begin(), indices.end()}] = std::move(kernel);
     }
     if (taken.empty()) return;
-    const Resources& resources = model->resources;
-    if (resources.refusal.empty() && resources.initializer != nullptr)
-      initializers_.insert(resources.initializer);
     check(context.replace_nodes(&context, registration(), make_int_array(taken).get(), &handle_),
           "hand over the nodes");
   }
 
-  void note_bodies(abi::Context& context, const Model& model) {
-    for (const Operation& node : model.nodes) {
-      if ((node.op != "IF" && node.op != "WHILE") || node.params == nullptr) continue;
-      for (const int subgraph : static_cast<const params::Branches*>(node.params)->subgraphs) {
-        abi::Context* body = nullptr;
-        check(context.acquire_subgraph(&context, subgraph, &body), "show a subgraph");
-        if (body == &context) continue;
-        bodies_.insert(body);
-        check(context.release_subgraph(&context, subgraph), "release a subgraph");
+  // The runtime runs only the nodes that are `left`.
+  void note_bodies(abi::Context& context, const Model& model, const std::set<int>& left) {
+    for (const int position : identity_order(model.nodes.size())) {
+      for (const int subgraph : subgraphs_called_by(model.nodes[position])) {
+        const AcquiredSubgraph body(context, subgraph);
+        if (body.get() == nullptr || body.get() == &context) continue;
+        bodies_[body.get()] |= left.count(position) > 0;
       }
     }
   }
@@ -117,10 +119,8 @@ class Delegate {
   abi::Delegate handle_{};
   std::shared_ptr<Backend> backend_;
   std::mutex mutex_;
-  // Subgraphs still to come that a loop or a branch calls.
-  std::set<const abi::Context*> bodies_;
-  // And those that never run, because the CALL_ONCE was taken.
-  std::set<const abi::Context*> initializers_;
+  // Subgraphs still to come that a node calls, and whether the runtime will ever run them.
+  std::map<const abi::Context*, bool> bodies_;
   std::map<const abi::Context*, std::unique_ptr<Partition>> empty_reports_;
   // Planned kernels with the runtime's numbers for their nodes, until the runtime asks for them.
   std::map<std::set<int>, std::unique_ptr<Kernel>> unclaimed_;

@@ -41,8 +41,9 @@ bool Kernel::is_current() const {
 }
 
 bool Kernel::reads_open_size() const {
-  return std::any_of(subset_.inputs.begin(), subset_.inputs.end(),
-                     [&](int tensor) { return has_open_size(model_->tensor(tensor)); });
+  return std::any_of(subset_.inputs.begin(), subset_.inputs.end(), [&](int tensor) {
+    return has_open_size(model_->tensor(tensor), /*is_unbatched=*/true);
+  });
 }
 
 void Kernel::prepare(abi::Context& context) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@ namespace clpace::tflite {
 inline constexpr int kCustomCode = 32;
 inline constexpr int kDelegateCode = 51;
 std::string builtin_name(int code);
+
+struct Body;
 
 // A node of the model.
 struct Operation {
@@ -30,6 +33,9 @@ struct Operation {
   // Its results depend on nothing but constants and shapes. Whichever partition reads them computes
   // them while it is planned, wherever the node itself ends up.
   bool is_folded = false;
+  // A composite's body, or an IF's branches for true and for false; or else why they are missing.
+  std::vector<std::shared_ptr<const Body>> bodies;
+  std::string why_no_bodies = "its subgraphs cannot be read";
 };
 
 // Nodes that the runtime would run as one, by their position in Model::nodes.
@@ -45,7 +51,6 @@ struct Resources {
   std::string refusal = "only the main subgraph's resource variables are taken";
   // What CALL_ONCE assigns, by container and name.
   std::map<std::string, Constant> first_values;
-  const abi::Context* initializer = nullptr;
 };
 
 // One subgraph of the model. The runtime shows its nodes only while the delegate is being applied,
@@ -54,6 +59,7 @@ class Model {
  public:
   explicit Model(abi::Context& context);
 
+  const abi::Context& context() const { return context_; }
   const abi::Tensor& tensor(int index) const { return context_.tensors[index]; }
   // Null for inputs and constants.
   const Operation* producer(int tensor) const;
@@ -74,6 +80,13 @@ class Model {
   abi::Context& context_;
   std::vector<int> producers_;
   std::vector<bool> is_output_;
+};
+
+// A subgraph that a node calls, with its tensors for the node's operands and results.
+struct Body {
+  Model model;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
 };
 
 // Throws Error if the tensor has none.

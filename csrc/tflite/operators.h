@@ -26,6 +26,7 @@ struct Operator {
 using Operators = std::vector<Operator>;
 
 // The families, each in the file of its name in operators/.
+Operators control_operators();
 Operators convolution_operators();
 Operators detection_operators();
 Operators elementwise_operators();

@@ -208,6 +208,12 @@ struct VarHandle {
   const char* name;
 };
 
+// Only runtimes that know the operator load a model with it.
+struct Composite {
+  const char* name;
+  int32_t subgraph;
+};
+
 // IF and WHILE.
 struct Branches {
   int subgraphs[2];

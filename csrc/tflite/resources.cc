@@ -1,10 +1,10 @@
 #include "tflite/resources.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/error.h"
 #include "graph/limits.h"
+#include "tflite/bodies.h"
 #include "tflite/params.h"
 #include "tflite/translator.h"
 
@@ -15,33 +15,6 @@ bool has(const Model& model, std::string_view op) {
   return std::any_of(model.nodes.begin(), model.nodes.end(),
                      [&](const Operation& node) { return node.op == op; });
 }
-
-// NOLINTNEXTLINE(cert-dcl50-cpp,modernize-avoid-variadic-functions): the runtime's signature
-void ignore_error(abi::Context* /*context*/, const char* /*format*/, ...) {}
-
-// Another subgraph, open to a delegate's questions for as long as this lives.
-class Visit {
- public:
-  Visit(abi::Context& host, int index) : host_(host), index_(index) {
-    // Subgraphs can be counted only by asking for one too many, which the runtime would report.
-    const auto report = std::exchange(host.report_error, ignore_error);
-    if (host.acquire_subgraph(&host, index, &context_) != abi::Status::kOk) context_ = nullptr;
-    host.report_error = report;
-  }
-  ~Visit() {
-    if (context_ != nullptr && context_ != &host_) host_.release_subgraph(&host_, index_);
-  }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-
-  // Null past the last subgraph.
-  abi::Context* context() const { return context_; }
-
- private:
-  abi::Context& host_;
-  int index_;
-  abi::Context* context_ = nullptr;
-};
 
 std::optional<int> initializer_of(const Model& model) {
   std::optional<int> subgraph;
@@ -78,11 +51,12 @@ std::map<std::string, Constant> first_values(const Model& initializer) {
 Resources takeable_resources(abi::Context& context, const Model& model) {
   const std::optional<int> initializer = initializer_of(model);
   Resources resources;
+  bool has_first_values = false;
   for (int index = 1;; ++index) {
-    const Visit visit(context, index);
-    if (visit.context() == nullptr) break;
-    if (visit.context() == &context) return {};
-    const Model other(*visit.context());
+    const AcquiredSubgraph visit(context, index);
+    if (visit.get() == nullptr) break;
+    if (visit.get() == &context) return {};
+    const Model other(*visit.get());
     if (index != initializer) {
       // Another delegate hides the nodes that it has taken.
       require(!has(other, "VAR_HANDLE") && !has(other, "DELEGATE"),
@@ -94,9 +68,9 @@ Resources takeable_resources(abi::Context& context, const Model& model) {
     } catch (const Unsupported& reason) {
       decline("the subgraph of CALL_ONCE must run on the CPU: ", reason.what());
     }
-    resources.initializer = visit.context();
+    has_first_values = true;
   }
-  require(!initializer || resources.initializer != nullptr, "CALL_ONCE names no other subgraph");
+  require(!initializer || has_first_values, "CALL_ONCE names no other subgraph");
   resources.refusal.clear();
   return resources;
 }

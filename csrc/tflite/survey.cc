@@ -27,13 +27,12 @@ bool folds(Translator& translator, const Operation& node) {
          std::all_of(node.outputs.begin(), node.outputs.end(), is_known);
 }
 
-Survey try_nodes(Model& model, std::optional<int64_t> open_size) {
+Survey try_nodes(Model& model, const Forecast& forecast) {
   std::vector<ModelNode> nodes;
   for (Operation& node : model.nodes) {
     node.is_folded = false;
     nodes.push_back({model.name_of(node), node.op});
   }
-  const Forecast forecast{open_size};
   Translator translator(model, forecast);
   std::map<int, int> fold_depths;
   frontend::Placement placement(std::move(nodes), model.is_nested, [&](int position) {
@@ -44,27 +43,50 @@ Survey try_nodes(Model& model, std::optional<int64_t> open_size) {
     node.is_folded = depth < kMaxFoldDepth && folds(translator, node);
     for (const int output : node.outputs) fold_depths[output] = node.is_folded ? depth + 1 : 0;
   });
-  return {std::move(placement), {open_size, translator.inferred()}};
+  return {std::move(placement), {forecast.open_size, translator.inferred(), forecast.is_unbatched}};
 }
 
-bool has_open_input(const Model& model) {
+bool has_open_input(const Model& model, bool is_unbatched) {
   for (const Operation& node : model.nodes) {
     for (const int input : node.inputs) {
       if (input == abi::kAbsentTensor || model.producer(input) != nullptr) continue;
-      if (has_open_size(model.tensor(input))) return true;
+      if (has_open_size(model.tensor(input), is_unbatched)) return true;
     }
   }
   return false;
 }
 
+size_t count_known_operators(const Model& model) {
+  return std::count_if(model.nodes.begin(), model.nodes.end(),
+                       [](const Operation& node) { return operators().count(node.op) > 0; });
+}
+
+// An open height, width or length is saved as 1, which the model's own nodes often reject. Of the
+// forecasts that take the most nodes, the first in this list is used.
+std::vector<Forecast> forecasts_for(const Model& model) {
+  std::vector<Forecast> forecasts;
+  const auto add_sizes = [&](bool is_unbatched) {
+    if (!has_open_input(model, is_unbatched)) return;
+    for (const int64_t size : frontend::kTypicalSizes)
+      forecasts.push_back({size, {}, is_unbatched});
+  };
+  add_sizes(/*is_unbatched=*/false);
+  forecasts.emplace_back();
+  add_sizes(/*is_unbatched=*/true);
+  return forecasts;
+}
+
 Survey try_sizes(Model& model) {
-  // An open height, width or length is saved as 1, which the model's own nodes often reject.
-  if (has_open_input(model)) {
-    const size_t as_saved = try_nodes(model, std::nullopt).placement.taken().size();
-    Survey typical = try_nodes(model, frontend::kTypicalSize);
-    if (typical.placement.taken().size() >= as_saved) return typical;
+  const std::vector<Forecast> forecasts = forecasts_for(model);
+  std::vector<size_t> counts;
+  for (const Forecast& forecast : forecasts) {
+    Survey trial = try_nodes(model, forecast);
+    counts.push_back(trial.placement.taken().size());
+    if (forecasts.size() == 1 || counts.back() == count_known_operators(model)) return trial;
   }
-  return try_nodes(model, std::nullopt);
+  // Once more, since each trial marks the folded nodes.
+  return try_nodes(model,
+                   forecasts[std::max_element(counts.begin(), counts.end()) - counts.begin()]);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "tflite/translator.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "tflite/operators.h"
 #include "tflite/tensors.h"
@@ -7,12 +9,12 @@
 namespace clpace::tflite {
 namespace {
 
-Axes open_axes(const abi::Tensor& tensor) {
+Axes open_axes(const abi::Tensor& tensor, bool is_unbatched) {
   const Shape shape = shape_of(tensor);
   const abi::IntArray* signature = tensor.dims_signature;
   if (signature == nullptr || static_cast<size_t>(signature->size) != shape.size()) return {};
   Axes axes;
-  for (int axis = 1; axis < signature->size; ++axis) {
+  for (int axis = is_unbatched && shape.size() <= 2 ? 0 : 1; axis < signature->size; ++axis) {
     if (signature->begin()[axis] < 0 && shape[axis] == 1) axes.push_back(axis);
   }
   return axes;
@@ -20,7 +22,9 @@ Axes open_axes(const abi::Tensor& tensor) {
 
 }  // namespace
 
-bool has_open_size(const abi::Tensor& tensor) { return !open_axes(tensor).empty(); }
+bool has_open_size(const abi::Tensor& tensor, bool is_unbatched) {
+  return !open_axes(tensor, is_unbatched).empty();
+}
 
 void Translator::add(const Operation& node) {
   const Operator& definition = find_operator(node);
@@ -64,6 +68,39 @@ Translation Translator::translate(const Subset& subset) && {
   translation_.graph = std::move(builder_).finish();
   translation_.graph.state_inputs = state_inputs_;
   return std::move(translation_);
+}
+
+std::vector<Value> Translator::call(const Body& body, const std::vector<int>& operands,
+                                    const std::vector<int>& results) {
+  const auto is_alike = [&](int outer, int inner) {
+    const abi::Tensor& ours = model_.tensor(outer);
+    const abi::Tensor& theirs = body.model.tensor(inner);
+    return ours.type == theirs.type && levels_of(ours) == levels_of(theirs);
+  };
+  require(std::equal(operands.begin(), operands.end(), body.inputs.begin(), body.inputs.end(),
+                     is_alike) &&
+              std::equal(results.begin(), results.end(), body.outputs.begin(), body.outputs.end(),
+                         is_alike),
+          "its operands and results do not match its subgraph's");
+
+  const Forecast nothing;
+  Translator inner(body.model, nothing, builder_);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    computed(operands[i]);
+    inner.tensors_[body.inputs[i]] = forms(operands[i]);
+  }
+  for (const Operation& node : body.model.nodes) {
+    try {
+      inner.add(node);
+    } catch (const Unsupported& reason) {
+      decline(node.op, " '", body.model.name_of(node), "': ", reason.what());
+    }
+  }
+  std::vector<Value> values;
+  values.reserve(results.size());
+  for (const int output : body.outputs) values.push_back(inner.computed(output));
+  require(inner.translation_.inputs.empty(), "its subgraph reads more than its operands");
+  return values;
 }
 
 Value Translator::stored(int tensor) {
@@ -129,7 +166,7 @@ Value Translator::load(int tensor) {
 
 Shape Translator::outside_shape(int tensor) {
   Shape shape = shape_of(model_.tensor(tensor));
-  for (const int axis : open_axes(model_.tensor(tensor))) {
+  for (const int axis : open_axes(model_.tensor(tensor), forecast_.is_unbatched)) {
     shape[axis] = forecast_.open_size.value_or(1);
   }
   if (const auto found = forecast_.shapes.find(tensor); found != forecast_.shapes.end()) {

@@ -33,6 +33,8 @@ struct Forecast {
   // Stands in wherever the model leaves a size open, other than the batch.
   std::optional<int64_t> open_size;
   std::map<int, Shape> shapes;
+  // Whether the first axis of a vector or a matrix is a length, as a waveform's is, and no batch.
+  bool is_unbatched = false;
 };
 
 // Turns nodes into a graph. Shapes are inferred here, since the runtime's go stale in a resize.
@@ -40,11 +42,18 @@ class Translator {
  public:
   // The forecast must outlive this.
   Translator(const Model& model, const Forecast& forecast) : model_(model), forecast_(forecast) {}
+  Translator(const Translator&) = delete;
+  Translator& operator=(const Translator&) = delete;
 
   // Throws Unsupported, and then leaves the node's results undefined.
   void add(const Operation& node);
   // Origins in the graph are positions in the subset.
   Translation translate(const Subset& subset) &&;
+
+  // Translates a subgraph in place of the node that calls it with these operands. Returns the
+  // computed forms of its results.
+  std::vector<Value> call(const Body& body, const std::vector<int>& operands,
+                          const std::vector<int>& results);
 
   const Model& model() const { return model_; }
   Builder& builder() { return builder_; }
@@ -79,6 +88,9 @@ class Translator {
     std::optional<ComplexParts> parts;
   };
 
+  Translator(const Model& model, const Forecast& forecast, Builder& builder)
+      : model_(model), forecast_(forecast), builder_(builder) {}
+
   Forms& forms(int tensor);
   void add_complex(const Operation& node);
   Value interleaved(int tensor);
@@ -90,7 +102,8 @@ class Translator {
 
   const Model& model_;
   const Forecast& forecast_;
-  Builder builder_;
+  Builder own_builder_;
+  Builder& builder_ = own_builder_;  // in a body, the caller's
   std::map<int, Forms> tensors_;
   std::map<std::string, Value> resources_;
   std::vector<size_t> state_inputs_;
@@ -98,6 +111,6 @@ class Translator {
 };
 
 // Whether the tensor still has the placeholder 1 for an open size other than the batch.
-bool has_open_size(const abi::Tensor& tensor);
+bool has_open_size(const abi::Tensor& tensor, bool is_unbatched);
 
 }  // namespace clpace::tflite

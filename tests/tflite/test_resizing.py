@@ -40,6 +40,16 @@ def test_open_sizes_are_not_judged_by_their_placeholders():
     assert_follows(net, [(1, 17, 9, 3), (2, 9, 30, 3)]).assert_whole()
 
 
+@pytest.mark.parametrize(("window", "batch"), [(400, (1,)), (4096, (1,)), (400, ())])
+def test_an_open_length_may_have_a_long_window(window, batch):
+    net = Net()
+    samples = net.feed(net.values((*batch, 1)), shape=(*batch, -1))
+    wave = net.op("RESHAPE", [samples, [1, 1, -1, 1]])
+    attributes = options("Conv2D", padding=VALID, strideH=1, strideW=160)
+    net.op("CONV_2D", [wave, net.values((16, 1, window, 1)), net.values(16)], attributes)
+    assert_follows(net, [(*batch, window), (*batch, 5000)]).assert_whole()
+
+
 def test_allocating_before_open_sizes_are_set_is_harmless():
     net = Net()
     conv(net, net.feed(net.values((1, 1, 1, 3)), shape=(1, -1, -1, 3)))
