@@ -12,12 +12,22 @@ Work work_of(const Graph& graph) {
   // crosses.
   constexpr double kOperationsPerRoundTrip = 2e6;
   constexpr double kOperationsPerElement = 8;
+  // A CPU sorts and interpolates one number at a time, with a branch for each.
+  constexpr double kScalarSlowdown = 50;
   double operations = 0;
   double elements = 0;
-  for (const Node& node : graph.nodes) operations += operation_count(graph, node);
+  for (const Node& node : graph.nodes) {
+    const bool is_scalar = node.as<op::Warp>() || node.as<op::Merge>();
+    operations += operation_count(graph, node) * (is_scalar ? kScalarSlowdown : 1);
+  }
   for (const Value input : graph.inputs) elements += element_count(graph[input].shape);
   for (const Value output : graph.outputs) elements += element_count(graph[output].shape);
   return {operations, operations > kOperationsPerRoundTrip + kOperationsPerElement * elements};
+}
+
+bool Work::repays_planning(size_t nodes) const {
+  constexpr double kOperationsPerPlannedNode = 1e6;  // about 50 microseconds
+  return operations > kOperationsPerPlannedNode * nodes;
 }
 
 Placement::Placement(std::vector<ModelNode> nodes, bool is_nested,

@@ -141,6 +141,8 @@ struct Factory {
   X(362, OpAttr_GetTensorAttributeAsOrtValue, OrtStatus*(const OrtOpAttr*, OrtValue**))            \
   X(363, OpAttr_GetType, OrtStatus*(const OrtOpAttr*, int*))                                       \
   X(364, OpAttr_GetName, OrtStatus*(const OrtOpAttr*, const char**))                               \
+  X(365, Node_GetNumSubgraphs, OrtStatus*(const OrtNode*, size_t*))                                \
+  X(366, Node_GetSubgraphs, OrtStatus*(const OrtNode*, const OrtGraph**, size_t, const char**))    \
   X(368, Node_GetEpName, OrtStatus*(const OrtNode*, const char**))                                 \
   X(378, GetTensorData, OrtStatus*(const OrtValue*, const void**))                                 \
   X(379, GetSessionOptionsConfigEntries, OrtStatus*(const OrtSessionOptions*, OrtKeyValuePairs**)) \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "base/error.h"
@@ -15,6 +16,8 @@ struct Call {
   const Node& node;
   std::vector<std::optional<Value>> inputs;
   std::map<size_t, Value> further_outputs;
+  // Translates one of the node's branches, and returns its outputs.
+  std::function<std::vector<Value>(const Branch&)> follow;
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   Value operator[](size_t index) const;

@@ -48,6 +48,7 @@ FusedNode::FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_pt
     return guarded([&] { static_cast<FusedNode*>(self)->run(context); });
   };
   ReleaseState = [](ComputeInfo*, void*) {};
+  for (const Tensor* each : subgraph_.inputs) thresholds_.push_back(Thresholds::of(model_, *each));
 
   if (const auto early = early_plans.find(subgraph_.edge_names()); early != early_plans.end()) {
     remember(early->second);
@@ -90,7 +91,11 @@ bool FusedNode::fits(const Planned& planned, const OrtKernelContext* context) co
       return false;
     if (!value || element_count(shape) == 0) continue;
     const size_t bytes = element_count(shape) * size_of(value->type);
-    if (std::memcmp(value->storage.get(), given.data, bytes) != 0) return false;
+    const std::optional<Thresholds>& thresholds = thresholds_[i];
+    if (thresholds ? thresholds->separate(value->storage.get(), given.data)
+                   : std::memcmp(value->storage.get(), given.data, bytes) != 0) {
+      return false;
+    }
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "ort/reader.h"
+#include "ort/thresholds.h"
 #include "ort/translate.h"
 #include "runtime/partition.h"
 
@@ -50,6 +51,7 @@ class FusedNode : public abi::ComputeInfo {
   Subgraph subgraph_;
   Slots slots_;
   std::vector<bool> is_planned_;
+  std::vector<std::optional<Thresholds>> thresholds_;  // for each input
   Partition partition_;
   std::mutex plans_mutex_;
   std::list<std::shared_ptr<Planned>> plans_;  // the last one used comes first

@@ -90,4 +90,16 @@ Subgraph Subgraph::of(const Model& model, const std::vector<int>& members) {
   return subgraph;
 }
 
+Subgraph Subgraph::of(const Node& node) {
+  Subgraph alone{{&node}};
+  for (const Tensor* input : node.inputs) {
+    const bool is_new = std::count(alone.inputs.begin(), alone.inputs.end(), input) == 0;
+    if (input && !input->constant && is_new) alone.inputs.push_back(input);
+  }
+  for (const Tensor* output : node.outputs) {
+    if (output) alone.outputs.push_back(output);
+  }
+  return alone;
+}
+
 }  // namespace clpace::ort

@@ -34,6 +34,14 @@ struct Attribute {
   std::optional<Constant> tensor;
 };
 
+struct Node;
+
+// One side of an If. Its nodes read the enclosing graph's own tensors.
+struct Branch {
+  std::vector<Node> nodes;
+  std::vector<const Tensor*> outputs;
+};
+
 struct Node {
   std::string name;
   std::string op;  // outside the default domain, the domain and a dot come first
@@ -45,6 +53,8 @@ struct Node {
   // The producers of its inputs, and of what its subgraphs read.
   std::vector<int> predecessors;
   std::map<std::string, Attribute> attributes;
+  // An If's, for false and for true. What they read from outside follows its condition as inputs.
+  std::vector<Branch> branches;
 
   const Tensor* input(size_t index) const {
     return index < inputs.size() ? inputs[index] : nullptr;
@@ -64,9 +74,9 @@ struct Model {
   Model() = default;
   Model(Model&&) = default;  // Not copied, as nodes point at tensors.
 
-  std::vector<Node> nodes;  // in topological order
-  std::map<std::string, Tensor> tensors;
-  bool is_nested = false;  // the body of an If, a Loop or a Scan
+  std::vector<Node> nodes;                // in topological order
+  std::map<std::string, Tensor> tensors;  // by name, which in a branch gets a prefix
+  bool is_nested = false;                 // the body of an If, a Loop or a Scan
 
   std::vector<ModelNode> describe() const;
 };
@@ -82,6 +92,8 @@ struct Subgraph {
 
   // `members` are ascending indices of the model's nodes.
   static Subgraph of(const Model& model, const std::vector<int>& members);
+  // With all of its outputs.
+  static Subgraph of(const Node& node);
 };
 
 }  // namespace clpace::ort

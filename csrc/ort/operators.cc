@@ -27,8 +27,8 @@ Operators folding(Operators family) {
 
 const std::map<std::string_view, Operator>& operators() {
   static const auto table = frontend::by_name<Operator>(
-      {convolution_operators(), elementwise_operators(), indexing_operators(), matmul_operators(),
-       movement_operators(), normalization_operators(), pooling_operators(),
+      {control_operators(), convolution_operators(), elementwise_operators(), indexing_operators(),
+       matmul_operators(), movement_operators(), normalization_operators(), pooling_operators(),
        quantization_operators(), ranking_operators(), recurrent_operators(), reduction_operators(),
        resize_operators(), scatter_operators(), shape_operators(), signal_operators(),
        warp_operators()});

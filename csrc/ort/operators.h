@@ -45,6 +45,7 @@ const std::map<std::string_view, Operator>& operators();
 const Operator& operator_of(const Node& node);
 
 // The families, each in the file of its name in operators/.
+Operators control_operators();
 Operators convolution_operators();
 Operators elementwise_operators();
 Operators indexing_operators();

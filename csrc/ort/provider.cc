@@ -29,6 +29,10 @@ Provider::Provider(const Options& options, bool cpu_fallback)
 }
 
 void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
+  // Branches are offered before their If, which can be taken only as long as they are untouched.
+  const std::optional<Model> enclosing = read_enclosing_if(graph);
+  if (enclosing && survey(*enclosing, backend_->device()).is_taken(0)) return;
+
   const Model model = read_model(graph);
   frontend::Placement placement = survey(model, backend_->device());
   const auto partitions = find_partitions(model, placement, !cpu_fallback_);

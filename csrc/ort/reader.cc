@@ -1,5 +1,10 @@
 #include "ort/reader.h"
 
+#include <array>
+#include <utility>
+
+#include "base/text.h"
+
 namespace clpace::ort {
 namespace {
 
@@ -11,6 +16,21 @@ ValueInfos inputs_of(const OrtNode* node) {
 
 ValueInfos outputs_of(const OrtNode* node) {
   return list(api().Node_GetNumOutputs, api().Node_GetOutputs, node);
+}
+
+ValueInfos outputs_of(const OrtGraph* graph) {
+  return list(api().Graph_GetNumOutputs, api().Graph_GetOutputs, graph);
+}
+
+// What a node's subgraphs read from outside.
+ValueInfos implicit_inputs_of(const OrtNode* node) {
+  return list(api().Node_GetNumImplicitInputs, api().Node_GetImplicitInputs, node);
+}
+
+std::string operator_name(const OrtNode* node) {
+  const std::string name = get(api().Node_GetOperatorType, node);
+  const std::string domain = get(api().Node_GetDomain, node);
+  return domain.empty() || domain == "ai.onnx" ? name : domain + '.' + name;
 }
 
 std::optional<DType> type_of(int code) {
@@ -58,14 +78,8 @@ Attribute read_attribute(const OrtOpAttr* handle) {
   return attribute;
 }
 
-// The model's one entry for a value, read when it is first met.
-Tensor* intern(Model& model, const OrtValueInfo* value) {
-  if (value == nullptr) return nullptr;
-  const auto [entry, is_new] = model.tensors.try_emplace(get(api().GetValueInfoName, value));
-  Tensor& tensor = entry->second;
-  if (!is_new) return &tensor;
-
-  tensor.name = entry->first;
+void read_tensor(Tensor& tensor, const OrtValueInfo* value) {
+  tensor.name = get(api().GetValueInfoName, value);
   const OrtTypeInfo* declared = get(api().GetValueInfoTypeInfo, value);
   if (declared && get(api().GetOnnxTypeFromTypeInfo, declared) == abi::kTensorValue) {
     const OrtTensorTypeAndShapeInfo* info = get(api().CastTypeInfoToTensorInfo, declared);
@@ -79,43 +93,90 @@ Tensor* intern(Model& model, const OrtValueInfo* value) {
     if (data) tensor.constant = read_constant(data, Constant::borrow);
     if (tensor.constant) tensor.shape = tensor.constant->view.shape;
   }
-  return &tensor;
 }
 
-void read_node(Model& model, const OrtNode* handle) {
-  const int index = static_cast<int>(model.nodes.size());
-  Node& node = model.nodes.emplace_back();
-  node.name = get(api().Node_GetName, handle);
-  node.op = get(api().Node_GetOperatorType, handle);
-  const std::string domain = get(api().Node_GetDomain, handle);
-  if (!domain.empty() && domain != "ai.onnx") node.op = domain + '.' + node.op;
-  node.version = get(api().Node_GetSinceVersion, handle);
-  if (const char* provider = get(api().Node_GetEpName, handle)) node.provider = provider;
+// Reads one graph's nodes, and keeps their tensors in the model.
+class Reader {
+ public:
+  explicit Reader(Model& model, std::string prefix = "")
+      : model_(model), prefix_(std::move(prefix)) {}
 
-  const auto consume = [&](const OrtValueInfo* value) {
-    Tensor* tensor = intern(model, value);
-    if (tensor) tensor->consumers.push_back(index);
-    if (tensor && tensor->producer != Tensor::kNoProducer) {
-      node.predecessors.push_back(tensor->producer);
+  void add_node(const OrtNode* handle) {
+    const int index = static_cast<int>(model_.nodes.size());
+    Node& node = model_.nodes.emplace_back(read_node(handle));
+    for (const ValueInfos& values : {inputs_of(handle), implicit_inputs_of(handle)}) {
+      for (const OrtValueInfo* value : values) {
+        Tensor* tensor = intern(value);
+        if (!tensor) continue;
+        tensor->consumers.push_back(index);
+        if (tensor->producer != Tensor::kNoProducer) node.predecessors.push_back(tensor->producer);
+      }
+    }
+    for (const OrtValueInfo* value : outputs_of(handle)) {
+      if (Tensor* tensor = intern(value)) tensor->producer = index;
+    }
+  }
+
+  // The one entry for a value, read when it is first met.
+  Tensor* intern(const OrtValueInfo* value) {
+    if (value == nullptr) return nullptr;
+    const std::string name = get(api().GetValueInfoName, value);
+    Tensor*& tensor = visible_[name];
+    if (tensor == nullptr) {
+      tensor = &model_.tensors[prefix_ + name];
+      read_tensor(*tensor, value);
     }
     return tensor;
-  };
-  for (const OrtValueInfo* value : inputs_of(handle)) node.inputs.push_back(consume(value));
-  for (const OrtValueInfo* value :
-       list(api().Node_GetNumImplicitInputs, api().Node_GetImplicitInputs, handle)) {
-    consume(value);
   }
-  for (const OrtValueInfo* value : outputs_of(handle)) {
-    Tensor* tensor = intern(model, value);
-    node.outputs.push_back(tensor);
-    if (tensor) tensor->producer = index;
-    if (tensor && node.name.empty()) node.name = tensor->name;
+
+ private:
+  Node read_node(const OrtNode* handle) {
+    Node node;
+    node.name = get(api().Node_GetName, handle);
+    node.op = operator_name(handle);
+    node.version = get(api().Node_GetSinceVersion, handle);
+    if (const char* provider = get(api().Node_GetEpName, handle)) node.provider = provider;
+    for (const OrtValueInfo* value : inputs_of(handle)) node.inputs.push_back(intern(value));
+    for (const OrtValueInfo* value : outputs_of(handle)) {
+      const Tensor* tensor = node.outputs.emplace_back(intern(value));
+      if (tensor && node.name.empty()) node.name = tensor->name;
+    }
+    for (const OrtOpAttr* attribute :
+         list(api().Node_GetNumAttributes, api().Node_GetAttributes, handle)) {
+      node.attributes[get(api().OpAttr_GetName, attribute)] = read_attribute(attribute);
+    }
+    if (node.op == "If") read_branches(node, handle);
+    return node;
   }
-  for (const OrtOpAttr* attribute :
-       list(api().Node_GetNumAttributes, api().Node_GetAttributes, handle)) {
-    node.attributes[get(api().OpAttr_GetName, attribute)] = read_attribute(attribute);
+
+  void read_branches(Node& node, const OrtNode* handle) {
+    std::map<std::string, Tensor*> shared;
+    for (const OrtValueInfo* value : implicit_inputs_of(handle)) {
+      Tensor* tensor = intern(value);
+      node.inputs.push_back(shared[tensor->name] = tensor);
+    }
+    std::array<const OrtGraph*, 2> graphs{};
+    std::array<const char*, 2> attributes{};
+    if (get(api().Node_GetNumSubgraphs, handle) != graphs.size()) return;
+    check(api().Node_GetSubgraphs(handle, graphs.data(), graphs.size(), attributes.data()));
+    if (std::string_view(attributes[0]) == "then_branch") std::swap(graphs[0], graphs[1]);
+    for (const OrtGraph* graph : graphs) {
+      // No name contains a null character.
+      Reader reader(model_, cat(model_.tensors.size(), '\0'));
+      reader.visible_ = shared;
+
+      Branch& branch = node.branches.emplace_back();
+      for (const OrtNode* inner : nodes_of(graph)) branch.nodes.push_back(reader.read_node(inner));
+      for (const OrtValueInfo* value : outputs_of(graph)) {
+        branch.outputs.push_back(reader.intern(value));
+      }
+    }
   }
-}
+
+  Model& model_;
+  std::string prefix_;
+  std::map<std::string, Tensor*> visible_;
+};
 
 }  // namespace
 
@@ -126,10 +187,19 @@ std::vector<const OrtNode*> nodes_of(const OrtGraph* graph) {
 Model read_model(const OrtGraph* graph) {
   Model model;
   model.is_nested = get(api().Graph_GetParentNode, graph) != nullptr;
-  for (const OrtNode* node : nodes_of(graph)) read_node(model, node);
-  for (const OrtValueInfo* value : list(api().Graph_GetNumOutputs, api().Graph_GetOutputs, graph)) {
-    if (Tensor* tensor = intern(model, value)) tensor->is_graph_output = true;
+  Reader reader(model);
+  for (const OrtNode* node : nodes_of(graph)) reader.add_node(node);
+  for (const OrtValueInfo* value : outputs_of(graph)) {
+    if (Tensor* tensor = reader.intern(value)) tensor->is_graph_output = true;
   }
+  return model;
+}
+
+std::optional<Model> read_enclosing_if(const OrtGraph* graph) {
+  const OrtNode* parent = get(api().Graph_GetParentNode, graph);
+  if (parent == nullptr || operator_name(parent) != "If") return std::nullopt;
+  Model model;
+  Reader(model).add_node(parent);
   return model;
 }
 

@@ -7,6 +7,8 @@ namespace clpace::ort {
 
 // The nodes keep the order of nodes_of(). The weights still belong to the graph.
 Model read_model(const OrtGraph* graph);
+// For a branch of an If, a model of that node alone.
+std::optional<Model> read_enclosing_if(const OrtGraph* graph);
 std::vector<const OrtNode*> nodes_of(const OrtGraph* graph);
 
 // Where the node that stands for a subgraph has each of that one's inputs and outputs.

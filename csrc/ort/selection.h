@@ -8,6 +8,9 @@ namespace clpace::ort {
 // Takes the nodes that can run on the device, at whatever sizes arrive.
 frontend::Placement survey(const Model& model, const DeviceFacts& device);
 
+// Marks each If that must start a partition, because the device computes what decides its plan.
+std::vector<bool> find_waiting_nodes(const Model& model, const frontend::Placement& placement);
+
 // Groups the taken nodes, in ascending order, so that fusing each group into one node leaves the
 // graph without a cycle. With `take_every_island`, nodes stay even where the CPU would be quicker.
 std::vector<frontend::Members> find_partitions(const Model& model, frontend::Placement& placement,

@@ -4,6 +4,7 @@
 
 #include "ort/operators.h"
 #include "ort/selection.h"
+#include "ort/thresholds.h"
 #include "ort/translate.h"
 
 namespace clpace::ort {
@@ -44,6 +45,8 @@ bool is_small(const Tensor& tensor) {
 // Follows which tensors have a value when a plan is made, through the nodes in order.
 class KnownValues {
  public:
+  explicit KnownValues(const Model& model) : model_(model) {}
+
   void check_planned_inputs(const Node& node, const Operator& op) const {
     for (const size_t index : op.planned_inputs) {
       const Tensor* input = node.input(index);
@@ -53,13 +56,30 @@ class KnownValues {
     }
   }
 
-  void take(const Node& node, const Operator& op) {
+  // Whether a plan could not be made for the value, or would be made for too many.
+  bool is_unsettled(const Tensor* tensor) const {
+    return on_device_.count(tensor) > 0 &&
+           (folded_.count(tensor) == 0 || varying_.count(tensor) > 0);
+  }
+
+  void take(const Node& node) {
+    for (const Branch& branch : node.branches) {
+      for (const Node& inner : branch.nodes) take(inner);
+    }
+    take_outputs(node);
+  }
+
+  void take_outputs(const Node& node) {
     on_device_.insert(node.outputs.begin(), node.outputs.end());
-    if (folds(node, op)) folded_.insert(node.outputs.begin(), node.outputs.end());
+    if (!folds(node, operator_of(node))) return;
+    folded_.insert(node.outputs.begin(), node.outputs.end());
+    if (varies(node)) varying_.insert(node.outputs.begin(), node.outputs.end());
   }
 
  private:
   bool folds(const Node& node, const Operator& op) const {
+    if (!node.branches.empty())
+      return gives_known(node.branches[0]) && gives_known(node.branches[1]);
     if (op.folds == Folds::kAlways) return true;
     if (op.folds == Folds::kNever) return false;
     if (op.folds == Folds::kOnKnownIntegers && is_float(node.input(0)->known_type())) return false;
@@ -69,26 +89,84 @@ class KnownValues {
     });
   }
 
+  bool gives_known(const Branch& branch) const {
+    return std::all_of(branch.outputs.begin(), branch.outputs.end(), [&](const Tensor* output) {
+      return output->constant || folded_.count(output) > 0;
+    });
+  }
+
+  // Whether it follows from a number that may differ in every run, as a counter does.
+  bool varies(const Node& node) const {
+    if (operator_of(node).folds == Folds::kAlways) return false;
+    return std::any_of(node.inputs.begin(), node.inputs.end(), [&](const Tensor* input) {
+      if (!input || input->constant || on_device_.count(input) > 0)
+        return varying_.count(input) > 0;
+      return input->type != DType::kBool && !Thresholds::of(model_, *input);
+    });
+  }
+
+  const Model& model_;
   std::set<const Tensor*> on_device_;
   std::set<const Tensor*> folded_;
+  std::set<const Tensor*> varying_;
 };
+
+void check_node(const Node& node, const DeviceFacts& device) {
+  require(node.provider.empty(), "it belongs to ", node.provider);
+  check_definition(node, operator_of(node));
+  if (!node.branches.empty()) return;
+  const Subgraph alone = Subgraph::of(node);
+  if (const auto arguments = fixed_arguments(alone))
+    check_fits(translate(alone, *arguments), device);
+}
+
+void check_branches(const Node& node, const DeviceFacts& device, KnownValues& known) {
+  for (const Branch& branch : node.branches) {
+    for (const Node& inner : branch.nodes) {
+      require(inner.provider.empty(), "its branches are placed on their own");
+      naming(inner, [&] {
+        check_node(inner, device);
+        known.check_planned_inputs(inner, operator_of(inner));
+        check_branches(inner, device, known);
+      });
+      known.take_outputs(inner);
+    }
+    for (const Tensor* output : branch.outputs) output->known_type();
+  }
+}
 
 }  // namespace
 
 frontend::Placement survey(const Model& model, const DeviceFacts& device) {
-  KnownValues known;
+  KnownValues known(model);
   return frontend::Placement(model.describe(), model.is_nested, [&](int index) {
     const Node& node = model.nodes[index];
-    require(node.provider.empty(), "it belongs to ", node.provider);
-    const Operator& op = operator_of(node);
-    check_definition(node, op);
-    known.check_planned_inputs(node, op);
-    const Subgraph alone = Subgraph::of(model, {index});
-    if (const auto arguments = fixed_arguments(alone)) {
-      check_fits(translate(alone, *arguments), device);
+    check_node(node, device);
+    if (node.branches.empty()) {
+      known.check_planned_inputs(node, operator_of(node));
+    } else {
+      // An If can wait for whatever it needs from outside.
+      KnownValues inside(model);
+      check_branches(node, device, inside);
     }
-    known.take(node, op);
+    known.take(node);
   });
+}
+
+std::vector<bool> find_waiting_nodes(const Model& model, const frontend::Placement& placement) {
+  KnownValues known(model);
+  std::vector<bool> waits(model.nodes.size());
+  for (const int index : placement.taken()) {
+    if (!model.nodes[index].branches.empty()) {
+      const Subgraph alone = Subgraph::of(model.nodes[index]);
+      const std::vector<bool> planned = find_planned_inputs(alone);
+      for (size_t i = 0; i < planned.size(); ++i) {
+        if (planned[i] && known.is_unsettled(alone.inputs[i])) waits[index] = true;
+      }
+    }
+    known.take(model.nodes[index]);
+  }
+  return waits;
 }
 
 }  // namespace clpace::ort

@@ -22,6 +22,7 @@ class Translator {
     const Operator& op = operator_of(node);
     b_.set_origin(origin);
     Call call{b_, node};
+    call.follow = [&](const Branch& branch) { return follow(branch, origin); };
     for (const Tensor* input : node.inputs) {
       call.inputs.push_back(input ? std::optional(operand(input, op.types)) : std::nullopt);
     }
@@ -39,6 +40,14 @@ class Translator {
   }
 
  private:
+  std::vector<Value> follow(const Branch& branch, int origin) {
+    for (const Node& node : branch.nodes) naming(node, [&] { add(node, origin); });
+    std::vector<Value> results;
+    results.reserve(branch.outputs.size());
+    for (const Tensor* output : branch.outputs) results.push_back(value_of(output));
+    return results;
+  }
+
   void define(const Tensor* tensor, Value value) {
     if (tensor) values_[tensor] = b_.cast(value, computed_as(tensor->known_type()));
   }
@@ -60,20 +69,33 @@ class Translator {
   std::unordered_map<const Tensor*, Value> values_;
 };
 
+// Adds what must be known for the node to be translated, and for those of its outputs to be known
+// that are listed already.
+void add_planned(const Node& node, std::set<const Tensor*>& planned) {
+  const auto is_planned = [&](const Tensor* tensor) { return tensor && planned.count(tensor) > 0; };
+  const Operator& op = operator_of(node);
+  for (const size_t index : op.planned_inputs) planned.insert(node.input(index));
+  for (const Branch& branch : node.branches) {
+    for (size_t i = 0; i < branch.outputs.size(); ++i) {
+      if (node.has_output(i) && is_planned(node.outputs[i])) planned.insert(branch.outputs[i]);
+    }
+    for (auto at = branch.nodes.rbegin(); at != branch.nodes.rend(); ++at)
+      add_planned(*at, planned);
+  }
+  if (node.branches.empty() && op.folds != Folds::kAlways &&
+      std::any_of(node.outputs.begin(), node.outputs.end(), is_planned)) {
+    planned.insert(node.inputs.begin(), node.inputs.end());
+  }
+}
+
 }  // namespace
 
 std::vector<bool> find_planned_inputs(const Subgraph& subgraph) {
   std::set<const Tensor*> planned;
-  const auto is_planned = [&](const Tensor* tensor) { return tensor && planned.count(tensor) > 0; };
   for (auto at = subgraph.nodes.rbegin(); at != subgraph.nodes.rend(); ++at) {
-    const Node& node = **at;
-    const Operator& op = operator_of(node);
-    for (const size_t index : op.planned_inputs) planned.insert(node.input(index));
-    if (op.folds != Folds::kAlways &&
-        std::any_of(node.outputs.begin(), node.outputs.end(), is_planned)) {
-      planned.insert(node.inputs.begin(), node.inputs.end());
-    }
+    add_planned(**at, planned);
   }
+  const auto is_planned = [&](const Tensor* tensor) { return planned.count(tensor) > 0; };
   std::vector<bool> result(subgraph.inputs.size());
   std::transform(subgraph.inputs.begin(), subgraph.inputs.end(), result.begin(), is_planned);
   return result;
@@ -84,12 +106,8 @@ Graph translate(const Subgraph& subgraph, const std::vector<Argument>& arguments
   for (size_t i = 0; i < arguments.size(); ++i) translator.bind(subgraph.inputs[i], arguments[i]);
   int origin = 0;
   for (const Node* node : subgraph.nodes) {
-    try {
-      translator.add(*node, origin++);
-    } catch (const Unsupported& reason) {
-      if (subgraph.nodes.size() == 1) throw;
-      decline(node->op, " '", node->name, "': ", reason.what());
-    }
+    const auto add = [&] { translator.add(*node, origin++); };
+    subgraph.nodes.size() == 1 ? add() : naming(*node, add);
   }
   return std::move(translator).finish(subgraph.outputs);
 }

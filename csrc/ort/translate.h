@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.h"
 #include "graph/graph.h"
 #include "ort/model.h"
 
@@ -10,6 +11,16 @@ struct Argument {
   Shape shape;
   std::optional<Constant> value;
 };
+
+// Runs the action, and puts the node's name in front of its reason if it declines.
+template <typename Action>
+void naming(const Node& node, const Action& action) {
+  try {
+    action();
+  } catch (const Unsupported& reason) {
+    decline(node.op, " '", node.name, "': ", reason.what());
+  }
+}
 
 // For each input, whether its value shapes the plan, as a shape or a list of axes does.
 std::vector<bool> find_planned_inputs(const Subgraph& subgraph);

@@ -118,26 +118,47 @@ def test_shape_arithmetic_crosses_a_cpu_node():
     assert (len(partitions), set(reasons)) == (2, {on_cpu})
 
 
-def test_branches_read_the_enclosing_graph():
+def test_an_unsupported_node_has_branches_placed_on_their_own():
     net = Net()
     outer = heavy(net, net.input(floats(*SHAPE)))
 
-    def branch(name, op):
+    def branch(name, op, *operands, **attributes):
         nodes = [
             onnx.helper.make_node("Conv", [outer, "constant0"], [name], name, pads=[1] * 4),
-            onnx.helper.make_node(op, [name], [op], op),
+            onnx.helper.make_node(op, [name, *operands], [op], op, **attributes),
         ]
         return onnx.helper.make_graph(nodes, name, [], [onnx.ValueInfoProto(name=op)])
 
     condition = net.input(True)
-    chosen = net.add(
-        "If", condition, then_branch=branch("a", "Relu"), else_branch=branch("b", "Neg")
-    )
+    reversing = branch("b", "ReverseSequence", net.operand([20]), batch_axis=0, time_axis=1)
+    chosen = net.add("If", condition, then_branch=branch("a", "Relu"), else_branch=reversing)
     joined = net.add("Add", outer, chosen)
     last = heavy(net, joined)
     for net.feeds[condition] in (np.array(True), np.array(False)):
         partitions = sorted(map(sorted, placed(net)[0]))
-        assert partitions == [[joined, last], [outer], ["Neg", "b"], ["Relu", "a"]]
+        assert partitions == [[joined, last], [outer], ["Relu", "a"], ["b"]]
+
+
+def test_work_returns_to_the_device_after_float64():
+    net = Net()
+    first = heavy(net, net.input(floats(*SHAPE)))
+    wide = net.add("Neg", net.add("Cast", first, to=onnx.TensorProto.DOUBLE))
+    last = heavy(net, net.add("Cast", wide, to=onnx.TensorProto.FLOAT))
+    assert placed(net)[0] == [{first}, {last}]
+
+
+@pytest.mark.parametrize(("columns", "pays"), [(2, False), (256, True)])
+def test_work_returns_after_non_zero_if_it_repays_a_plan(columns, pays):
+    net = Net()
+    x = net.input(floats(64, 256))
+    scores = net.add("MatMul", x, weights(256, 256))
+    found = net.add("NonZero", net.add("Greater", net.add("Gather", x, 0, axis=1), 0.0))
+    rows = net.add("Gather", scores, net.add("Squeeze", found, [0]))
+    last = net.add("MatMul", rows, weights(256, columns))
+    session, reports = mixed_session(net.model())
+    assert (last in names(reports[-1]["nodes_taken"])) == pays
+    for shift in (0, 1, -3):  # which finds none
+        assert_same(session, cpu_session(net.model()), {x: net.feeds[x] + np.float32(shift)})
 
 
 @pytest.mark.parametrize(
