@@ -17,7 +17,7 @@ def heavy(net, x):
 
 
 def unsupported(net, x):
-    return net.add("ReverseSequence", x, [20], batch_axis=0, time_axis=1)
+    return net.add("Trilu", x, domain="com.microsoft")
 
 
 def placed(net, *outputs, **options):
@@ -122,16 +122,16 @@ def test_an_unsupported_node_has_branches_placed_on_their_own():
     net = Net()
     outer = heavy(net, net.input(floats(*SHAPE)))
 
-    def branch(name, op, *operands, **attributes):
+    def branch(name, op, **attributes):
         nodes = [
             onnx.helper.make_node("Conv", [outer, "constant0"], [name], name, pads=[1] * 4),
-            onnx.helper.make_node(op, [name, *operands], [op], op, **attributes),
+            onnx.helper.make_node(op, [name], [op], op, **attributes),
         ]
         return onnx.helper.make_graph(nodes, name, [], [onnx.ValueInfoProto(name=op)])
 
     condition = net.input(True)
-    reversing = branch("b", "ReverseSequence", net.operand([20]), batch_axis=0, time_axis=1)
-    chosen = net.add("If", condition, then_branch=branch("a", "Relu"), else_branch=reversing)
+    declined = branch("b", "Trilu", domain="com.microsoft")
+    chosen = net.add("If", condition, then_branch=branch("a", "Relu"), else_branch=declined)
     joined = net.add("Add", outer, chosen)
     last = heavy(net, joined)
     for net.feeds[condition] in (np.array(True), np.array(False)):
@@ -164,7 +164,7 @@ def test_work_returns_after_non_zero_if_it_repays_a_plan(columns, pays):
 @pytest.mark.parametrize(
     ("op", "operands", "attributes", "reason"),
     [
-        ("Conv", [floats(1, 2, 3, 3, 3), floats(2, 2, 2, 2, 2)], {}, "1-D and 2-D"),
+        ("Conv", [floats(1, 2, 3, 3, 3, 3), floats(2, 2, 2, 2, 2, 2)], {}, "3-D"),
         ("MaxPool", [floats(1, 2, 4, 4)], {"kernel_shape": [2, 2], "outputs": 2}, "indices"),
         (
             "AveragePool",
