@@ -103,7 +103,8 @@ KernelCall write_warp(const Task& task, const Target& target, const Parameters& 
   Arguments& arguments = writer.arguments();
   writer.constant("TAPS", warp.taps());
   writer.constant("IS_VOLUME", rank == 5);
-  writer.size("outside", static_cast<int>(warp.outside));
+  writer.size("has_zeros_outside", warp.outside == op::Warp::Outside::kZero);
+  writer.size("is_mirrored", warp.outside == op::Warp::Outside::kMirror);
   writer.size("aligns_corners", warp.align_corners);
   size_t axis = rank - 1;
   for (const char* name : {"x_axis", "y_axis", "z_axis"}) {

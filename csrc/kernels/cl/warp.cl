@@ -10,10 +10,9 @@ typedef struct {
   int size, stride;
 } Axis;
 
-// As in op::Warp::Outside.
-enum { ZERO_PIXELS, EDGE_PIXELS, MIRRORED_PIXELS };
-
-GIVEN int outside(PARAMS);
+// With neither, the edge goes on outside the image.
+GIVEN int has_zeros_outside(PARAMS);
+GIVEN int is_mirrored(PARAMS);
 GIVEN int aligns_corners(PARAMS);
 GIVEN Axis x_axis(PARAMS);
 GIVEN Axis y_axis(PARAMS);
@@ -37,10 +36,8 @@ INLINE float4 cubic_weights(float fraction) {
 }
 
 INLINE int4 folded_inside(PARAMS, int4 pixels, int size) {
-  if (outside(ARGS) == ZERO_PIXELS) return select(pixels, (int4)(-1), pixels >= size);
-  if (outside(ARGS) == EDGE_PIXELS || size == 1) {
-    return clamp(pixels, (int4)0, (int4)(size - 1));
-  }
+  if (has_zeros_outside(ARGS)) return select(pixels, (int4)(-1), pixels >= size);
+  if (!is_mirrored(ARGS) || size == 1) return clamp(pixels, (int4)0, (int4)(size - 1));
   const int repeats_edge = !aligns_corners(ARGS);
   const uint period = 2u * (size - 1 + repeats_edge);
   const uint4 phase = as_uint4(max(pixels, -repeats_edge - pixels)) % period;
