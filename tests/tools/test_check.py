@@ -13,8 +13,12 @@ from onnx import helper
 import clpace
 from clpace_models.tflite_writer import options
 from clpace_tools import gain
-from clpace_tools.agreement import compare
+from clpace_tools.agreement import Agreement, compare
+from clpace_tools.checking import verdict
+from clpace_tools.checking.divergence import Divergence
+from clpace_tools.checking.outline import Node
 from clpace_tools.timing import Timing
+from clpace_tools.workload import Workload
 from ort import harness as ort
 from tflite import harness as tflite
 
@@ -162,6 +166,18 @@ def test_a_wrong_kernel_fails_and_its_node_is_named(corrupting_driver, tmp_path,
     assert done.returncode == 1, done.stderr
     assert culprit.items() <= json.loads(done.stdout)["first_divergence"].items()
     assert done.stderr.endswith("first at {op} '{name}'\n".format_map(culprit))
+
+
+@pytest.mark.parametrize(("op", "chooses"), [("TOPK_V2", True), ("ArgMax", True), ("Conv", False)])
+def test_a_node_that_may_have_met_a_near_tie_fails_with_a_note(
+    command, save, monkeypatch, op, chooses
+):
+    wrong = Agreement(1, 0.5, "")
+    monkeypatch.setattr(Workload, "check", lambda *_, **__: wrong)
+    found = Divergence(Node("culprit", op, [], []), wrong)
+    monkeypatch.setattr(verdict, "first_divergence", lambda *_: found)
+    outcome = command("run", *save(relu(np.ones((1, 8)))))
+    assert (outcome.status, "near tie" in outcome.out) == (1, chooses)
 
 
 def test_a_model_in_the_format_of_onnx_runtime(command, tmp_path):

@@ -103,7 +103,9 @@ class OnnxRuntime:
         self._session = session
 
     @classmethod
-    def on_cpu(cls, model: Model, optimize: bool = True, threads: int | None = None) -> "OnnxRuntime":
+    def on_cpu(
+        cls, model: Model, optimize: bool = True, threads: int | None = None
+    ) -> "OnnxRuntime":
         import onnxruntime
 
         settings = _quiet_settings()

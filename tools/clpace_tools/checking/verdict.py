@@ -1,5 +1,6 @@
 """The check that `clpace run` makes."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,10 @@ from clpace_tools.runner import ClpaceRunner
 from clpace_tools.workload import Workload
 
 _CALLS_WITH_STATE = 4
+# Their results jump where two values are nearly equal.
+_CHOOSING_OPERATORS = re.compile(
+    "topk|arg_?(max|min)|nonzero|non_?max|greater|less|round|floor|ceil|postprocess", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ def examine(workload: Workload, options: Options, runner: ClpaceRunner) -> Verdi
         try:
             with remarks.status("Looking for the first wrong node"):
                 divergence = first_divergence(workload, options)
+            if _CHOOSING_OPERATORS.search(divergence.node.op):
+                note = "that node's inputs agree, and a near tie may rightly fall the other way"
         except CommandError as error:
             note = f"the first wrong node was not found: {error}"
     return Verdict(agreement, runner.has_launched(), workload.calls, divergence, note)
