@@ -119,6 +119,29 @@ def test_commands_pass_over_a_partition_that_never_ran(command, save, arguments)
     assert "(1 never ran)" in outcome.out or arguments[0] in ("profile", "sweep")
 
 
+@pytest.fixture
+def counter(tmp_path):
+    """A model whose every call adds to its output."""
+    net = tflite.Net()
+    weights, bias = np.eye(4, dtype=np.float32), np.full(4, 9, np.float32)
+    operands = [net.input((1, 1, 4)), weights, weights, bias, net.variable((1, 4))]
+    net.op("UNIDIRECTIONAL_SEQUENCE_RNN", operands, options("SequenceRNN"))
+    (tmp_path / "counter.tflite").write_bytes(net.serialize())
+    return tmp_path / "counter.tflite"
+
+
+def test_state_that_is_lost_between_calls_fails(command, counter, monkeypatch):
+    assert command("run", counter, "--json").json()["check"]["calls"] == 4
+    monkeypatch.setattr(verdict, "last_of", lambda infer, _: infer())
+    assert "differs from the CPU runtime" in command("run", counter).complaint(1)
+
+
+@pytest.mark.parametrize("arguments", [["bench"], ["sweep", "--periods", 1]])
+def test_state_that_timing_moved_on_is_no_mismatch(command, counter, arguments):
+    outcome = command(*arguments, counter, "--runs", 2)
+    assert outcome.status == 0, outcome.err
+
+
 def test_unsupported_nodes_come_before_those_that_they_strand(command, save):
     net = ort.Net()
     net.add("Det", net.add("Relu", net.input(ort.floats(4, 4))))

@@ -35,7 +35,7 @@ def sweep_workload(
 ) -> Sweep:
     """`periods` is "all", numbers separated by commas, or None for the usual ones."""
     runners = _open_runners(workload, options, periods, settling_seconds)
-    points, differing = measure(runners, runs), differing_outputs(runners)
+    points, differing = measure(runners, runs), differing_outputs(runners, workload.has_state)
     adaptive = runners["adaptive"]
     return Sweep(points, differing, adaptive.reports(), longest_partition(adaptive))
 

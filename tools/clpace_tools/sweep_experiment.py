@@ -118,11 +118,12 @@ def mean_error(points: Iterable[Point]) -> float | None:
     return float(np.mean(errors)) if errors else None
 
 
-def differing_outputs(runners: Mapping[str, ClpaceRunner]) -> list[str]:
+def differing_outputs(runners: Mapping[str, ClpaceRunner], has_state: bool = False) -> list[str]:
     """Returns the policies whose outputs are not, bit for bit, those of `never`."""
 
     def bits(runner: ClpaceRunner) -> list[bytes]:
-        return [np.asarray(output).tobytes() for output in runner.infer()]
+        outputs = runner.first_outputs if has_state else runner.infer()
+        return [np.asarray(output).tobytes() for output in outputs]
 
     expected = bits(runners["never"])
     return [policy for policy, runner in runners.items() if bits(runner) != expected]
