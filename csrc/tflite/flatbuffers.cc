@@ -53,17 +53,34 @@ std::vector<uint64_t> items_of_field(const Bytes& bytes, uint64_t table, uint64_
   return items;
 }
 
-enum class FlexType : uint8_t { kInt = 1, kUnsigned = 2, kFloat = 3, kMap = 9, kBool = 26 };
+enum class FlexType : uint8_t {
+  kInt = 1,
+  kUnsigned = 2,
+  kFloat = 3,
+  kText = 5,
+  kMap = 9,
+  kInts = 11,
+  kBool = 26
+};
 
 // A packed type also holds the logarithm of a width.
 FlexType type_of(unsigned packed) { return static_cast<FlexType>(packed >> 2U); }
+uint64_t width_of(unsigned packed) { return 1U << (packed & 3U); }
+
+// Offsets point backwards.
+uint64_t follow(const Bytes& bytes, uint64_t at, uint64_t width) {
+  return at - bytes.unsigned_at(at, width);
+}
+
+int64_t signed_at(const Bytes& bytes, uint64_t at, uint64_t width) {
+  const uint64_t sign = uint64_t{1} << (8 * width - 1);
+  return static_cast<int64_t>((bytes.unsigned_at(at, width) ^ sign) - sign);
+}
 
 std::optional<double> number_at(const Bytes& bytes, uint64_t at, uint64_t width, FlexType type) {
   switch (type) {
-    case FlexType::kInt: {
-      const uint64_t sign = uint64_t{1} << (8 * width - 1);
-      return static_cast<int64_t>((bytes.unsigned_at(at, width) ^ sign) - sign);
-    }
+    case FlexType::kInt:
+      return signed_at(bytes, at, width);
     case FlexType::kUnsigned:
     case FlexType::kBool:
       return bytes.unsigned_at(at, width);
@@ -72,6 +89,43 @@ std::optional<double> number_at(const Bytes& bytes, uint64_t at, uint64_t width,
     default:
       return std::nullopt;
   }
+}
+
+// Where a value of a map lies, or else the offset to it, and its packed type.
+struct Entry {
+  uint64_t at;
+  uint64_t width;
+  unsigned type;
+};
+
+// The root is at the end. A map's values follow the offset and the width of its keys and its size,
+// and their types follow them.
+std::map<std::string, Entry> entries_of_map(std::string_view buffer) {
+  const Bytes bytes(buffer);
+  const uint64_t end = buffer.size();
+  const uint64_t root_width = bytes.get<uint8_t>(end - 1);
+  const unsigned root_type = bytes.get<uint8_t>(end - 2);
+  require(type_of(root_type) == FlexType::kMap, "its attributes are not a map");
+  const uint64_t values = follow(bytes, end - 2 - root_width, root_width);
+  const uint64_t width = width_of(root_type);
+  const uint64_t keys = follow(bytes, values - 3 * width, width);
+  const uint64_t key_width = bytes.unsigned_at(values - 2 * width, width);
+  const uint64_t count = bytes.unsigned_at(values - width, width);
+
+  std::map<std::string, Entry> entries;
+  for (uint64_t i = 0; i < count; ++i) {
+    const unsigned type = bytes.get<uint8_t>(values + count * width + i);
+    const std::string name = bytes.text_at(follow(bytes, keys + i * key_width, key_width));
+    entries[name] = {values + i * width, width, type};
+  }
+  return entries;
+}
+
+Entry required_entry(std::string_view buffer, const std::string& name, FlexType type) {
+  const std::map<std::string, Entry> entries = entries_of_map(buffer);
+  require(entries.count(name) > 0 && type_of(entries.at(name).type) == type, "its attribute ", name,
+          " is missing or has the wrong type");
+  return entries.at(name);
 }
 
 }  // namespace
@@ -96,31 +150,33 @@ std::pair<std::vector<int>, std::vector<int>> subgraph_edges(std::string_view fi
   return {tensors(kInputs), tensors(kOutputs)};
 }
 
-// The root is at the end, and offsets point backwards. A map's values follow the offset and the
-// width of its keys and its size, and their types follow them.
 std::map<std::string, double> numbers_in_map(std::string_view buffer) {
-  const Bytes bytes(buffer);
-  const uint64_t end = buffer.size();
-  const uint64_t root_width = bytes.get<uint8_t>(end - 1);
-  const unsigned root_type = bytes.get<uint8_t>(end - 2);
-  require(type_of(root_type) == FlexType::kMap, "its attributes are not a map");
-  const auto follow = [&](uint64_t at, uint64_t width) {
-    return at - bytes.unsigned_at(at, width);
-  };
-  const uint64_t values = follow(end - 2 - root_width, root_width);
-  const uint64_t width = 1U << (root_type & 3U);
-  const uint64_t keys = follow(values - 3 * width, width);
-  const uint64_t key_width = bytes.unsigned_at(values - 2 * width, width);
-  const uint64_t count = bytes.unsigned_at(values - width, width);
-
   std::map<std::string, double> numbers;
-  for (uint64_t i = 0; i < count; ++i) {
-    const FlexType type = type_of(bytes.get<uint8_t>(values + count * width + i));
-    if (const auto number = number_at(bytes, values + i * width, width, type)) {
-      numbers[bytes.text_at(follow(keys + i * key_width, key_width))] = *number;
+  for (const auto& [name, entry] : entries_of_map(buffer)) {
+    if (const auto number = number_at(Bytes(buffer), entry.at, entry.width, type_of(entry.type))) {
+      numbers[name] = *number;
     }
   }
   return numbers;
+}
+
+std::string text_in_map(std::string_view buffer, const std::string& name) {
+  const Bytes bytes(buffer);
+  const Entry entry = required_entry(buffer, name, FlexType::kText);
+  return bytes.text_at(follow(bytes, entry.at, entry.width));
+}
+
+// A vector's items follow their count.
+std::vector<int64_t> integers_in_map(std::string_view buffer, const std::string& name) {
+  const Bytes bytes(buffer);
+  const Entry entry = required_entry(buffer, name, FlexType::kInts);
+  const uint64_t items = follow(bytes, entry.at, entry.width);
+  const uint64_t width = width_of(entry.type);
+  const uint64_t count = bytes.unsigned_at(items - width, width);
+  require(count <= buffer.size(), "its attribute ", name, " is damaged");
+  std::vector<int64_t> integers(count);
+  for (uint64_t i = 0; i < count; ++i) integers[i] = signed_at(bytes, items + i * width, width);
+  return integers;
 }
 
 }  // namespace clpace::tflite

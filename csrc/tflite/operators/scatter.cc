@@ -38,7 +38,7 @@ Results dynamic_update_slice(Call& call) {
 
 Operators scatter_operators() {
   return {
-      {"DYNAMIC_UPDATE_SLICE", 4, dynamic_update_slice},
+      {"DYNAMIC_UPDATE_SLICE", 6, dynamic_update_slice},
       {"SCATTER_ND", 1, scatter_nd, "not quantized"},
   };
 }
