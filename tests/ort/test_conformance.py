@@ -72,4 +72,5 @@ def test_cases_pass_or_are_declined():
             forced_variant.note()
     print(f"{len(passed)} passed, {len(declined)} declined: {' '.join(declined)}")
     assert faults == {}
-    assert len(passed) >= 450
+    # An older CPU provider passes fewer cases, so the bound is a share: 600 of today's 627.
+    assert len(passed) >= 600 / 627 * (len(passed) + len(declined)) > 500
