@@ -21,14 +21,14 @@ def test_top_k_keeps_equal_values_in_order():
     tied = np.round(net.values((2, 3, 90)) * 4)
     for x in (net.feed(tied), net.input((4, 700), np.int8, Quantization(0.1, -7))):
         retyped(net, net.op("TOPK_V2", [x, 20], count=2)[1], np.int32)
-    check(net, steps=0)
+    check(net, resolver=BUILTIN, steps=0)
 
 
 def test_scatter_nd_adds_repeated_rows():
     net = Net()
     indices = net.feed(np.int32(net.random.integers(0, 3, (4, 5, 2))))
     net.op("SCATTER_ND", [indices, net.input((4, 5, 7)), [3, 4, 7]], like=1)
-    check(net)
+    check(net, resolver=BUILTIN)
     session = Delegated(net.serialize())
     for row in (-1, 3):
         with pytest.raises(RuntimeError, match="out of range"):
@@ -40,7 +40,7 @@ def test_dynamic_update_slice_moves_a_block_inside():
     cache, block = net.input((2, 9, 8)), net.input((2, 3, 8))
     for corner in ([0, 4, 0], [1, 8, -1], [0, -2, 5]):
         net.op("DYNAMIC_UPDATE_SLICE", [cache, block, net.feed(np.int32(corner))])
-    check(net)
+    check(net, resolver=BUILTIN)
 
 
 def anchors(net):
@@ -80,4 +80,4 @@ def test_non_max_suppression():
         results = net.op("NON_MAX_SUPPRESSION_V5", [*boxes, *limits, np.float32(0)], count=3)
         for result in results[::2]:
             retyped(net, result, np.int32)
-    check(net)
+    check(net, resolver=BUILTIN)
