@@ -9,7 +9,7 @@ namespace {
 enum Priority { kAuto, kMaxPrecision, kMinLatency, kMinMemoryUsage };
 constexpr int kLastPreference = 2;
 constexpr int kAllFlags = 0b1111;
-constexpr int kOpenGlOnly = 0b0100;
+constexpr unsigned kOpenGlOnly = 0b0100;
 constexpr int kLeftToPriorities = -1;
 
 int number_within(int least, int most, const std::string& key, const std::string& value) {
@@ -45,7 +45,8 @@ Options::Entries without_google_names(const Options::Entries& entries) {
     } else if (key == "inference_preference") {
       number_within(0, kLastPreference, key, value);
     } else if (key == "experimental_flags") {
-      if ((number_within(0, kAllFlags, key, value) & kOpenGlOnly) != 0) {
+      const unsigned flags = number_within(0, kAllFlags, key, value);
+      if ((flags & kOpenGlOnly) != 0) {
         fail("invalid ", key, " \"", value, "\". It asks for OpenGL, and clpace uses only OpenCL");
       }
     } else if (key == "serialization_dir") {

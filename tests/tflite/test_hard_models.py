@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 import signals
-from clpace_tools.checking.tflite_file import outline
-from clpace_tools.model import Model
 from tflite.harness import BUILTIN, REFERENCE, XNNPACK, Delegated, Session
 
 
@@ -47,6 +45,10 @@ CASES = {
 
 def with_logits(path):
     """Scores near 0 or 1 hide an error, so the last logits are an output too."""
+    # The oldest runtimes are tested without the command's packages, and without these models.
+    from clpace_tools.checking.tflite_file import outline
+    from clpace_tools.model import Model
+
     model = outline(Model(str(path), "tflite"))
     logits = [node.inputs[0] for node in model.nodes if node.op in ("LOGISTIC", "SOFTMAX")]
     return model.with_outputs(logits[-1:])
