@@ -51,13 +51,13 @@ void build_kernels(const Settings& options, const Texts& sources) {
 }
 
 Program program(int partition) {
-  const std::shared_ptr<Plan> plan = Partition::find_plan(partition);
-  Program result{to_text(plan->program()), plan->program().kernels};
-  for (const clpace::Operation& it : plan->program().graph) {
+  const clpace::Program source = Partition::find_plan(partition)->program();
+  Program result{to_text(source), source.kernels};
+  for (const clpace::Operation& it : source.graph) {
     result.graph.push_back({it.value, it.name, it.attributes, cat(name_of(it.type)), it.shape,
                             it.operands, it.origins, it.is_output});
   }
-  for (const clpace::Launch& it : plan->program().launches) {
+  for (const clpace::Launch& it : source.launches) {
     result.launches.push_back({it.kernel, it.work.signature, it.variant, it.choice,
                                cat(name_of(it.chosen_by)), it.group_size, it.groups, it.after,
                                it.values, it.origins});
@@ -85,7 +85,8 @@ std::vector<Trace> log_traces(int partition, const std::optional<std::string>& d
 Layer layer_of(const Task& task, const Target& target) {
   const auto [signature, parts, operations, bytes] = work_of(task, target);
   const std::string operation = task.op ? name_of(*task.op) : "map";
-  Layer layer{signature, parts, operations, bytes, operation, target.half(), task.output.shape()};
+  Layer layer{signature,          parts, operations, bytes, operation, target.of(task).half(),
+              task.output.shape()};
   for (const Operand& input : task.inputs) layer.input_shapes.push_back(input.shape());
   const auto* conv = task.as<op::Conv>();
   if (const auto* pool = task.as<op::Pool>(); conv != nullptr || pool != nullptr) {
@@ -122,7 +123,7 @@ struct Subject {
   Trial trial() const { return {plan->backend(), task}; }
 
   std::shared_ptr<Plan> plan;
-  const Task& task;
+  Task task;
   std::vector<Choice> offered;
 };
 

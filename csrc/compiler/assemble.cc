@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "kernels/signature.h"
+#include "kernels/watcher.h"
 
 namespace clpace {
 namespace {
@@ -28,21 +29,27 @@ class Assembler {
     program_.input_count = lowered.input_count;
     program_.output_count = lowered.output_count;
     program_.fault_tensor = lowered.fault_tensor.value_or(-1);
-    program_.memory =
-        MemoryPlan::of(lowered.tensors, std::min(device.max_allocation_bytes, kMaxElements));
+    program_.memory = MemoryPlan::of(lowered.tensors, max_arena_bytes());
+    add_guard(lowered.tasks);
     int64_t total = 0;
     for (const auto& arena : program_.memory.arenas) total += arena.bytes;
     require(total <= device.memory_bytes, "the tensors need ", total, " bytes, and ", device.name,
             " has ", device.memory_bytes);
   }
 
-  // Makes the offsets of the task's views count from the start of their arenas.
+  // Makes the offsets of the task's views count from the start of their buffers.
   void locate(Task& task) const {
     for_each_operand(task, [&](Operand& operand) {
       if (operand.constant) return;
-      const int64_t bytes = program_.memory.slots[operand.tensor].offset;
+      const int64_t bytes = program_.memory.place_of(operand.tensor).offset;
       operand.view.offset += bytes / operand.format.element_bytes();
     });
+    if (most_watches(task) == 0) return;
+    const MemoryPlan::Slot flags = program_.memory.place_of(program_.guard_tensor);
+    const bool shares_buffer =
+        gathers() && program_.memory.place_of(task.output.tensor).arena == flags.arena;
+    task.watching.flags_tensor = shares_buffer ? task.output.tensor : program_.guard_tensor;
+    task.watching.flags_offset = flags.offset + watch_count_ * sizeof(Watch::Flags);
   }
 
   void add(const Task& task, Selection selection) {
@@ -61,6 +68,11 @@ class Assembler {
     launch.registers = selection.choice.footprint.registers;
     launch.values = task.values;
     launch.origins = task.origins;
+    for (Watch& watch : call.watches) {
+      watch.position += watch_count_;
+      program_.watches.push_back(std::move(watch));
+    }
+    watch_count_ += most_watches(task);
     last_writers_[task.output.tensor] = launch_count();
     program_.launches.push_back(std::move(launch));
   }
@@ -80,6 +92,23 @@ class Assembler {
   };
 
   int launch_count() const { return static_cast<int>(program_.launches.size()); }
+
+  int64_t max_arena_bytes() const {
+    return std::min(target_.device.max_allocation_bytes, kMaxElements);
+  }
+
+  // On a discrete GPU, a further transfer or argument would be a good part of a small run's time.
+  bool gathers() const { return !target_.device.shares_host_memory; }
+
+  void add_guard(const std::vector<Task>& tasks) {
+    int64_t bytes = 0;
+    for (const Task& task : tasks) bytes += most_watches(task) * sizeof(Watch::Flags);
+    if (bytes == 0) return;
+    program_.guard_tensor = static_cast<int>(program_.tensors.size());
+    program_.tensors.push_back({Tensor::Role::kOutput, bytes, -1, -1, {DType::kU8}});
+    program_.memory.add_guard(bytes, max_arena_bytes());
+    if (gathers()) program_.memory.gather_round_guard(max_arena_bytes());
+  }
 
   std::vector<Binding> bind(KernelCall& call) {
     std::vector<Binding> bindings;
@@ -142,6 +171,7 @@ class Assembler {
   std::unordered_map<std::string, int> weights_;
   std::vector<int> last_writers_;
   std::vector<Prefetcher> prefetchers_;
+  int watch_count_ = 0;
 };
 
 }  // namespace

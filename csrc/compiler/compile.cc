@@ -5,7 +5,9 @@
 #include "compiler/assemble.h"
 #include "compiler/selector.h"
 #include "graph/describe.h"
+#include "graph/fingerprint.h"
 #include "kernels/signature.h"
+#include "lowering/precision.h"
 #include "lowering/producer_fusion.h"
 #include "lowering/quantization.h"
 #include "lowering/storage.h"
@@ -26,6 +28,24 @@ std::vector<Operation> operations_of(const Graph& graph) {
     if (node.op) operations.back().attributes = attributes_of(*node.op);
   }
   return operations;
+}
+
+std::vector<Widening> widenings_of(const Program& program, const Treatments& treatments) {
+  std::vector<Widening> all;
+  for (const Tensor& tensor : program.tensors) {
+    if (tensor.float_value < 0 || tensor.first_launch < 0 || tensor.format.type != DType::kF32)
+      continue;
+    const std::string reason(treatments[tensor.float_value].wide_storage);
+    all.push_back(
+        {"tensor", tensor.float_value, reason.empty() ? "it is being quantized" : reason});
+  }
+  for (const Operation& node : program.graph) {
+    const std::string reason(treatments[node.value].wide_arithmetic);
+    if (!reason.empty()) all.push_back({"weights", node.value, reason});
+  }
+  std::stable_sort(all.begin(), all.end(),
+                   [](const Widening& a, const Widening& b) { return a.value < b.value; });
+  return all;
 }
 
 std::vector<Task> tasks_and_alternatives(const Lowered& lowered) {
@@ -76,7 +96,10 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   const Graph optimized = optimize(graph);
   // Tensor cores multiply a quantized tensor's steps faster as halves than dp4a does as bytes.
   const bool avoids_bytes = target.half() && device.tensor_cores && !options.forces("integer");
-  Lowered lowered = (avoids_bytes ? lower_without_bytes : lower)(optimized, target.float_type());
+  const Treatments treatments =
+      target.half() ? choose_treatments(optimized, options.findings) : Treatments();
+  Lowered lowered =
+      (avoids_bytes ? lower_without_bytes : lower)(optimized, target.float_type(), treatments);
   mark_states(lowered, graph.state_inputs);
   if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
   const std::string storage_signature = storage_signature_of(lowered, target);
@@ -88,6 +111,11 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   Program program =
       assemble(std::move(lowered), target, [&](const Task& task) { return selector.select(task); });
   program.graph = operations_of(optimized);
+  if (target.half()) {
+    program.widenings = widenings_of(program, treatments);
+    const std::vector<std::string> fingerprints = fingerprints_of(optimized);
+    for (Watch& watch : program.watches) watch.fingerprint = fingerprints[watch.value];
+  }
   program.storage = storage;
   program.storage_signature = storage_signature;
   return program;

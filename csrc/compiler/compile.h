@@ -31,6 +31,8 @@ struct CompileOptions {
   std::set<std::string, std::less<>> avoided;
   // By signature.
   std::map<std::string, Restriction> restrictions;
+  // Where half precision failed in earlier runs of the graph.
+  Findings findings;
 
   bool forces(std::string_view part) const {
     return std::find(forced.begin(), forced.end(), part) != forced.end();

@@ -129,6 +129,14 @@ Constant Constant::of(const Shape& shape, const std::vector<int64_t>& values, DT
   return stored_as(type, shape, values);
 }
 
+Constant Constant::owned() const {
+  if (storage.use_count() > 0 || element_count(view.shape) == 0) return *this;
+  const auto [first, last] = view.extent();
+  Constant span = copy(type, {last - first + 1}, storage.get() + first * size_of(type));
+  span.view = {view.shape, view.strides, view.offset - first};
+  return span;
+}
+
 std::vector<float> Constant::floats() const { return converted<float>(*this); }
 std::vector<int64_t> Constant::integers() const { return converted<int64_t>(*this); }
 

@@ -80,7 +80,7 @@ struct Constant {
   View view;
   std::shared_ptr<const std::byte> storage;
 
-  // `data` is row-major, and must stay valid until the plan that uses it has been made.
+  // `data` is row-major, and must stay valid for as long as the plan that uses it needs it.
   static Constant borrow(DType type, const Shape& shape, const void* data);
   static Constant copy(DType type, const Shape& shape, const void* data);
   static Constant of(const Shape& shape, const std::vector<float>& values,
@@ -88,6 +88,8 @@ struct Constant {
   static Constant of(const Shape& shape, const std::vector<int64_t>& values,
                      DType type = DType::kI64);
 
+  // The same, with a copy of its storage if that is borrowed.
+  Constant owned() const;
   // The elements in row-major order, converted.
   std::vector<float> floats() const;
   std::vector<int64_t> integers() const;

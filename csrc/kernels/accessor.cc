@@ -178,8 +178,8 @@ std::optional<Cursor> Accessor::quads(Arguments& arguments, LoadAs form,
     return Cursor{"int", or_padding("BEFORE_IMAGE", first_ + " + $1"), "$1 + $2",
                   read_texel(cat(start_, padding ? ", ZERO_OUTSIDE" : "", ", texel_of($1)"), form)};
   }
-  // A quantized format holds whole steps only.
-  if (padding && padding->second != 0 && format_.quantization) return std::nullopt;
+  // Only a float is sure to hold the value.
+  if (padding && padding->second != 0 && format_.type != DType::kF32) return std::nullopt;
   const std::string element = "const " + stored_type(format_.type);
   std::string row;
   if (padding) {

@@ -57,6 +57,8 @@ class Accessor {
                               std::optional<std::pair<int64_t, float>> padding) const;
   // Sets a kI32 flag, which many items may do at once.
   std::string raise() const;
+  // The parameter through which it reaches memory.
+  const std::string& memory() const { return start_; }
 
  private:
   Accessor(Arguments& arguments, const Format& format, std::string start, const View* view);

@@ -17,6 +17,8 @@ struct KernelCall {
   std::string source;
   std::vector<std::variant<int /*tensor*/, Weights, Upcoming>> memory;
   std::vector<int32_t> words;
+  // Their positions count from the task's first.
+  std::vector<Watch> watches;
   int64_t group_size = 1;
   std::array<int64_t, 3> groups = {1, 1, 1};
 };

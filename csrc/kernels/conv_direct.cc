@@ -111,8 +111,9 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 }
 
 void write_pixels(KernelWriter& writer, const Product& product, const Tiling& tiling,
-                  const Target& target, LoadAs form) {
-  const std::optional<Accessor> pixels = product.write(writer, tiling, target, form);
+                  const Target& target, LoadAs form, bool in_halves = false) {
+  const std::optional<Accessor> pixels = product.write(writer, tiling, target, form, in_halves);
+  writer.rounding(in_halves && form != LoadAs::kHalves);
   std::optional<std::pair<int64_t, float>> padding;
   if (product.window) padding = {product.depth, product.window->pad_value};
   const Cursor cursor = (pixels ? pixels->quads(writer.arguments(), form, padding) : std::nullopt)
@@ -127,7 +128,10 @@ void write_float_arithmetic(KernelWriter& writer, Path path, const Product& prod
                             const Tiling& tiling, const Target& target) {
   const bool halves = path == kHalfProducts || path == kHalfSums;
   const LoadAs form = halves ? LoadAs::kHalves : LoadAs::kValues;
-  write_pixels(writer, product, tiling, target, form);
+  write_pixels(writer, product, tiling, target, product.has_half_pixels() ? form : LoadAs::kValues,
+               halves);
+  writer.type("Factors", quad_type(form));
+  writer.returns("factors_of", cat("convert_", quad_type(form), "($1)"));
   writer.file("arithmetic", "multiply_floats.cl");
   writer.type("Sums", cat(path == kHalfSums ? "half" : "float", tiling.tile_columns));
   writer.type("Line", cat(halves ? "half" : "float", tiling.tile_columns));

@@ -14,8 +14,7 @@ int64_t padded_depth(const Product& product) { return product.taps * round_up(pr
 
 // Whether eight channels can be read as one vector.
 bool has_wide_loads(const Product& product) {
-  return product.task.prologue.empty() && product.pixels.format.type == DType::kF16 &&
-         product.pixels.format.storage == Storage::kBuffer &&
+  return product.has_half_pixels() && product.pixels.format.storage == Storage::kBuffer &&
          is_vectorizable(product.pixels.view, 8);
 }
 
@@ -72,6 +71,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const Product product = Product::of(task).value_or(Product{});
   KernelWriter writer(target.device);
   const std::optional<Accessor> pixels = product.write(writer, tiling, target);
+  writer.rounding(!product.has_half_pixels());
   const bool wide = pixels && has_wide_loads(product);
   writer.returns("load_eight", wide ? pixels->vector_at(8, "$1 + $2", LoadAs::kWords) : "0");
   const Packing fragments{

@@ -161,7 +161,7 @@ bool Product::suits(const Tiling& tiling) const {
 }
 
 std::optional<Accessor> Product::write(KernelWriter& writer, const Tiling& tiling,
-                                       const Target& target, LoadAs form) const {
+                                       const Target& target, LoadAs form, bool sums_in_half) const {
   const bool prefetches = target.device.prefetch_bytes > 0;
   const auto [upcoming, bytes] =
       prefetches ? writer.arguments().upcoming() : std::pair<std::string, std::string>("0", "0");
@@ -179,7 +179,7 @@ std::optional<Accessor> Product::write(KernelWriter& writer, const Tiling& tilin
   writer.type("Quad", quad_type(form));
   writer.returns("quad_of",
                  Accessor::of_values(writer.arguments(), pixels.format, form).as("$1", form));
-  writer.output(task);
+  writer.output(task, sums_in_half);
 
   if (!task.prologue.empty()) {
     write_prologue(writer, task.prologue[0]);

@@ -62,10 +62,16 @@ struct Product {
   // Whether each group needs one range of taps, and no tile is mostly outside the product.
   bool suits(const Tiling& tiling) const;
 
+  // Whether the pixels reach the kernel as halves, and so need no rounding to be multiplied as
+  // such.
+  bool has_half_pixels() const {
+    return task.prologue.empty() && pixels.format.type == DType::kF16;
+  }
+
   // What product.cl declares. Pixels are loaded in that form, through the accessor returned, unless
   // they come from a prologue.
   std::optional<Accessor> write(KernelWriter& writer, const Tiling& tiling, const Target& target,
-                                LoadAs form = LoadAs::kValues) const;
+                                LoadAs form = LoadAs::kValues, bool sums_in_half = false) const;
   // The constant weights, packed so: the type of a cursor over their vectors, name_at(index) and
   // load_name(cursor, further).
   void write_packed_weights(KernelWriter& writer, const Packing& packing, int lanes,

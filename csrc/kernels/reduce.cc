@@ -126,6 +126,7 @@ KernelCall write_normalize(const Task& task, const Target& target, const Paramet
   writer.constant("CENTRED", kind == Norm::kStandardize);
   writer.real("epsilon", epsilon);
   writer.output(task);
+  writer.function("watch_gain", writer.watcher().gain(writer.arguments(), "$1"));
   return std::move(writer).finish("normalize.cl", parameters[0],
                                   {element_count(rows_of(task.output.view).shape), 1, 1});
 }

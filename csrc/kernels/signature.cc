@@ -26,7 +26,8 @@ double traffic_bytes(const Task& task, const Target& target) {
   };
   double total = bytes(task.output.view, size_of(task.output.format.type));
   for_each_read(task, [&](const Operand& operand) {
-    const bool narrowed = target.half() && operand.constant && is_float(operand.format.type);
+    const bool narrowed =
+        target.of(task).half() && operand.constant && is_float(operand.format.type);
     total += bytes(operand.view, size_of(narrowed ? DType::kF16 : operand.format.type));
   });
   return total;
@@ -35,7 +36,8 @@ double traffic_bytes(const Task& task, const Target& target) {
 }  // namespace
 
 std::string signature_of(const Task& task, const Target& target) {
-  std::string text = cat(name_of(target.precision), ' ', task.op ? name_of(*task.op) : "map");
+  std::string text =
+      cat(name_of(target.of(task).precision), ' ', task.op ? name_of(*task.op) : "map");
   if (const auto* conv = task.as<op::Conv>()) {
     text += ' ' + describe(*conv);
     if (conv->spread[0] * conv->spread[1] > 1)

@@ -44,7 +44,7 @@ class Expander {
     if (open != std::string_view::npos) {
       add_function(declaration, definition);
     } else if (starts_with(declaration, "file ")) {
-      add_file(definition);
+      if (!definition.empty()) add_file(definition);
     } else if (starts_with(declaration, "type ")) {
       text_ += cat("typedef ", definition, ' ', name, ";\n");
     } else {

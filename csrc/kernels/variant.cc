@@ -50,7 +50,7 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
                                                           winograd_conv_variant(),
                                                           tensor_core_conv_variant()};
   std::vector<Choice> choices;
-  for (const Variant& variant : variants) variant.offer(variant, task, target, choices);
+  for (const Variant& variant : variants) variant.offer(variant, task, target.of(task), choices);
   require(!choices.empty(), "no kernel fits ", target.device.name);
   for (Choice& choice : choices) choice.cost *= handicap_of(choice.footprint, target.device.family);
   std::stable_sort(choices.begin(), choices.end(),

@@ -21,12 +21,17 @@ struct Target {
   bool half() const { return precision != Precision::kFp32; }
   // Of activations, and of the weights of products.
   DType float_type() const { return half() ? DType::kF16 : DType::kF32; }
+  Target of(const Task& task) const {
+    return {device, task.needs_fp32 ? Precision::kFp32 : precision};
+  }
 };
 
-// The steps of a quantized tensor would overflow a half.
+// The steps of a quantized tensor would overflow a half, and nothing has vouched for weights that
+// lie in memory as floats.
 inline bool may_sum_in_half(const Task& task, const Target& target) {
+  const Operand& weights = task.inputs[1];
   return target.precision == Precision::kFp16Fast && target.device.half_arithmetic &&
-         !is_quantized(task);
+         !is_quantized(task) && (weights.constant || weights.format.type == DType::kF16);
 }
 
 // What a kernel needs in order to run without spilling registers to memory.
@@ -61,7 +66,7 @@ struct Choice {
   // Such as "depthwise group=64 columns=2". Tuning files store this.
   std::string name() const;
   KernelCall write(const Task& task, const Target& target) const {
-    return variant->write(task, target, parameters);
+    return variant->write(task, target.of(task), parameters);
   }
 };
 

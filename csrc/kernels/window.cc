@@ -42,6 +42,11 @@ KernelCall write_resample(const Task& task, const Target& target, const Paramete
                                        task.output.shape()[3]);
 }
 
+// Floats are loaded as they are, so that the guard can see them before they are rounded.
+LoadAs form_of_pixels(const Task& task, LoadAs sums) {
+  return task.inputs[0].format.type == DType::kF16 ? sums : LoadAs::kValues;
+}
+
 bool unrolls(const Task& task) { return window_taps(task) <= 49; }
 
 // The cost of making `columns` neighbouring quads of the output from so many loads.
@@ -89,11 +94,14 @@ KernelCall write_depthwise(const Task& task, const Target& target, const Paramet
   KernelWriter writer(target.device);
   write_depthwise_window(writer, task, columns > 1, form);
   write_volume(writer, task.as<op::Conv>()->depth);
-  writer.type("Quad", quad_type(form));
+  writer.type("Quad", quad_type(form_of_pixels(task, form)));
+  writer.type("Sums", quad_type(form));
+  writer.returns("factors_of", cat("convert_", quad_type(form), "($1)"));
   writer.constant("COLUMNS", columns);
   writer.divisor("strips_per_line", strips);
   writer.constant("UNROLLS_WINDOW", unrolls(task));
-  writer.output(task);
+  writer.output(task, form == LoadAs::kHalves);
+  writer.rounding(form_of_pixels(task, form) != form);
   return std::move(writer).finish_flat("depthwise.cl", parameters[0], out[0] * out[1] * strips,
                                        out[3]);
 }
@@ -148,7 +156,7 @@ void write_depthwise_window(KernelWriter& writer, const Task& task, bool fixed_c
   const op::Conv& conv = *task.as<op::Conv>();
   write_window(writer, task.inputs[0].view, conv.window, task.output.shape(), fixed_columns);
   writer.real("pad_value", conv.pad_value);
-  writer.load("load_input", task.inputs[0], form);
+  writer.load("load_input", task.inputs[0], form_of_pixels(task, form));
   writer.load_by_row("load_filter", task.inputs[1], form);
 }
 

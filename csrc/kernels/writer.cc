@@ -48,6 +48,10 @@ void KernelWriter::load_by_row(const std::string& name, const Operand& operand, 
 }
 
 void KernelWriter::epilogue(const std::string& name, const Epilogue& epilogue) {
+  function(name, terms_of(epilogue, false));
+}
+
+std::string KernelWriter::terms_of(const Epilogue& epilogue, bool is_own) {
   using Kind = Epilogue::Term::Kind;
   std::string code;
   for (size_t i = 0; i < epilogue.terms.size(); ++i) {
@@ -72,11 +76,13 @@ void KernelWriter::epilogue(const std::string& name, const Epilogue& epilogue) {
       value = expression(term.fn, epilogue.terms[term.arguments.back()].type, term.type, names);
     }
     code += cat("const ", computed_type(term.type), "4 term", i, " = ", value, ";\n  ");
+    code += watcher_.limit(arguments_, cat("term", i), term, is_own);
   }
-  function(name, cat(code, "return term", epilogue.terms.size() - 1, ';'));
+  return cat(code, "return term", epilogue.terms.size() - 1, ';');
 }
 
-void KernelWriter::output(const Task& task) {
+void KernelWriter::output(const Task& task, bool sums_in_half) {
+  watcher_ = Watcher(task);
   DType result = DType::kF32;
   for (const Epilogue::Term& term : task.epilogue.terms) {
     if (term.kind == Epilogue::Term::Kind::kResult) result = term.type;
@@ -84,11 +90,20 @@ void KernelWriter::output(const Task& task) {
   type("Result", computed_type(result) + '4');
   type("Finished", computed_type(task.epilogue.terms.back().type) + '4');
   size("channel_count", channels_of(task.output.view));
-  epilogue("epilogue", task.epilogue);
+  const std::string sums_watch = sums_in_half ? watcher_.half_sums(arguments_, "$1") : "";
+  function("epilogue", sums_watch + terms_of(task.epilogue, true));
   const Accessor accessor = Accessor::writing(arguments_, task.output);
+  output_memory_ = accessor.memory();
+  const std::string store_watch = watcher_.store(arguments_, "$1");
   function("store_output",
-           cat("const int at = ", arguments_.offset(rows_of(task.output.view), "$2"), ";\n  ",
-               accessor.store_quad("$1", "at", "$3")));
+           cat(store_watch, "const int at = ", arguments_.offset(rows_of(task.output.view), "$2"),
+               ";\n  ", accessor.store_quad("$1", "at", "$3")));
+}
+
+void KernelWriter::rounding(bool rounds_pixels) {
+  const std::string watch = rounds_pixels ? watcher_.pixels("as_float($1)") : "";
+  function("note_size", watch.empty() ? "" : "*$2 = max(*$2, as_uint(size_of($1)));");
+  function("watch_pixels", watch);
 }
 
 void KernelWriter::quads(int64_t rows, int64_t channels) {
@@ -99,7 +114,11 @@ void KernelWriter::quads(int64_t rows, int64_t channels) {
 KernelCall KernelWriter::finish(std::string_view file, int64_t group_size,
                                 const std::array<int64_t, 3>& groups) && {
   constant("GROUP", group_size);
+  const bool is_guarded = !watcher_.watches().empty();
+  definitions_["guard"] = is_guarded ? "guard.cl" : "";
+  if (is_guarded) returns("guard_flags", watcher_.flags(arguments_, output_memory_));
   KernelCall call = std::move(arguments_).finish(max_parameter_bytes_);
+  call.watches = watcher_.watches();
   call.source += expand_template(file, std::move(definitions_));
   call.group_size = group_size;
   call.groups = groups;

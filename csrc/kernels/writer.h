@@ -5,6 +5,7 @@
 #include "device/facts.h"
 #include "kernels/accessor.h"
 #include "kernels/template.h"
+#include "kernels/watcher.h"
 
 namespace clpace {
 
@@ -36,14 +37,16 @@ class KernelWriter {
   Accessor load(const std::string& name, const Operand& operand, LoadAs form = LoadAs::kValues);
   // name(row, channel): the same, by the number of the row.
   void load_by_row(const std::string& name, const Operand& operand, LoadAs form);
-  // name(result, row, channel): the epilogue's last term.
+  // name(result, row, channel): the last term of a prologue's epilogue.
   void epilogue(const std::string& name, const Epilogue& epilogue);
 
-  // What output.cl and quads.cl declare.
-  void output(const Task& task);
+  // What output.cl, rounding.cl and quads.cl declare. `output` precedes all that the guard watches.
+  void output(const Task& task, bool sums_in_half = false);
+  void rounding(bool rounds_pixels);
   void quads(int64_t rows, int64_t channels);
 
   Arguments& arguments() { return arguments_; }
+  Watcher& watcher() { return watcher_; }
 
   KernelCall finish(std::string_view file, int64_t group_size,
                     const std::array<int64_t, 3>& groups) &&;
@@ -52,9 +55,13 @@ class KernelWriter {
                          int64_t channels) &&;
 
  private:
+  std::string terms_of(const Epilogue& epilogue, bool is_own);
+
   int max_parameter_bytes_;
   Arguments arguments_;
   Definitions definitions_;
+  Watcher watcher_;
+  std::string output_memory_;
 };
 
 // The task with its output and its epilogue's operands re-indexed alike.

@@ -22,14 +22,17 @@ bool suits_vector_loads(const View& view) {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, DType float_storage, bool uses_bytes)
+  Lowering(const Graph& graph, DType float_storage, Treatments treatments, bool uses_bytes)
       : graph_(graph),
         float_storage_(float_storage),
+        treatments_(std::move(treatments)),
         uses_bytes_(uses_bytes),
         users_(graph.users()),
         being_quantized_(values_being_quantized(graph)),
         places_(graph.size()),
-        written_by_producer_(graph.size()) {}
+        written_by_producer_(graph.size()) {
+    treatments_.resize(graph.size());
+  }
 
   Lowered run() && {
     for (const Value input : graph_.inputs) {
@@ -75,7 +78,7 @@ class Lowering {
     const bool is_scaled = node.levels && node.levels->scale != 1;
     if (bytes && (uses_bytes_ || (is_scaled && !is_multiplied(value)))) return *bytes;
     const bool is_small = bytes && node.levels && node.levels->scale <= 1;
-    const bool is_wide = node.levels && !bytes;
+    const bool is_wide = (node.levels && !bytes) || !treatments_[value].wide_storage.empty();
     const bool may_narrow =
         node.type == DType::kF32 && !is_wide && (is_small || !being_quantized_[value]);
     return {may_narrow ? float_storage_ : node.type};
@@ -87,10 +90,15 @@ class Lowering {
     return {format, View::dense(shape), static_cast<int>(lowered_.tensors.size()) - 1};
   }
 
+  Operand allocate_scratch(Value value, const Shape& shape) {
+    Operand place = allocate(scratch_format(value), shape, Tensor::Role::kScratch);
+    if (graph_[value].type == DType::kF32) lowered_.tensors.back().float_value = value;
+    return place;
+  }
+
   Operand place_of(Value value) {
     std::optional<Operand>& place = places_[value];
-    if (!place)
-      place = allocate(scratch_format(value), graph_[value].shape, Tensor::Role::kScratch);
+    if (!place) place = allocate_scratch(value, graph_[value].shape);
     return *place;
   }
 
@@ -181,7 +189,7 @@ class Lowering {
         copy(source, target.viewed(*seen), value);
         return;
       }
-      target = allocate(scratch_format(value), source.shape(), Tensor::Role::kScratch);
+      target = allocate_scratch(value, source.shape());
       copy(source, target, value);
       source = target.viewed(View::dense(node.shape));
     }
@@ -224,6 +232,7 @@ class Lowering {
     std::optional<int> main_origin;
     const auto define = [&](Value value, Epilogue::Term term) {
       term_of[value] = static_cast<int>(task.epilogue.terms.size());
+      term.value = value;
       task.epilogue.terms.push_back(std::move(term));
     };
     for (const Value member : group) {
@@ -242,7 +251,11 @@ class Lowering {
         if (!node.origins.empty()) main_origin = node.origins.front();
         for (const Value operand : node.operands) task.inputs.push_back(read(operand));
         define(member, {Epilogue::Term::Kind::kResult, node.type});
+        task.needs_fp32 = !treatments_[member].wide_arithmetic.empty();
+        task.watching.arithmetic = treatments_[member].is_arithmetic_watched;
+        task.watching.gain_limit = treatments_[member].gain_limit;
       }
+      task.epilogue.terms.back().limit = treatments_[member].limit;
     }
     quantize_weights(task);
     if (task.as<op::Gather>() && !task.inputs[1].constant) task.fault = fault_flag();
@@ -257,6 +270,10 @@ class Lowering {
   }
 
   void emit(Task task, std::optional<int> main_origin = {}) {
+    const Value stored = task.values.back();
+    if (treatments_[stored].is_store_watched && task.output.format.type == DType::kF16) {
+      task.watching.stored = stored;
+    }
     std::sort(task.origins.begin(), task.origins.end());
     task.origins.erase(std::unique(task.origins.begin(), task.origins.end()), task.origins.end());
     std::stable_partition(task.origins.begin(), task.origins.end(),
@@ -266,6 +283,7 @@ class Lowering {
 
   const Graph& graph_;
   DType float_storage_;
+  Treatments treatments_;
   bool uses_bytes_;
   std::vector<std::vector<Value>> users_;
   std::vector<bool> being_quantized_;
@@ -277,12 +295,12 @@ class Lowering {
 
 }  // namespace
 
-Lowered lower(const Graph& graph, DType float_storage) {
-  return Lowering(graph, float_storage, /*uses_bytes=*/true).run();
+Lowered lower(const Graph& graph, DType float_storage, const Treatments& treatments) {
+  return Lowering(graph, float_storage, treatments, /*uses_bytes=*/true).run();
 }
 
-Lowered lower_without_bytes(const Graph& graph, DType float_storage) {
-  return Lowering(graph, float_storage, /*uses_bytes=*/false).run();
+Lowered lower_without_bytes(const Graph& graph, DType float_storage, const Treatments& treatments) {
+  return Lowering(graph, float_storage, treatments, /*uses_bytes=*/false).run();
 }
 
 }  // namespace clpace

@@ -17,6 +17,7 @@ std::vector<bool> values_being_quantized(const Graph& graph);
 void quantize_weights(Task& task);
 
 // As `lower`, but what products read of quantized tensors and weights lies in memory as floats.
-Lowered lower_without_bytes(const Graph& graph, DType float_storage);
+Lowered lower_without_bytes(const Graph& graph, DType float_storage,
+                            const Treatments& treatments = {});
 
 }  // namespace clpace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "lowering/treatment.h"
 #include "program/tensor.h"
 
 namespace clpace {
@@ -30,6 +31,9 @@ struct Epilogue {
     // For kApply, earlier terms. For kOperand and kScalar, one index into those lists.
     std::vector<int> arguments;
     Fn fn = Fn::kCast;
+    // What it is in the graph, and the size at which the guard is to report it.
+    Value value = 0;
+    std::optional<float> limit;
   };
 
   std::vector<Term> terms;
@@ -37,6 +41,19 @@ struct Epilogue {
   std::vector<Constant> scalars;
   // An operand that multiplies the result before any term sees it.
   std::optional<size_t> result_scales;
+};
+
+// What the guard is to look at in a task, besides the terms that have a limit.
+struct Watching {
+  // The value to blame if what is stored does not fit a half.
+  std::optional<Value> stored;
+  // Whatever a product's kernel does in half precision.
+  bool arithmetic = false;
+  // The most by which a normalization may multiply its operand's relative errors.
+  std::optional<float> gain_limit;
+  // Once memory is planned: a tensor in whose buffer the task's flags lie, and at which byte.
+  int flags_tensor = -1;
+  int64_t flags_offset = 0;
 };
 
 // The work of one launch: at most one operation that is not elementwise, then the epilogue.
@@ -53,6 +70,9 @@ struct Task {
   std::vector<Value> values;
   std::vector<int> origins;
   double operations = 0;
+  // Whether its weights and its arithmetic are fp32 in every precision.
+  bool needs_fp32 = false;
+  Watching watching;
 
   template <typename Op>
   const Op* as() const {
@@ -102,7 +122,7 @@ struct Lowered {
   void mark_lifetimes();
 };
 
-// `float_storage` is the type in which kF32 intermediates are kept.
-Lowered lower(const Graph& graph, DType float_storage);
+// `float_storage` is the type in which kF32 intermediates are kept, unless treated otherwise.
+Lowered lower(const Graph& graph, DType float_storage, const Treatments& treatments = {});
 
 }  // namespace clpace

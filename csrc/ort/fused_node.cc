@@ -23,7 +23,11 @@ Model with_own_weights(Model model) {
 Planned::Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
                  std::vector<Argument> made_for)
     : arguments(std::move(made_for)), outputs(subgraph.outputs.size()) {
-  const Graph graph = translate(subgraph, arguments);
+  Graph graph = translate(subgraph, arguments);
+  // An early plan outlives the weights that the runtime lent, and may have to compile again.
+  for (clpace::Node& node : graph.nodes) {
+    if (node.constant && backend->target().half()) node.constant = node.constant->owned();
+  }
   inputs.reserve(graph.inputs.size());
   for (const Value output : graph.outputs) output_shapes.push_back(graph[output].shape);
   std::vector<std::string> names;

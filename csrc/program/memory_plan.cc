@@ -130,6 +130,48 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
   return plan;
 }
 
+void MemoryPlan::add_guard(int64_t bytes, int64_t max_arena_bytes) {
+  auto arena = std::find_if(arenas.begin(), arenas.end(), [&](const Arena& it) {
+    return it.role == Tensor::Role::kOutput && it.bytes + kAlignment + bytes <= max_arena_bytes;
+  });
+  if (arena == arenas.end()) arena = arenas.insert(arena, {Tensor::Role::kOutput});
+  slots.push_back({static_cast<int>(arena - arenas.begin()), round_up(arena->bytes, kAlignment)});
+  arena->bytes = slots.back().offset + bytes;
+}
+
+void MemoryPlan::gather_round_guard(int64_t max_arena_bytes) {
+  const auto [host, flags] = slots.back();
+  int64_t end = arenas[host].bytes;
+  for (const Tensor::Role role : {Tensor::Role::kInput, Tensor::Role::kScratch}) {
+    const auto guest = std::find_if(arenas.begin(), arenas.end(), [&](const Arena& it) {
+      return it.role == role && it.format.storage == Storage::kBuffer;
+    });
+    const int64_t start = round_up(end, kAlignment);
+    if (guest == arenas.end() || start + guest->bytes > max_arena_bytes) continue;
+    end = start + guest->bytes;
+    guest->host = host;
+    guest->start = role == Tensor::Role::kInput ? flags : start;
+    guest->bytes = end - guest->start;
+    for (Slot& slot : slots) {
+      if (slot.arena == guest - arenas.begin()) slot.offset += start - guest->start;
+    }
+  }
+}
+
+MemoryPlan::Slot MemoryPlan::place_of(int tensor) const {
+  const Slot& slot = slots[tensor];
+  if (slot.arena < 0 || arenas[slot.arena].host < 0) return slot;
+  return {arenas[slot.arena].host, arenas[slot.arena].start + slot.offset};
+}
+
+int64_t MemoryPlan::buffer_bytes(int arena) const {
+  int64_t bytes = arenas[arena].bytes;
+  for (const Arena& guest : arenas) {
+    if (guest.host == arena) bytes = std::max(bytes, guest.start + guest.bytes);
+  }
+  return bytes;
+}
+
 int64_t MemoryPlan::scratch_bytes() const {
   int64_t total = 0;
   for (const Arena& arena : arenas) total += arena.role == Tensor::Role::kScratch ? arena.bytes : 0;

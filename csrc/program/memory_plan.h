@@ -18,6 +18,9 @@ struct MemoryPlan {
     int64_t bytes = 0;
     // An image holds one tensor at a time, and all of them have its type.
     Format format;
+    // The arena in whose buffer it lies, if it has none of its own, and at which byte.
+    int host = -1;
+    int64_t start = 0;
   };
 
   std::vector<Slot> slots;  // one for each tensor
@@ -27,6 +30,17 @@ struct MemoryPlan {
   // outputs, so that each kind can travel in one transfer.
   static MemoryPlan of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes);
 
+  // Gives the guard's flags the next slot, at the end of the outputs.
+  void add_guard(int64_t bytes, int64_t max_arena_bytes);
+  // Then, if they fit, lays the inputs and the scratch behind the flags in that buffer, with the
+  // inputs' arena starting at the flags. Its upload clears them, and kernels find them without a
+  // further argument.
+  void gather_round_guard(int64_t max_arena_bytes);
+
+  // Where a tensor lies: the arena that has the buffer, and the offset in that.
+  Slot place_of(int tensor) const;
+  // Of an arena and those that lie in its buffer.
+  int64_t buffer_bytes(int arena) const;
   int64_t scratch_bytes() const;
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "program/guard.h"
 #include "program/memory_plan.h"
 #include "program/weights.h"
 
@@ -80,6 +81,14 @@ struct Operation {
   bool is_output = false;
 };
 
+// In fp16: something that is kept in fp32.
+struct Widening {
+  // "tensor", or "weights" for those of a product and its arithmetic.
+  std::string what;
+  int value = 0;
+  std::string reason;
+};
+
 // Everything that it takes to run a graph on one kind of device, short of a driver.
 struct Program {
   std::vector<Operation> graph;
@@ -98,9 +107,16 @@ struct Program {
   std::vector<std::string> kernels;
   std::vector<Launch> launches;
 
+  // An output with a Watch::Flags for each of the watches; or -1.
+  int guard_tensor = -1;
+  std::vector<Watch> watches;
+  std::vector<Widening> widenings;
+
   // Where the activations lie that could lie in either, and the key of the tuning entry for that.
   Storage storage = Storage::kBuffer;
   std::string storage_signature;
+
+  const Operation& operation(int value) const;
 };
 
 // The graph, the tensors and the launches, one to a line.

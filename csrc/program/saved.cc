@@ -26,9 +26,10 @@ static void from_json(const Json& json, Format& format) {
   if (json.contains("quantization")) format.quantization = json["quantization"].get<Quantization>();
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tensor, role, bytes, first_launch, last_launch, format)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tensor, role, bytes, first_launch, last_launch, format,
+                                   float_value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan::Slot, arena, offset)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan::Arena, role, bytes, format)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan::Arena, role, bytes, format, host, start)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryPlan, slots, arenas)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Weights, key, bytes, format)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Binding, kind, index)
@@ -37,8 +38,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, memory, words, group_size, gr
                                    variant, choice, chosen_by, registers, values, origins)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, value, name, attributes, type, shape, operands,
                                    origins, is_output)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watch, kind, value, tensors, position, fingerprint)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Widening, what, value, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, graph, tensors, input_count, output_count, fault_tensor,
-                                   memory, weights, kernels, launches, storage, storage_signature)
+                                   memory, weights, kernels, launches, guard_tensor, watches,
+                                   widenings, storage, storage_signature)
 
 bool operator==(const Program& a, const Program& b) { return Json(a) == Json(b); }
 

@@ -40,6 +40,8 @@ struct Tensor {
   int first_launch = -1;
   int last_launch = -1;
   Format format;
+  // For scratch that holds a kF32 value of the graph, that value.
+  int float_value = -1;
 };
 
 }  // namespace clpace

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <algorithm>
+
 #include "program/program.h"
 
 namespace clpace {
@@ -39,6 +41,11 @@ std::string_view name_of(Launch::ChosenBy chosen_by) {
   return kNames[static_cast<size_t>(chosen_by)];
 }
 
+const Operation& Program::operation(int value) const {
+  return *std::partition_point(graph.begin(), graph.end(),
+                               [&](const Operation& node) { return node.value < value; });
+}
+
 std::string to_text(const Program& program) {
   std::string text = "graph\n";
   for (const Operation& node : program.graph) text += cat("  ", line_of(node), '\n');
@@ -49,6 +56,10 @@ std::string to_text(const Program& program) {
   }
   for (size_t i = 0; i < program.weights.size(); ++i) {
     text += cat("  w", i, ": ", program.weights[i].bytes, " bytes of weights\n");
+  }
+  if (!program.widenings.empty()) text += "kept in fp32\n";
+  for (const auto& [what, value, reason] : program.widenings) {
+    text += cat("  ", what, " %", value, ", because ", reason, '\n');
   }
   text += "launches\n";
   for (size_t i = 0; i < program.launches.size(); ++i) {

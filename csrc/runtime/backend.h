@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "opencl/kernel_cache.h"
+#include "runtime/findings_store.h"
 #include "runtime/options.h"
 
 namespace clpace {
@@ -22,6 +23,7 @@ class Backend {
   const TuningTable& tuning() const { return tuning_; }
   cl::Context& context() { return *context_; }
   cl::KernelCache& kernels() { return kernels_; }
+  FindingsStore& findings() { return findings_; }
 
  private:
   Options options_;
@@ -30,6 +32,7 @@ class Backend {
   std::shared_ptr<cl::Context> context_;
   cl::KernelCache kernels_;
   TuningTable tuning_;
+  FindingsStore findings_{cache_, log_};
 };
 
 }  // namespace clpace

@@ -10,9 +10,11 @@ namespace clpace {
 class Memory {
  public:
   Memory(const cl::Context& context, const Program& program);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
 
   cl::cl_mem object_of(int tensor) const {
-    return arenas_[layout_.slots[tensor].arena].buffer.get();
+    return arenas_[layout_.place_of(tensor).arena].buffer.get();
   }
 
   State& state() { return state_; }
@@ -24,8 +26,14 @@ class Memory {
   // Copies what was staged to the outputs. Throws Error if a launch reported a fault.
   void deliver(void* const* outputs);
 
+  // What a tensor holds now. Empty if it has no memory.
+  std::vector<std::byte> read(const cl::Queue& queue, int tensor, size_t bytes) const;
+  // If there are any, the last run's outputs are not to be trusted, and it left no other trace.
+  const std::vector<Alarm>& alarms() const { return alarms_; }
+
  private:
   struct Arena {
+    // Empty if it lies in another's.
     cl::Buffer buffer;
     // On a discrete GPU, the host's copy of an arena of inputs or outputs.
     std::unique_ptr<cl::PinnedMemory> staging;
@@ -35,20 +43,28 @@ class Memory {
     size_t index;  // among the inputs, or among the outputs
     MemoryPlan::Slot slot;
     size_t bytes;
+    // Where it goes if it is not the caller's.
+    void* own = nullptr;
   };
 
-  void* destination(const Port& port, void* const* outputs) {
-    return port.index < output_count_ ? outputs[port.index] : &fault_;
+  static void* destination(const Port& port, void* const* outputs) {
+    return port.own != nullptr ? port.own : outputs[port.index];
   }
+  void clear_flags(const cl::Queue& queue) const;
 
   MemoryPlan layout_;
   std::vector<Arena> arenas_;
   std::vector<Port> inputs_;
-  std::vector<Port> outputs_;  // one past the caller's outputs is the fault flag
+  std::vector<Port> outputs_;
   State state_;
-  size_t output_count_;
   bool staged_;
   int32_t fault_ = 0;
+  std::vector<Watch> watches_;
+  std::vector<Watch::Flags> flags_;
+  std::vector<Alarm> alarms_;
+  std::vector<std::byte> zeros_;
+  // Whether the inputs' upload covers the flags with zeros.
+  bool inputs_clear_flags_ = false;
 };
 
 }  // namespace clpace

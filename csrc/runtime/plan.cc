@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/stopwatch.h"
 #include "compiler/step_down.h"
+#include "graph/fingerprint.h"
 #include "kernels/signature.h"
 #include "opencl/process.h"
 
@@ -32,38 +33,50 @@ std::string key_of(const Program& program, const DeviceFacts& device) {
 
 Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
            std::vector<std::string> origin_names)
-    : backend_(std::move(backend)), origin_names_(std::move(origin_names)) {
+    : backend_(std::move(backend)),
+      origin_names_(std::move(origin_names)),
+      options_(backend_->options().compiler) {
+  if (backend_->target().half()) {
+    graph_ = graph;
+    findings_key_ = digest(fingerprint_of(graph) + name_of(options_.precision));
+    options_.findings = backend_->findings().recall(findings_key_);
+  }
+  build_ = build(graph);
+}
+
+std::unique_ptr<Plan::Build> Plan::build(const Graph& graph) {
   const cl::ExitDelay delay;
-  CompileOptions options = backend_->options().compiler;
-  while (!build(graph, options)) executable_.reset();
-  for (Weights& weights : program_.weights) weights.parts.clear();
-  dispatcher_ =
-      std::make_unique<Dispatcher>(*backend_, *executable_, key_of(program_, backend_->device()));
+  auto build = std::make_unique<Build>();
+  while (!try_to_build(graph, *build)) build->executable.reset();
+  for (Weights& weights : build->program.weights) weights.parts.clear();
+  build->dispatcher = std::make_unique<Dispatcher>(*backend_, *build->executable,
+                                                   key_of(build->program, backend_->device()));
+  return build;
 }
 
 // Returns false, having narrowed the options, if it is worth trying again.
-bool Plan::build(const Graph& graph, CompileOptions& options) {
-  program_ = compile(graph, backend_->device(), backend_->tuning(), options, &tasks_);
+bool Plan::try_to_build(const Graph& graph, Build& build) {
+  build.program = compile(graph, backend_->device(), backend_->tuning(), options_, &build.tasks);
   Stopwatch watch;
   try {
-    executable_ = std::make_unique<Executable>(*backend_, program_);
+    build.executable = std::make_unique<Executable>(*backend_, build.program);
   } catch (const Error& error) {
-    if (program_.storage == Storage::kBuffer) throw;
+    if (build.program.storage == Storage::kBuffer) throw;
     backend_->log()(LogLevel::kWarning, "using buffers in place of images, because ", error.what());
-    options.storage = Storage::kBuffer;
+    options_.storage = Storage::kBuffer;
     return false;
   }
   compile_us_ += watch.lap_us();
-  if (!step_down(options, program_, executable_->objections())) return true;
-  announce_objections();
+  if (!step_down(options_, build.program, build.executable->objections())) return true;
+  announce_objections(build);
   return false;
 }
 
 // That a kernel does not fit the registers is routine. That it fails is not.
-void Plan::announce_objections() const {
+void Plan::announce_objections(const Build& build) const {
   std::set<int> announced;
-  for (const Objection& objection : executable_->objections()) {
-    const Launch& launch = program_.launches[objection.launch];
+  for (const Objection& objection : build.executable->objections()) {
+    const Launch& launch = build.program.launches[objection.launch];
     if (!announced.insert(launch.kernel).second) continue;
     backend_->log()(
         objection.kind == Objection::Kind::kFails ? LogLevel::kWarning : LogLevel::kInfo,
@@ -77,22 +90,97 @@ void Plan::run(const void* const* inputs, void* const* outputs) {
   std::optional<cl::ExitDelay> delay;
   if (runs_ == 0) delay.emplace();  // some drivers compile a kernel again at its first launch
   ++runs_;
-  if (!program_.launches.empty()) dispatcher_->run(inputs, outputs);
+  if (build_->program.launches.empty()) return;
+  build_->dispatcher->run(inputs, outputs);
+  if (!build_->executable->memory().alarms().empty()) repeat_widened(outputs);
+}
+
+// A fault hides those that lie after it, so this may take several turns.
+void Plan::repeat_widened(void* const* outputs) {
+  constexpr int kMostTurns = 6;
+  const auto alarms = [&]() -> const auto& { return build_->executable->memory().alarms(); };
+  const std::string first_alarm = describe_alarm(alarms().front());
+
+  // Only the device has the state, and the outputs may have overwritten the caller's inputs.
+  std::vector<std::vector<std::byte>> contents;
+  std::vector<const void*> inputs;
+  const cl::Queue queue(backend_->context());
+  for (int i = 0; i < build_->program.input_count; ++i) {
+    contents.push_back(
+        build_->executable->memory().read(queue, i, build_->program.tensors[i].bytes));
+    inputs.push_back(contents.back().data());
+  }
+
+  Findings& findings = options_.findings;
+  for (int turn = 1; !alarms().empty(); ++turn) {
+    Findings news = backend_->findings().recall(findings_key_);
+    for (const Alarm& alarm : alarms()) news.all.insert(alarm.finding);
+    if (!findings.add(news) || turn == kMostTurns) findings.rule_out_halves = true;
+    std::unique_ptr<Build> widened = build(graph_);
+    std::optional<TraceLog> log;
+    build_->dispatcher->swap_trace_log(log);
+    widened->dispatcher->swap_trace_log(log);
+    build_ = std::move(widened);
+    ++repeated_runs_;
+    build_->dispatcher->run(inputs.data(), outputs);
+  }
+  const bool is_new = backend_->findings().remember(findings_key_, findings);
+  backend_->log()(is_new ? LogLevel::kWarning : LogLevel::kInfo, "half precision failed at ",
+                  first_alarm, ". The run was repeated with ",
+                  findings.rule_out_halves ? "everything" : "the tensors at fault",
+                  " in fp32, as later ones will be");
+}
+
+std::string Plan::describe_alarm(const Alarm& alarm) const {
+  const Operation& node = build_->program.operation(alarm.value);
+  const std::string name =
+      node.origins.empty() ? node.name : dump_json(origin_names_[node.origins.back()]);
+  return cat(name, ": ", reason_for(alarm.finding.cause));
+}
+
+Program Plan::program() const {
+  const std::lock_guard lock(mutex_);
+  return build_->program;
+}
+
+std::vector<Task> Plan::tasks() const {
+  const std::lock_guard lock(mutex_);
+  return build_->tasks;
 }
 
 State::Values Plan::state() const {
   const std::lock_guard lock(mutex_);
-  return executable_->memory().state().save(backend_->context());
+  return build_->executable->memory().state().save(backend_->context());
 }
 
 void Plan::swap_trace_log(std::optional<TraceLog>& other) {
   const std::lock_guard lock(mutex_);
-  dispatcher_->swap_trace_log(other);
+  build_->dispatcher->swap_trace_log(other);
+}
+
+void Plan::report_precision(Json& report) const {
+  const Program& program = build_->program;
+  report["half_tensors"] =
+      std::count_if(program.tensors.begin(), program.tensors.end(), [](const Tensor& tensor) {
+        return tensor.float_value >= 0 && tensor.first_launch >= 0 &&
+               tensor.format.type == DType::kF16;
+      });
+  report["kept_in_fp32"] = Json::array();
+  for (const auto& [what, value, reason] : program.widenings) {
+    const Operation& node = program.operation(value);
+    report["kept_in_fp32"].push_back({{"what", what},
+                                      {"nodes", permute(origin_names_, node.origins)},
+                                      {"shape", node.shape},
+                                      {"reason", reason}});
+  }
+  report["repeated_runs"] = repeated_runs_;
 }
 
 void Plan::report(Json& report) const {
-  report["launches"] = program_.launches.size();
-  for (const Launch& launch : program_.launches) {
+  const std::lock_guard lock(mutex_);
+  const auto& [program, tasks, executable, dispatcher] = *build_;
+  report["launches"] = program.launches.size();
+  for (const Launch& launch : program.launches) {
     Json entry = describe(launch.work);
     entry.update({{"name", launch.variant},
                   {"variant", launch.choice},
@@ -102,21 +190,21 @@ void Plan::report(Json& report) const {
     report["kernels"].push_back(std::move(entry));
   }
   report["alternatives"] = Json::array();
-  for (size_t i = program_.launches.size(); i < tasks_.size(); ++i) {
-    report["alternatives"].push_back(describe(work_of(tasks_[i], backend_->target())));
+  for (size_t i = program.launches.size(); i < tasks.size(); ++i) {
+    report["alternatives"].push_back(describe(work_of(tasks[i], backend_->target())));
   }
   int64_t weight_bytes = 0;
-  for (const Weights& weights : program_.weights) weight_bytes += weights.bytes;
-  report["storage"] = program_.storage == Storage::kImage ? "image" : "buffer";
+  for (const Weights& weights : program.weights) weight_bytes += weights.bytes;
+  report["storage"] = program.storage == Storage::kImage ? "image" : "buffer";
   if (backend_->device().max_image_lines > 0)
-    report["storage_signature"] = program_.storage_signature;
-  report["activation_bytes"] = program_.memory.scratch_bytes();
-  report["peak_live_bytes"] = peak_live_bytes(program_.tensors);
+    report["storage_signature"] = program.storage_signature;
+  report["activation_bytes"] = program.memory.scratch_bytes();
+  report["peak_live_bytes"] = peak_live_bytes(program.tensors);
   report["weight_bytes"] = weight_bytes;
   report["compile_us"] = compile_us_;
-  const std::lock_guard lock(mutex_);
   report["runs"] = runs_;
-  dispatcher_->report(report);
+  report_precision(report);
+  dispatcher->report(report);
 }
 
 }  // namespace clpace

@@ -15,16 +15,18 @@ class Plan {
  public:
   // Compiles, and compiles again for as long as the driver objects to a kernel that has a stand-in.
   // `origin_names` names the model's nodes, by the numbers given to Builder::set_origin.
+  // In half precision the plan keeps the graph, so what its constants borrow must last as long.
   Plan(std::shared_ptr<Backend> backend, const Graph& graph, std::vector<std::string> origin_names);
 
   // One row-major host array for each input and output of the graph. Threads take turns.
   // Those of a state may be null: see State.
+  // A run that half precision spoils is repeated with a program that keeps more in fp32.
   void run(const void* const* inputs, void* const* outputs);
   // What the next run would start from.
   State::Values state() const;
 
   // Its weights are on the device, and are gone from here.
-  const Program& program() const { return program_; }
+  Program program() const;
   const std::vector<std::string>& origin_names() const { return origin_names_; }
   // Adds the launches, the memory and the schedule.
   void report(Json& report) const;
@@ -33,19 +35,33 @@ class Plan {
   void swap_trace_log(std::optional<TraceLog>& other);
 
   // For the tuner: see compile.
-  const std::vector<Task>& tasks() const { return tasks_; }
+  std::vector<Task> tasks() const;
   Backend& backend() const { return *backend_; }
 
  private:
-  bool build(const Graph& graph, CompileOptions& options);
-  void announce_objections() const;
+  // All that is made anew when the graph is compiled again.
+  struct Build {
+    Program program;
+    std::vector<Task> tasks;
+    std::unique_ptr<Executable> executable;
+    std::unique_ptr<Dispatcher> dispatcher;
+  };
+
+  std::unique_ptr<Build> build(const Graph& graph);
+  bool try_to_build(const Graph& graph, Build& build);
+  void announce_objections(const Build& build) const;
+  void repeat_widened(void* const* outputs);
+  std::string describe_alarm(const Alarm& alarm) const;
+  void report_precision(Json& report) const;
 
   std::shared_ptr<Backend> backend_;
   std::vector<std::string> origin_names_;
-  Program program_;
-  std::vector<Task> tasks_;
-  std::unique_ptr<Executable> executable_;
-  std::unique_ptr<Dispatcher> dispatcher_;
+  CompileOptions options_;
+  // In half precision only: the graph, and its key in the FindingsStore.
+  Graph graph_;
+  std::string findings_key_;
+  std::unique_ptr<Build> build_;
+  int repeated_runs_ = 0;
   double compile_us_ = 0;
   int64_t runs_ = 0;
   mutable std::mutex mutex_;

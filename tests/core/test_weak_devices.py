@@ -6,6 +6,8 @@ import pytest
 
 import clpace
 from core.subjects import both, driver_counts, if_long
+from ort import test_guard
+from ort.harness import opencl_session
 from tflite import test_state
 
 WEAKNESSES = [
@@ -134,3 +136,14 @@ def test_a_listed_extension_may_lack_its_functions(on_test_driver, capfd, tmp_pa
 def test_a_discrete_gpu_stages_the_state_that_it_returns(on_test_driver):
     test = test_state.test_the_application_can_reset_read_and_write_a_variable_tensor
     on_test_driver(test, weaknesses=["gpu"])
+
+
+def repeats_after_each_run(folder):
+    model = test_guard.two_layers(first=0.01)
+    session = opencl_session(model, precision="fp16", cache_dir=folder)
+    reports = [test_guard.check(session, model, s * test_guard.PIXELS) for s in (1, 1, 1e-6, 1e7)]
+    return [report["repeated_runs"] for report in reports]
+
+
+def test_a_discrete_gpu_carries_the_guard_with_its_inputs_and_outputs(on_test_driver, tmp_path):
+    assert on_test_driver(repeats_after_each_run, tmp_path, weaknesses=["gpu"]) == [0, 0, 1, 1]

@@ -50,7 +50,7 @@ std::map<uint32_t, std::string> read_answers() {
           {kDeviceComputeCapabilityMajor, small("compute_capability")},
           {kDeviceSingleFpConfig,
            bytes_of<uint64_t>(facts.at("exact_division") ? kExactDivideAndSqrt : 0)},
-          // It spares the mapping of pinned memory, and changes no kernel.
+          // It spares the mapping of pinned memory. Only where the guard finds its flags changes.
           {kDeviceHostUnifiedMemory, bytes_of(1U)},
           {kDeviceImageSupport, bytes_of(1U)},
           {kDeviceAvailable, bytes_of(1U)},

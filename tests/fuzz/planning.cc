@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "kernels/variant.h"
+#include "lowering/precision.h"
 #include "lowering/storage.h"
 #include "passes/passes.h"
 #include "program/memory_plan.h"
@@ -58,7 +59,9 @@ const DeviceFacts& imaginary_gpu() {
 void plan_without_device(const Graph& graph, Dice& dice) {
   const Target target{imaginary_gpu(),
                       dice.pick({Precision::kFp32, Precision::kFp16, Precision::kFp16Fast})};
-  Lowered lowered = lower(optimize(graph), target.float_type());
+  const Graph optimized = optimize(graph);
+  Lowered lowered = lower(optimized, target.float_type(),
+                          target.half() ? choose_treatments(optimized, {}) : Treatments());
   if (dice.one_in(2)) stage_edges(lowered, target.float_type());
   if (dice.one_in(2)) store_in_images(lowered, 2048);
   MemoryPlan::of(lowered.tensors, kMaxElements);

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import clpace
 from clpace_models.tflite_writer import options, schema
 from tflite.harness import BUILTIN, TANH, XNNPACK, Delegated, Net, Session, assert_all_close
 from tflite.test_control_flow import join
@@ -127,3 +128,12 @@ def test_variables_that_the_cpu_may_touch_stay_there(arguments, reason):
     sessions = Delegated(model), Session(model)
     assert reason in dict(sessions[0].left())["ASSIGN_VARIABLE"]
     assert_in_step(sessions, net)
+
+
+def test_a_run_that_is_repeated_in_fp32_counts_once(tmp_path):
+    net, model = running_sum(lambda net, total: net.op("SUM", [total, [0]], options("Reducer")))
+    sessions = Delegated(model, precision="fp16", cache_dir=tmp_path), Session(model)
+    for scale in (1, 1, 1e6, 1e6):
+        feeds = [scale * np.abs(net.feeds[0])]
+        np.testing.assert_allclose(*(session(feeds) for session in sessions), rtol=1e-2)
+    assert clpace.reports()[-1]["repeated_runs"] == 1

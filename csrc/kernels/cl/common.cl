@@ -5,7 +5,7 @@
 //
 //   GIVEN int TILE_ROWS;             a constant, which the preprocessor can see too
 //   GIVEN type Quad;                 a type
-//   GIVEN file pixels;               one of several files that define the same functions
+//   GIVEN file pixels;               one of several files that define the same functions, or none
 //   GIVEN int row_count(PARAMS);     a function: a size, a load, a store or an epilogue
 //
 // PARAMS is the kernel's own parameter list, and ARGS passes it on. Only given functions look inside

@@ -2,6 +2,7 @@
 // kernel, and the one for devices without fast local memory.
 
 #include "product.cl"
+#include "rounding.cl"
 
 #define OWN_QUADS (TILE_ROWS * TILE_QUADS)
 #include "finish_tile.cl"
@@ -37,7 +38,8 @@ GIVEN Quad load_pixel(PARAMS, Cursor cursor, int channel);
 //   Weights next_weights(PARAMS, Weights)
 //   Sums first_sums(PARAMS)
 //   void multiply_step(PARAMS, Sums sums[TILE_ROWS], const Cursor at[TILE_ROWS], Weights,
-//                      int channel, int lanes)          adds the products of `lanes` channels
+//                      int channel, int lanes,          adds the products of `lanes` channels
+//                      uint* largest)                   see rounding.cl
 //   Floats floats_of(PARAMS, Sums sums)
 GIVEN file arithmetic;
 
@@ -63,6 +65,7 @@ KERNEL {
   UNROLL for (int i = 0; i < TILE_ROWS; ++i) sums[i] = first_sums(ARGS);
 
   Cursor at[TILE_ROWS];
+  uint largest = 0;
 #if SHALLOW
   Origin origins[TILE_ROWS];
   UNROLL for (int i = 0; i < TILE_ROWS; ++i) origins[i] = own_origin(ARGS, i);
@@ -72,7 +75,7 @@ KERNEL {
     UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
       at[i] = cursor_at(ARGS, tap_offset(ARGS, origins[i], tap));
     }
-    multiply_step(ARGS, sums, at, weights_of(ARGS, tap, 0), 0, LAST_LANES);
+    multiply_step(ARGS, sums, at, weights_of(ARGS, tap, 0), 0, LAST_LANES, &largest);
   }
 #else
   UNROLL_BY(1) for (int tap = first_tap(ARGS); tap < end_tap(ARGS); ++tap) {
@@ -83,15 +86,16 @@ KERNEL {
       at[i] = moved_on(cursor_at(ARGS, tap_offset(ARGS, own_origin(ARGS, i), tap)), channel);
     }
     UNROLL_BY(STEPS_IN_FLIGHT) for (; channel < depth(ARGS) - LAST_LANES; channel += STEP) {
-      multiply_step(ARGS, sums, at, weights, channel, 4);
+      multiply_step(ARGS, sums, at, weights, channel, 4, &largest);
       weights = next_weights(ARGS, weights);
       UNROLL for (int i = 0; i < TILE_ROWS; ++i) at[i] = moved_on(at[i], STEP);
     }
     if (LAST_LANES > 0 && channel < depth(ARGS)) {
-      multiply_step(ARGS, sums, at, weights, channel, LAST_LANES);
+      multiply_step(ARGS, sums, at, weights, channel, LAST_LANES, &largest);
     }
   }
 #endif
+  watch_pixels(ARGS, largest);
 
   float4 quads[OWN_QUADS];
   UNROLL for (int j = 0; j < OWN_QUADS; ++j) {

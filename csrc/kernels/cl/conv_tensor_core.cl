@@ -6,6 +6,7 @@
 // takes eight adjacent depths for two instructions, and two instructions give it one quad.
 
 #include "product.cl"
+#include "rounding.cl"
 
 #define OWN_ROWS (TILE_ROWS / 8)
 #define COLUMN_BLOCKS (TILE_COLUMNS / 16)
@@ -34,7 +35,7 @@ GIVEN uint4 load_eight(PARAMS, int at, int channel);
 
 // Quads outside [begin, end) read as zero.
 INLINE void load_pixels(PARAMS, const Origin origins[OWN_ROWS], int step, int begin, int end,
-                        uint4 pixels[OWN_ROWS]) {
+                        uint4 pixels[OWN_ROWS], uint* largest) {
   const Divisor tap_quads = quads_per_tap(ARGS);
   UNROLL for (int side = 0; side < (WIDE_LOADS ? 1 : 2); ++side) {
     const int slice = 8 * step + own_item() % 4 * 2 + side;
@@ -47,7 +48,9 @@ INLINE void load_pixels(PARAMS, const Origin origins[OWN_ROWS], int step, int be
       pixels[i] = 0;
       if (needed && at != OUTSIDE) pixels[i] = load_eight(ARGS, at, channel);
 #else
-      const uint2 halves = as_uint2(narrow4(needed ? load_tap(ARGS, at, channel) : (float4)0));
+      const float4 floats = needed ? load_tap(ARGS, at, channel) : (float4)0;
+      note_size(floats, largest);
+      const uint2 halves = as_uint2(narrow4(floats));
       if (side == 0) pixels[i].lo = halves;
       if (side == 1) pixels[i].hi = halves;
 #endif
@@ -105,6 +108,7 @@ KERNEL {
   }
   float4 sums[OWN_QUADS];
   UNROLL for (int j = 0; j < OWN_QUADS; ++j) sums[j] = 0;
+  uint largest = 0;
 
   UNROLL_BY(1) for (int first = begin / 8 + own_plane(); 8 * first < end; first += AHEAD * SPLIT) {
     uint4 pixels[AHEAD][OWN_ROWS];
@@ -112,9 +116,10 @@ KERNEL {
     UNROLL for (int s = 0; s < AHEAD; ++s) {
       const int step = first + s * SPLIT;
       load_fragments(ARGS, step, s == 0 || 8 * step < end, weights[s]);
-      load_pixels(ARGS, origins, step, begin, end, pixels[s]);
+      load_pixels(ARGS, origins, step, begin, end, pixels[s], &largest);
     }
     UNROLL for (int s = 0; s < AHEAD; ++s) multiply_step(sums, pixels[s], weights[s]);
   }
+  watch_pixels(ARGS, largest);
   finish_tile(ARGS, sums, planes);
 }

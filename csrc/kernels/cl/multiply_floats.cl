@@ -8,11 +8,14 @@ GIVEN file weights;
 // Whether the products are halves and the sums are not. One step's products are then added up first.
 GIVEN int WIDENS_PRODUCTS;
 GIVEN Floats widened(Line products);
+// A quad of pixels, in the precision of the weights.
+GIVEN type Factors;
+GIVEN Factors factors_of(Quad pixels);
 
 INLINE Sums first_sums(PARAMS) { return 0; }
 INLINE Floats floats_of(PARAMS, Sums sums) { return converted(sums); }
 
-INLINE Line multiply_add(Line sum, Quad value, const Line lines[4], int lanes) {
+INLINE Line multiply_add(Line sum, Factors value, const Line lines[4], int lanes) {
   sum += value.s0 * lines[0];
   if (lanes > 1) sum += value.s1 * lines[1];
   if (lanes > 2) sum += value.s2 * lines[2];
@@ -21,13 +24,15 @@ INLINE Line multiply_add(Line sum, Quad value, const Line lines[4], int lanes) {
 }
 
 INLINE void multiply_step(PARAMS, Sums sums[TILE_ROWS], const Cursor at[TILE_ROWS],
-                          Weights weights, int channel, int lanes) {
+                          Weights weights, int channel, int lanes, uint* largest) {
   Line lines[4];
   UNROLL for (int lane = 0; lane < 4; ++lane) {
     if (lane < lanes) lines[lane] = load_line(ARGS, weights, lane);
   }
   UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
-    const Quad value = load_pixel(ARGS, at[i], channel);
+    const Quad pixels = load_pixel(ARGS, at[i], channel);
+    note_size(pixels, largest);
+    const Factors value = factors_of(pixels);
 #if WIDENS_PRODUCTS
     sums[i] += widened(multiply_add((Line)0, value, lines, lanes));
 #else

@@ -33,7 +33,7 @@ INLINE Weights weights_of(PARAMS, int tap, int channel) {
 INLINE Weights next_weights(PARAMS, Weights weights) { return weights + STEP / 4 * COLUMN_ITEMS; }
 
 INLINE void multiply_step(PARAMS, Sums sums[TILE_ROWS], const Cursor at[TILE_ROWS],
-                          Weights weights, int channel, int lanes) {
+                          Weights weights, int channel, int lanes, uint* largest) {
   const Line line = load_weights(ARGS, weights, 0);
   UNROLL for (int i = 0; i < TILE_ROWS; ++i) {
     const Quad pixel = load_pixel(ARGS, at[i], channel);

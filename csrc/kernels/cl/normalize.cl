@@ -11,6 +11,8 @@ GIVEN float epsilon(PARAMS);
 GIVEN int row_offset(PARAMS, int row);
 GIVEN float4 load_input(PARAMS, int at, int channel);
 GIVEN float load_element(PARAMS, int at);
+// Tells the guard by how much a row's relative errors grow. Those of subnormal halves are absolute.
+GIVEN void watch_gain(PARAMS, float gain);
 
 // The quad, with `neutral` in the lanes past the last channel.
 INLINE float4 masked(PARAMS, float4 value, int channel, float neutral) {
@@ -73,6 +75,7 @@ KERNEL {
   const float total = across_group(false, sums, totals);
 
   const float scale = SOFTMAX ? 1 / total : rsqrt(total / channels + epsilon(ARGS));
+  if (first == 0) watch_gain(ARGS, (fabs(centre) + 0x1p-14f) * scale);
   for (int c = first; c < channels; c += 4 * GROUP) {
     const float4 shifted = load_input(ARGS, at, c) - centre;
     const float4 scaled = (SOFTMAX ? exp(shifted) : shifted) * scale;

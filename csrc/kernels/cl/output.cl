@@ -3,6 +3,8 @@
 GIVEN type Result;
 GIVEN type Finished;
 GIVEN int channel_count(PARAMS);
+// guard.cl, if anything is watched.
+GIVEN file guard;
 GIVEN Finished epilogue(PARAMS, Result result, int row, int channel);
 GIVEN void store_output(PARAMS, Finished value, int row, int channel);
 

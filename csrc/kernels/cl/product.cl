@@ -29,7 +29,7 @@ INLINE int first_row(void) { return get_group_id(0) * GROUP_ROWS; }
 INLINE int first_column(void) { return get_group_id(1) * GROUP_COLUMNS; }
 INLINE int own_panel(void) { return own_batch() * (int)get_num_groups(1) + (int)get_group_id(1); }
 
-// Four channels of a pixel, in the form in which they are multiplied.
+// Four channels of a pixel, in the form in which they are loaded.
 GIVEN type Quad;
 GIVEN Quad quad_of(PARAMS, float4 value);
 

@@ -1,0 +1,45 @@
+#include "graph/fingerprint.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "graph/describe.h"
+
+namespace clpace {
+namespace {
+
+// Integers are left out, since they mostly follow from the sizes.
+std::string sample_of(Constant constant) {
+  constexpr int64_t kMostElements = 64;
+  if (!is_float(constant.type) || element_count(constant.view.shape) == 0) return "";
+  int64_t room = kMostElements;
+  for (int64_t& size : constant.view.shape) {
+    size = std::min(size, room);
+    room /= size;
+  }
+  const std::vector<std::byte> bytes = constant.bytes();
+  return digest(bytes.data(), bytes.size());
+}
+
+}  // namespace
+
+std::vector<std::string> fingerprints_of(const Graph& graph) {
+  std::vector<std::string> all(graph.size());
+  for (size_t i = 0; i < graph.inputs.size(); ++i) all[graph.inputs[i]] = cat("input ", i);
+  for (Value value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    std::string text = cat(all[value], name_of(node.type));
+    if (node.constant) text += sample_of(*node.constant);
+    if (node.op) text += cat(name_of(*node.op), attributes_of(*node.op));
+    for (const Value operand : node.operands) text += all[operand];
+    all[value] = digest(text);
+  }
+  return all;
+}
+
+std::string fingerprint_of(const Graph& graph) {
+  return digest(join(permute(fingerprints_of(graph), graph.outputs), ""));
+}
+
+}  // namespace clpace

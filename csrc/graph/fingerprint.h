@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace clpace {
+
+// For each value, a digest of how it is computed. It is the same in every process, for any order of
+// the nodes, and mostly for any size of the inputs. Constants are only sampled, so values that
+// differ may share one.
+std::vector<std::string> fingerprints_of(const Graph& graph);
+
+// The same for the whole graph.
+std::string fingerprint_of(const Graph& graph);
+
+}  // namespace clpace
