@@ -1,5 +1,6 @@
 #include "lowering/sensitivity.h"
 
+#include <set>
 #include <utility>
 
 #include "lowering/quantization.h"
@@ -31,6 +32,7 @@ class Analysis {
   std::vector<Sensitivity> run() && {
     for (Value value = 0; value < graph_.size(); ++value) look_back(value);
     add_needs_of_outputs();
+    add_needs_of_states();
     for (Value value = graph_.size(); value-- > 0;) {
       if (users_[value].empty()) continue;
       look_ahead(value);
@@ -54,6 +56,8 @@ class Analysis {
     bool follows_product = false;
     // Whether it is made of squares, by sums and constant factors.
     bool is_energy = false;
+    // Whether an input reaches it by moves and elementwise work alone.
+    bool carries_input = false;
     bool reaches_float_output = false;
     // Whether it is only ever combined with its own source again, as the sigmoid is in
     // x * sigmoid(x). The whole is then as smooth as a ReLU.
@@ -72,10 +76,13 @@ class Analysis {
     const Node& node = graph_[value];
     const std::vector<Value> variables = variables_of(node);
     Traits& own = traits_[value] = {value, is_product(node)};
+    own.carries_input = !node.op && !node.constant;
     if (variables.empty()) return;
+    const bool carries = node.as<op::Elementwise>() != nullptr || only_moves(node);
     bool has_one_source = node.as<op::Elementwise>() != nullptr;
     for (const Value operand : variables) {
       own.follows_product |= traits_[operand].follows_product;
+      own.carries_input |= carries && traits_[operand].carries_input;
       has_one_source &= traits_[operand].source == traits_[variables[0]].source;
     }
     if (has_one_source) own.source = traits_[variables[0]].source;
@@ -310,6 +317,19 @@ class Analysis {
         break;
       default:
         demand_of_operands(node, Need::kExactness, "it feeds a steep function");
+    }
+  }
+
+  // One of several outputs that carries an input on, in an input's shape, may come back as that
+  // input. Its roundings would then add up from call to call.
+  void add_needs_of_states() {
+    if (graph_.outputs.size() < 2) return;
+    std::set<Shape> shapes;
+    for (const Value input : graph_.inputs) shapes.insert(graph_[input].shape);
+    for (const Value output : graph_.outputs) {
+      if (traits_[output].carries_input && shapes.count(graph_[output].shape) > 0) {
+        demand(output, Need::kStorage, "it may be state");
+      }
     }
   }
 

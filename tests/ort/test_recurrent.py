@@ -39,7 +39,7 @@ def add_layer(net, op, x, size, *, lengths=None, peepholes=False, outputs=None, 
 
 
 def variants(report):
-    return [kernel["name"] for kernel in report["kernels"]]
+    return [kernel["name"] for kernel in report["kernels"] if kernel["nodes"]]
 
 
 def test_a_small_layer_takes_two_launches():

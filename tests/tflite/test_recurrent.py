@@ -159,12 +159,13 @@ def test_int8_weights_act_as_the_floats_that_they_stand_for():
     assert_all_close(results, Session(hybrid.serialize())(hybrid.feeds), 3e-2)
 
 
-def test_int8_lstms_are_exact():
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_int8_lstms_are_exact(precision):
     net = Net()
     x = net.input((2, 9, FEATURES), np.int8, Quantization(0.02, 5))
     add_integer_lstm(net, x, 2, 18)
     add_integer_lstm(net, x, 2, 18, clip=0.9, coupled=True, peepholes=True, hidden=18)
-    session, cpu = Delegated(net.serialize()), Session(net.serialize())
+    session, cpu = Delegated(net.serialize(), precision=precision), Session(net.serialize())
     session.assert_whole()
     assert time_loops(session) == 2
     states = [index for index, tensor in enumerate(net.writer.tensors) if tensor.isVariable]

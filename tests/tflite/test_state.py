@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import clpace
 from clpace_models.tflite_writer import options, schema
 from tflite.harness import BUILTIN, TANH, XNNPACK, Delegated, Net, Session, assert_all_close
 from tflite.test_control_flow import join
@@ -106,6 +105,54 @@ def test_a_failed_call_leaves_the_state_as_it_was():
         assert_in_step(sessions, net)
 
 
+@pytest.fixture
+def unforced(monkeypatch):
+    """A forced format would round the state itself."""
+    monkeypatch.delenv("CLPACE_FORCE_VARIANT", raising=False)
+
+
+@pytest.mark.usefixtures("unforced")
+def test_a_repeated_run_moves_the_state_once(tmp_path):
+    states = []
+
+    def two_layers_and_an_rnn(net, total):
+        for _ in range(2):
+            operands = [total, net.values((WIDTH, WIDTH)), net.values(WIDTH)]
+            total = net.op("FULLY_CONNECTED", operands, options("FullyConnected"))
+        states.append(net.variable((1, WIDTH)))
+        weights = [net.values(shape) / 8 for shape in [(WIDTH, WIDTH)] * 2 + [WIDTH]]
+        operands = [net.input((1, WIDTH)), *weights, *states]
+        hidden = net.op("RNN", operands, options("RNN", fusedActivationFunction=TANH))
+        return net.op("ADD", [total, hidden], options("Add"))
+
+    net, model = running_sum(two_layers_and_an_rnn)
+    ours, cpu = sessions = Delegated(model, precision="fp16", cache_dir=tmp_path), Session(model)
+    ours.assert_whole()
+    for size, has_repeated in ((1, False), (1, False), (1e6, True), (1e6, True)):
+        feeds = [net.values((2, WIDTH)) * np.float32(size), net.values((1, WIDTH))]
+        assert_all_close(ours(feeds), cpu(feeds), 4e-3)
+        hidden = ([each.interpreter.get_tensor(states[0].index)] for each in sessions)
+        assert_all_close(*hidden, 4e-3)
+        assert (ours.reports()[0]["repeated_runs"] > 0) == has_repeated
+
+
+@pytest.mark.usefixtures("unforced")
+def test_half_precision_does_not_round_what_a_state_gathers():
+    """A half would lose each of these small steps altogether."""
+    net = Net()
+    net.writer.operator("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=1))
+    past, x = handle(net), net.feed(np.full(WIDTH, 2e-4, np.float32))
+    total = net.op("ADD", [read(net, past), x], options("Add"))
+    both = net.op("CONCATENATION", [x, total], options("Concatenation"))
+    assign(net, past, net.op("SLICE", [both, [WIDTH], [WIDTH]], options("Slice")))
+    y = net.op("MUL", [both, both], options("Mul"))
+    model = join(net.serialize([y]), initializer(past=np.ones(WIDTH, np.float32)))
+    ours, cpu = Delegated(model, precision="fp16"), Session(model)
+    ours.assert_whole()
+    for _ in range(100):
+        assert_all_close(ours(net.feeds), cpu(net.feeds), 4e-3)
+
+
 def test_a_variable_that_is_written_first_needs_no_first_value():
     net = Net()
     variable = handle(net)
@@ -128,12 +175,3 @@ def test_variables_that_the_cpu_may_touch_stay_there(arguments, reason):
     sessions = Delegated(model), Session(model)
     assert reason in dict(sessions[0].left())["ASSIGN_VARIABLE"]
     assert_in_step(sessions, net)
-
-
-def test_a_run_that_is_repeated_in_fp32_counts_once(tmp_path):
-    net, model = running_sum(lambda net, total: net.op("SUM", [total, [0]], options("Reducer")))
-    sessions = Delegated(model, precision="fp16", cache_dir=tmp_path), Session(model)
-    for scale in (1, 1, 1e6, 1e6):
-        feeds = [scale * np.abs(net.feeds[0])]
-        np.testing.assert_allclose(*(session(feeds) for session in sessions), rtol=1e-2)
-    assert clpace.reports()[-1]["repeated_runs"] == 1
