@@ -231,7 +231,21 @@ class Analysis {
     });
   }
 
+  // Whether it is gate * state, as in one step of an LSTM or a GRU.
+  bool is_gated_state(Value value) const {
+    const auto gates = [&](Value gate, Value state) {
+      return traits_[gate].follows_product && ranges_[gate].low >= 0 && ranges_[gate].high <= 1 &&
+             traits_[state].carries_input && traits_[gate].source != traits_[state].source;
+    };
+    const std::vector<Value>& factors = graph_[value].operands;
+    return function_of(graph_[value]) == Fn::kMul &&
+           (gates(factors[0], factors[1]) || gates(factors[1], factors[0]));
+  }
+
   void add_needs_of_sum(const Node& node) {
+    if (is_gated_state(node.operands[0]) || is_gated_state(node.operands[1])) {
+      demand_of_operands(node, Need::kExactness, "it feeds a recurrent state");
+    }
     const std::vector<Value> variables = variables_of(node);
     const auto is_offset = [&](Value v) { return ranges_.censuses[v].size >= kLargeOffset; };
     const bool cancels = variables.size() == 2

@@ -1,6 +1,7 @@
 """Right answers on devices that lack things, and that refuse whatever needs those things."""
 
 import json
+import re
 
 import pytest
 
@@ -141,6 +142,9 @@ def test_a_discrete_gpu_stages_the_state_that_it_returns(on_test_driver):
 def repeats_after_each_run(folder):
     model = test_guard.two_layers(first=0.01)
     session = opencl_session(model, precision="fp16", cache_dir=folder)
+    text = clpace._core.program(clpace.reports()[-1]["id"]).text
+    (flags,) = re.findall(r"(t\d+): output uint8", text)
+    assert flags not in text.split(), "the flags take an argument of their own"
     reports = [test_guard.check(session, model, s * test_guard.PIXELS) for s in (1, 1, 1e-6, 1e7)]
     return [report["repeated_runs"] for report in reports]
 

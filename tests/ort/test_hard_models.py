@@ -139,7 +139,7 @@ def distances(session, expected, case):
     )
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4)])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("fp16", 1e-2)])
 @pytest.mark.parametrize("name", CASES)
 def test_hard_model(real_model, name, precision, tolerance):
     path, case = real_model(f"{name}.onnx"), CASES[name]

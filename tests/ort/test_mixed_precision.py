@@ -69,3 +69,11 @@ def test_a_softmax_that_is_spelled_out_keeps_its_product_in_half():
     session = opencl_session(net.model(), optimize=False, precision="fp16")
     assert_same(session, cpu_session(net.model()), net.feeds, 1e-2)
     assert {entry["what"] for entry in clpace.reports()[-1]["kept_in_fp32"]} == {"tensor"}
+
+
+def test_a_gated_update_of_a_state_that_is_fed_back():
+    net = Net()
+    x, state = net.input(floats(8, 16)), net.input(floats(8, 8))
+    gate = net.add("Sigmoid", net.add("MatMul", x, weights(16, 8)))
+    net.add("Add", net.add("Mul", gate, state), gate)
+    assert reasons_to_widen(net) == {"it feeds a recurrent state"}

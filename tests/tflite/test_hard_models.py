@@ -59,7 +59,7 @@ def answers(session, calls):
     return [np.stack(y) for y in zip(*(session([feed]) for feed in calls()), strict=True)]
 
 
-@pytest.mark.parametrize("precision", ["fp32"])
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("name", CASES)
 def test_hard_model(real_model, name, precision):
     model, calls = with_logits(real_model(f"{name}.tflite")), CASES[name]
