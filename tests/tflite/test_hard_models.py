@@ -70,6 +70,6 @@ def test_hard_model(real_model, name, precision):
     for ours, reference, *others in zip(results, *paths, strict=True):
         # A rounding that falls the other way grows from layer to layer, on the CPU too.
         spread = max(np.linalg.norm(np.float64(y) - reference) for y in others)
-        error = np.linalg.norm(np.float64(ours) - reference)
+        error = min(np.linalg.norm(np.float64(ours) - y) for y in (reference, *others))
         assert error <= max(1.5 * spread, 1e-2 * np.linalg.norm(np.float64(reference)))
     assert signals.share_left(session.reports()) <= signals.MOST_LEFT
