@@ -36,7 +36,7 @@ Range reciprocal(const Range& a) {
 
 Range power(const Range& base, const Range& exponent) {
   const bool is_known = exponent.low == exponent.high;
-  if (base.low < 0 && !(is_known && std::fmod(exponent.low, 2) == 0)) return {};
+  if (base.low < 0 && (!is_known || std::fmod(exponent.low, 2) != 0)) return {};
   if (!is_known) return {0, INFINITY};
   const Range sizes = magnitude(base);
   const auto [low, high] =
