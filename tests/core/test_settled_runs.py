@@ -13,6 +13,7 @@ from clpace_models.tflite_writer import options
 from core.child import Child
 from core.subjects import OnnxSubject, TfliteSubject
 from ort import harness as ort
+from ort import test_guard
 from tflite import harness as tflite
 from tflite.test_state import rnn
 
@@ -50,6 +51,11 @@ def onnx_fixed(**settings):
     subject = OnnxSubject()
     session = subject.open(**settings)
     return lambda: subject.check(session)
+
+
+def onnx_with_a_guard(**settings):
+    session = ort.opencl_session(test_guard.two_layers(), precision="fp16", **settings)
+    return lambda: session.run(None, {"input0": test_guard.PIXELS})
 
 
 def onnx_between_plans(**settings):
@@ -111,6 +117,7 @@ def call_counter(build_library):
         tflite_after_a_dynamic_tensor,
         tflite_with_state,
         onnx_fixed,
+        onnx_with_a_guard,
         onnx_between_plans,
     ],
 )
