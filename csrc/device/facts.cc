@@ -29,7 +29,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
 
 void DeviceFacts::derive() {
   family = Family::of(*this);
-  is_rusticl = platform == "rusticl";
+  const bool is_rusticl = platform == "rusticl";
+  // Mesa's software rasterizer keeps real calls, and in Mesa 25.0 stores to wild addresses in them.
+  inlines_by_itself = is_rusticl && !starts_with(name, "llvmpipe");
   builds_kernels_apart = family.has(Family::kOneKernelPerProgram) && !is_rusticl;
   shares_host_memory = type == Type::kCpu || unified_memory;
   fast_local_memory = family.local_memory == Family::LocalMemory::kAsReported

@@ -50,7 +50,7 @@ struct DeviceFacts {
   bool long_integers = false;
   bool command_buffers = false;
   bool profiling_hangs = false;
-  bool is_rusticl = false;
+  bool inlines_by_itself = false;
   bool builds_kernels_apart = false;
   // Inline PTX with mma.sync.m16n8k16.
   bool tensor_cores = false;

@@ -14,7 +14,7 @@ Task reindex_output(Task task, const std::function<View(const View&)>& reindex) 
 KernelWriter::KernelWriter(const DeviceFacts& device)
     : max_parameter_bytes_(device.max_parameter_bytes) {
   file("halves", device.half_arithmetic ? "halves_native.cl" : "halves_as_bits.cl");
-  constant("FORCES_INLINING", !device.is_rusticl);
+  constant("FORCES_INLINING", !device.inlines_by_itself);
   constant("NARROW_OFFSETS", !device.family.has(Family::kPtx));
   constant("EXACT_DIVISION", device.exact_division);
 }

@@ -91,6 +91,14 @@ TEST_CASE("families: only NVIDIA's own driver is given PTX") {
   }
 }
 
+TEST_CASE("families: inlining is left to Mesa only where it has no function calls") {
+  DeviceFacts device = recorded_device("mali-g610-rusticl");
+  CHECK(device.inlines_by_itself);
+  device.name = "llvmpipe (LLVM 19.1.7, 256 bits)";
+  device.derive();
+  CHECK_FALSE(device.inlines_by_itself);
+}
+
 TEST_CASE("families: untuned MobileNetV2 keeps within each one's registers and groups") {
   for (const char* name : {"Mali-T860", "Mali-G71", "Mali-G76", "Mali-G610", "FD660", "FD740",
                            "PowerVR", "Intel", "Radeon"}) {

@@ -17,7 +17,8 @@
 
 GIVEN int GROUP;
 
-// Mesa inlines everything by itself. When Clang does it first, structs end up in scratch memory.
+// For a GPU, Mesa inlines everything by itself. If Clang does it first, structs end up in scratch
+// memory.
 GIVEN int FORCES_INLINING;
 #if FORCES_INLINING
 #define INLINE static inline __attribute__((always_inline))
