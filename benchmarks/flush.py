@@ -27,8 +27,8 @@ from clpace_tools.workload import Workload, load_workload
 DEFAULT_COSTS = ["0,5,0", "2,20,0.5", "5,150,1", "15,60,3", "40,150,10", "80,30,20", "100,400,20"]
 BASELINES = ["never", "2", "10", "24", "doubling"]
 FINALISTS = 3
-MOST_SETTLING_RUNS = 100
-RUNS_AFTER_CHANGE = 60
+MOST_SETTLING_RUNS = 400
+RUNS_AFTER_CHANGE = 150
 
 
 class Layer:
@@ -78,12 +78,14 @@ class Bench:
         return experiment.open_runner(self.workload, self.options, policy)
 
     @staticmethod
-    def settle(runner: ClpaceRunner) -> int:
-        runs = 1  # opening a runner runs it
-        while not runner.is_settled() and runs < MOST_SETTLING_RUNS:
+    def settle(runner: ClpaceRunner) -> list[float]:
+        """Returns the time of each run on the way, but the one that opening a runner makes."""
+        times_us: list[float] = []
+        while not runner.is_settled() and len(times_us) < MOST_SETTLING_RUNS:
+            start = time.perf_counter()
             runner.infer()
-            runs += 1
-        return runs
+            times_us.append(1e6 * (time.perf_counter() - start))
+        return times_us
 
     def follow_change(self) -> int:
         """Returns the last run, since the costs changed, that left the live interpreter moving."""
@@ -111,7 +113,9 @@ class Bench:
             self.layer.set_costs(setting)
             cell["runs_after_change"] = self.follow_change()
         learners = {policy: self.cold_runner(policy) for policy in ("period", "adaptive")}
-        cell["cold_runs"] = max(map(self.settle, learners.values()))
+        learning_us = [self.settle(runner) for runner in learners.values()]
+        cell["cold_runs"] = 1 + max(map(len, learning_us))
+        cell["slowest_learning_us"] = max(map(max, learning_us))
         cell["at_settling"] = {policy: state(runner) for policy, runner in learners.items()}
 
         def runs_within(share: float, policies: int, least: int) -> int:

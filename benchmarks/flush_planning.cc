@@ -19,11 +19,11 @@ int main() {
     std::vector<double> times_ms(21);
     for (double& time_ms : times_ms) {
       const Clock::time_point start = Clock::now();
-      schedule = plan_schedule(model, FlushPolicy::Kind::kAdaptive);
+      schedule = propose(model, FlushPolicy::Kind::kAdaptive).front().schedule;
       time_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
     }
+    const double median_ms = median(times_ms);
     std::printf("enqueue %3.0f µs, flush %3.0f µs: %3zu flushes, median %.1f ms, worst %.1f ms\n",
-                costs.enqueue, costs.flush, schedule.size(), median(times_ms),
-                quantile(times_ms, 1));
+                costs.enqueue, costs.flush, schedule.size(), median_ms, times_ms.back());
   }
 }

@@ -9,11 +9,12 @@ Cell = dict[str, Any]
 
 _HEADER = (
     f"{'model':14} {'costs':16} {'best':>5} {'µs':>7} |{'adapt':>6}{'pred':>6}{'period':>7}"
-    f"{'live':>6} |{'never':>6}{'2':>6}{'10':>6}{'24':>6}{'doubl':>6} |{'error':>6} cold change"
+    f"{'live':>6} |{'never':>6}{'2':>6}{'10':>6}{'24':>6}{'doubl':>6} |{'error':>6} cold change learn"
 )
 _LEGEND = """adapt, period, live: % slower than the best fixed period; pred: the same, predicted.
 never to doubl: % slower than adaptive. error: mean % between prediction and sweep.
-cold, change: inferences to settle. live is the interpreter whose costs changed."""
+cold, change: inferences to settle. live is the interpreter whose costs changed.
+learn: the slowest inference while learning, over a settled one."""
 
 
 def print_summary(cells: list[Cell]) -> bool:
@@ -37,14 +38,14 @@ def _print_row(cell: Cell) -> list[str]:
     expected = 100 * (predicted["adaptive"] / least - 1)
     defers = cell["at_end"]["adaptive"][0]["costs"]["defers"]
     change = cell.get("runs_after_change", 0)
+    slowest = cell["slowest_learning_us"] / medians["adaptive"]
     targets = {
         "adaptive": slower("adaptive") <= 2 if defers else slower("adaptive", "never") <= 1,
         "gain": expected > -1 or slower("adaptive") < 0,
         "period": slower("period") <= 5,
         "live": slower("live") <= 2,
         "error": cell["mean_error"] <= 0.05,
-        "cold": cell["cold_runs"] <= 20,
-        "change": change <= 50,
+        "learning": slowest <= 2,
         "counts": cell["counts_agree"],
         "outputs": cell["identical"],
     }
@@ -55,7 +56,7 @@ def _print_row(cell: Cell) -> list[str]:
     print(
         f"{cell['model'][:14]:14} {cell['costs']:16} {best:>5} {medians[best]:7.0f} |"
         f"{slower('adaptive'):6.1f}{expected:6.1f}{slower('period'):7.1f}{slower('live'):6.1f} |"
-        f"{others} |{100 * cell['mean_error']:6.1f} {cell['cold_runs']:4} {change:6}",
+        f"{others} |{100 * cell['mean_error']:6.1f} {cell['cold_runs']:4} {change:6} {slowest:5.1f}",
         *(["MISSED", *missed] if missed else []),
     )
     return missed

@@ -1,7 +1,6 @@
 #include "api/interface.h"
 
 #include "base/error.h"
-#include "flush/kernel_profile.h"
 #include "graph/describe.h"
 #include "kernels/signature.h"
 #include "opencl/discovery.h"
@@ -70,14 +69,11 @@ std::vector<Trace> log_traces(int partition, const std::optional<std::string>& d
   Partition::find_plan(partition)->swap_trace_log(log);
   std::vector<Trace> traces;
   if (!log) return traces;
-  for (const auto& [start_us, run] : log->runs()) {
-    Trace& trace =
-        traces.emplace_back(Trace{start_us, run.upload_us, run.pause_us + run.download_us});
+  for (const auto& [start_us, run, stamps] : log->runs()) {
+    Trace& trace = traces.emplace_back(Trace{start_us, run.upload_us, run.wait_us + run.copy_us});
     for (const auto& [end, enqueue, flush] : run.batches)
       trace.batches.emplace_back(end, enqueue, flush);
-    if (!has_usable_stamps(run)) continue;
-    for (const auto& [queued, start, end] : run.stamps)
-      trace.stamps.emplace_back(queued, start, end);
+    for (const auto& [queued, start, end] : stamps) trace.stamps.emplace_back(queued, start, end);
   }
   return traces;
 }

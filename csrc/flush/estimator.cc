@@ -1,202 +1,256 @@
 #include "flush/estimator.h"
 
-#include <algorithm>
-#include <cmath>
+#include <functional>
 #include <limits>
+#include <utility>
 
 #include "flush/statistics.h"
 
 namespace clpace {
 namespace {
 
-constexpr double kLeastNoise = 0.005;
-// In units of surprise.
-constexpr double kWeightOfStamps = 4;
-constexpr double kDeferringPenalty = 0.5;
-constexpr double kBackgroundPenalty = 4;
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+constexpr double kClockTickUs = 0.05;
 
-Costs measure_host(const std::vector<RunTrace>& traces) {
-  Samples first_enqueues;
-  Samples later_enqueues;
-  Samples flushes;
-  std::vector<double> uploads;
+// A disturbance only ever adds time, so a slow run says less against a fit than a fast one. These
+// are the weight and the cost of a miss under Student's t distribution.
+double freedom(double excess) { return excess > 0 ? 2 : 8; }
+double weight_of(double excess) { return 1 / (1 + excess * excess / freedom(excess)); }
+double cost_of(double excess) { return -freedom(excess) * std::log(weight_of(excess)); }
+
+template <typename Part>
+double median_of(const std::vector<RunTrace>& traces, Part part) {
+  std::vector<double> values;
+  values.reserve(traces.size());
+  for (const RunTrace& trace : traces) values.push_back(std::invoke(part, trace));
+  return median(values);
+}
+
+// Fits times that the host measured directly. What the terms cannot tell apart goes to the first.
+template <size_t kUnknowns>
+std::array<double, kUnknowns> fit_times(std::vector<Equation<kUnknowns>> times) {
+  constexpr double kJitter = 0.1;
+  std::array<double, kUnknowns> bounds;
+  bounds.fill(kUnbounded);
+  std::array<double, kUnknowns> solution = {};
+  for (int round = 0; round < 4; ++round) {
+    LeastSquares<kUnknowns> system;
+    for (Equation<kUnknowns>& time : times) {
+      time.deviation = kClockTickUs + kJitter * time.value;
+      system.add(time, round == 0 ? 1 : weight_of(time.excess(solution)));
+    }
+    for (size_t i = 0; i < kUnknowns; ++i) {
+      Equation<kUnknowns> small{{}, 0, (i == 0 ? 1e4 : 3) * (1 + times.front().value)};
+      small.terms[i] = 1;
+      system.add(small);
+    }
+    solution = system.solve(bounds);
+  }
+  return solution;
+}
+
+Costs fit_host(const std::vector<RunTrace>& traces) {
+  std::vector<Equation<3>> enqueues;
+  std::vector<Equation<2>> flushes;
   for (const RunTrace& trace : traces) {
-    uploads.push_back(trace.upload_us);
-    int begin = 0;
-    for (const BatchTrace& batch : trace.batches) {
-      (begin == 0 ? first_enqueues : later_enqueues)[batch.end - begin].push_back(batch.enqueue_us);
-      if (&batch != &trace.batches.back()) flushes[batch.end - begin].push_back(batch.flush_us);
-      begin = batch.end;
+    // A few batches of each run say enough.
+    const size_t step = 1 + trace.batches.size() / 4;
+    for (size_t i = 0; i < trace.batches.size(); i += step) {
+      const BatchTrace& batch = trace.batches[i];
+      const double size = batch.end - (i == 0 ? 0 : trace.batches[i - 1].end);
+      enqueues.push_back({{size, 1, i == 0 ? 1.0 : 0.0}, batch.enqueue_us});
+      if (i + 1 < trace.batches.size()) flushes.push_back({{1, size}, batch.flush_us});
     }
   }
-  const std::vector<Line> enqueues = fit_parallel_lines({first_enqueues, later_enqueues});
-  const Line flush = fit_parallel_lines({flushes}).front();
-  Costs costs;
-  costs.upload = median(uploads);
-  costs.enqueue = enqueues[1].slope;
-  costs.open_batch = enqueues[1].intercept;
-  costs.open_run = std::max(0.0, enqueues[0].intercept - costs.open_batch);
-  costs.flush = flush.intercept;
-  costs.flush_per_kernel = flush.slope;
-  return costs;
+  if (flushes.empty()) flushes.push_back({{1, 1}});
+  const auto [enqueue, open_batch, open_run] = fit_times(std::move(enqueues));
+  const auto [flush, flush_per_kernel] = fit_times(std::move(flushes));
+  return {median_of(traces, &RunTrace::upload_us) + open_run, enqueue, open_batch, flush,
+          flush_per_kernel};
 }
 
-// The least wait for the outputs, less the last kernel and its flush.
-double shortest_round_trip(const std::vector<RunTrace>& traces, const Costs& host,
-                           double last_kernel_us) {
-  double wait_us = std::numeric_limits<double>::infinity();
-  for (const RunTrace& trace : traces) wait_us = std::min(wait_us, trace.download_us);
-  return std::max(0.0, wait_us - host.flush_us(1) - last_kernel_us);
-}
-
-// The negative log of Student's t density. Its heavy tails let a fit ignore an outlier, and let
-// the data overrule a bad guess. Fewer degrees of freedom make them heavier.
-double surprise(double deviations, double degrees = 3) {
-  return (degrees + 1) / 2 * std::log1p(deviations * deviations / degrees);
-}
-
-// A cost to be fitted, with what is believed about it beforehand.
-struct Unknown {
-  double Costs::* cost;
-  double guess;
-  double doubt;
-  double least = 0;
-  double most = std::numeric_limits<double>::infinity();
-};
-
-struct Fit {
-  Costs costs;
-  double noise = 0;
-  double surprise = std::numeric_limits<double>::infinity();
-};
-
-class Fitter {
+// The host sees the rest only through its wait for the outputs. That wait ends a path which leaves
+// the host at one batch's flush, and follows the driver and the device from there. Along a path the
+// latency is linear in the costs, so the fit alternates between finding each run's longest path and
+// solving.
+class DeviceFit {
  public:
-  Fitter(const KernelProfile& profile, const std::vector<RunTrace>& traces)
-      : kernels_(profile.kernel_us),
-        traces_(traces),
-        shortest_kernel_us_(*std::min_element(profile.kernel_us.begin(), profile.kernel_us.end())) {
-    for (const RunTrace& trace : traces) totals_.push_back(trace.total_us());
-    typical_us_ = std::max(1e-3, *std::min_element(totals_.begin(), totals_.end()));
+  DeviceFit(const std::vector<RunTrace>& traces, const Costs& host, const Prior& prior)
+      : traces_(traces), host_(host), kernels_(traces.front().batches.back().end) {
+    for (size_t i = 0; i <= kStretches; ++i) {
+      edges_[i] = static_cast<int>(std::lround(kEdges[i] * kernels_));
+    }
+    std::vector<double> waits;
+    for (const RunTrace& trace : traces) {
+      if (trace.batches.size() == 1) waits.push_back(trace.wait_us);
+    }
+    const double wait_us = median(waits);
+    device_us_ = kClockTickUs + std::max(wait_us - host.flush_us(kernels_), 0.05 * wait_us);
+    host_.defers = prior.defers;
+    add_expectations(prior);
   }
 
-  const KernelTimes& kernels() const { return kernels_; }
-  double typical_us() const { return typical_us_; }
-
-  // The most probable costs near `start`, which also holds the known ones.
-  Fit fit(const Costs& start, const std::vector<Unknown>& unknowns) const {
-    // A point holds each unknown's distance from its guess, in doubts, and then the noise.
-    const auto decode = [&](const std::vector<double>& point) {
-      Fit fit{start, kLeastNoise + 0.05 * std::exp(point.back()), 0};
-      for (size_t i = 0; i < unknowns.size(); ++i) {
-        const auto& [cost, guess, doubt, least, most] = unknowns[i];
-        fit.costs.*cost = std::clamp(guess + doubt * point[i], least, most);
-        fit.surprise += surprise(point[i]);
-      }
-      fit.costs.kernel_offset =
-          std::max(fit.costs.kernel_offset, -fit.costs.kernel_scale * shortest_kernel_us_);
-      fit.surprise += misfit(fit.costs, fit.noise);
-      return fit;
-    };
-    const auto objective = [&](const std::vector<double>& point) { return decode(point).surprise; };
-    std::vector<double> point(unknowns.size() + 1);
-    for (size_t i = 0; i < unknowns.size(); ++i) {
-      point[i] = (start.*unknowns[i].cost - unknowns[i].guess) / unknowns[i].doubt;
+  Estimate solve() const {
+    // A cost that is hidden behind the host gives the fit no slope, so it starts from both sides.
+    Solution best = descend(kBatch, 0);
+    for (const size_t hidden : {kBackground, kBatch, kContention}) {
+      const Solution other = descend(hidden, hidden == kContention ? 1 : 0.3 * device_us_);
+      if (other.cost < best.cost) best = other;
     }
-    return decode(minimize(objective, point).point);
+    Costs costs = host_;
+    costs.background_flush = best.unknowns[kBackground];
+    costs.background_per_kernel = best.unknowns[kBackgroundPerKernel];
+    costs.batch = best.unknowns[kBatch];
+    costs.download = best.unknowns[kDownload];
+    costs.contention = best.unknowns[kContention];
+    std::vector<double> times;
+    for (size_t i = 0; i < kStretches; ++i) times.resize(edges_[i + 1], best.unknowns[i]);
+    return {{costs, KernelTimes(times), median_of(traces_, &RunTrace::copy_us)}, noise_of(best)};
   }
 
  private:
-  double misfit(const Costs& costs, double noise) const {
-    // A few runs go to placing the unknowns, and say nothing about the noise.
-    constexpr double kSpentRuns = 3;
-    double sum = std::max(1.0, static_cast<double>(traces_.size()) - kSpentRuns) * std::log(noise);
-    for (size_t i = 0; i < traces_.size(); ++i) {
-      // The host's side is replayed as it happened, so the error grows with the wait only.
-      const double scale = 0.75 * traces_[i].download_us + 0.25 * typical_us_;
-      const double excess_us = totals_[i] - replay_us(costs, kernels_, traces_[i]);
-      // A disturbance only ever adds time, so a slow run says less against a fit than a fast one.
-      sum += surprise(excess_us / (noise * scale), excess_us > 0 ? 1 : 10);
-    }
-    return sum;
+  // Kernels are timed in stretches. The first and the last matter most, so those are short.
+  static constexpr std::array<double, 9> kEdges = {0, 0.04, 0.125, 0.29, 0.5, 0.71, 0.875, 0.96, 1};
+  static constexpr size_t kStretches = kEdges.size() - 1;
+  // The unknowns: a kernel's time in each stretch, and then these.
+  enum : size_t {
+    kBackground = kStretches,
+    kBackgroundPerKernel,
+    kBatch,
+    kDownload,
+    kContention,
+    kUnknowns
+  };
+  static constexpr int kRounds = 6;
+  static constexpr double kUsualNoise = 0.03;
+  using Vector = std::array<double, kUnknowns>;
+
+  struct Solution {
+    Vector unknowns = {};
+    double cost = kUnbounded;
+  };
+
+  void expect(size_t unknown, double value, double deviation) {
+    expectations_.push_back({{}, value, kClockTickUs * 1e-3 + deviation});
+    expectations_.back().terms[unknown] = 1;
   }
 
-  KernelTimes kernels_;
+  // Where the runs say nothing of a cost, these decide. They lean towards flushes being of use,
+  // since a trial catches that mistake and nothing catches the other.
+  void add_expectations(const Prior& prior) {
+    const double kernel_us = device_us_ / kernels_;
+    for (size_t i = 0; i < kStretches; ++i) {
+      // A stretch is like the rest, the more so the more kernels it has.
+      const double size = std::clamp(edges_[i + 1] - edges_[i], 1, 8);
+      expect(i, 0, 0.8 * kernel_us / std::sqrt(size));
+      for (size_t j = 0; j < kStretches; ++j) {
+        expectations_.back().terms[j] -= static_cast<double>(edges_[j + 1] - edges_[j]) / kernels_;
+      }
+    }
+    expect(0, kernel_us, 10 * kernel_us);
+
+    const Costs known = prior.costs.value_or(Costs());
+    const auto expect_per_batch = [&](size_t unknown, double time_us, double share_if_unknown) {
+      const double share = prior.costs ? 0.01 : share_if_unknown;
+      expect(unknown, time_us, 0.3 * time_us + share * device_us_);
+    };
+    expect_per_batch(kBackground, known.background_flush, 0.1);
+    expect_per_batch(kBatch, known.batch, 0.2);
+    expect(kBackgroundPerKernel, known.background_per_kernel, 0.15 * kernel_us);
+    expect(kDownload, std::min(known.download, device_us_), 0.3 * device_us_);
+    expect(kContention, known.contention, prior.costs ? 0.2 : 0.4);
+    if (!prior.defers) expect(kContention, 1, 0.05);
+  }
+
+  // How a stage came to be busy until its present time.
+  struct Path {
+    Vector terms = {};
+    double left_host_us = 0;
+    double end_us = -kUnbounded;
+  };
+
+  Equation<kUnknowns> longest_path(const RunTrace& trace, const Vector& unknowns) const {
+    const auto extend = [&](Path& path, size_t unknown, double times) {
+      path.terms[unknown] += times;
+      path.end_us += times * unknowns[unknown];
+    };
+    double host_us = 0;
+    Path driver;
+    Path device;
+    int kernel = 0;
+    size_t stretch = 0;
+    for (const BatchTrace& batch : trace.batches) {
+      const bool last = batch.end == kernels_;
+      host_us += batch.enqueue_us + (last ? host_.flush_us(batch.end - kernel) : batch.flush_us);
+      if (host_us > driver.end_us) driver = {{}, host_us, host_us};
+      extend(driver, kBackground, 1);
+      extend(driver, kBackgroundPerKernel, batch.end - kernel);
+      extend(device, kContention, batch.enqueue_us);
+      if (driver.end_us > device.end_us) device = driver;
+      extend(device, kBatch, 1);
+      while (kernel < batch.end) {
+        while (edges_[stretch + 1] <= kernel) ++stretch;
+        const int end = std::min(batch.end, edges_[stretch + 1]);
+        extend(device, stretch, end - std::exchange(kernel, end));
+      }
+    }
+    extend(device, kDownload, 1);
+    // The host's side is taken as it happened, so it adds little to the error.
+    const double uncertain_us = 0.25 * trace.paced_us() + 0.75 * trace.wait_us;
+    return {device.terms, trace.paced_us() - device.left_host_us,
+            kClockTickUs + kUsualNoise * uncertain_us};
+  }
+
+  Solution descend(size_t unknown, double first_guess) const {
+    Vector unknowns = {};
+    std::fill_n(unknowns.begin(), kStretches, 0.9 * device_us_ / kernels_);
+    unknowns[unknown] = first_guess;
+    Vector bounds;
+    bounds.fill(kUnbounded);
+    bounds[kContention] = 1;
+
+    Solution best;
+    for (int round = 0; round < kRounds; ++round) {
+      LeastSquares<kUnknowns> system;
+      double cost = 0;
+      for (const Equation<kUnknowns>& expectation : expectations_) {
+        system.add(expectation);
+        cost += std::pow(expectation.excess(unknowns), 2);
+      }
+      for (const RunTrace& trace : traces_) {
+        const Equation<kUnknowns> path = longest_path(trace, unknowns);
+        const double excess = path.excess(unknowns);
+        system.add(path, round == 0 ? 1 : weight_of(excess));
+        cost += cost_of(excess);
+      }
+      if (cost < best.cost) best = {unknowns, cost};
+      unknowns = system.solve(bounds);
+    }
+    return best;
+  }
+
+  double noise_of(const Solution& solution) const {
+    std::vector<double> misses;
+    for (const RunTrace& trace : traces_) {
+      const Equation<kUnknowns> path = longest_path(trace, solution.unknowns);
+      misses.push_back(path.excess(solution.unknowns) * path.deviation /
+                       (kClockTickUs + trace.paced_us()));
+    }
+    return robust_deviation(misses, 0);
+  }
+
   const std::vector<RunTrace>& traces_;
-  double shortest_kernel_us_;
-  std::vector<double> totals_;
-  double typical_us_;
+  Costs host_;
+  int kernels_;
+  std::array<int, kStretches + 1> edges_ = {};
+  double device_us_ = 0;  // All that follows the flush, in a run that has only one.
+  std::vector<Equation<kUnknowns>> expectations_;
 };
 
 }  // namespace
 
-CostModel Estimate::cautious_model() const {
-  const Costs& costs = model.costs;
-  // From traces of an H100 under a deferring layer, where the noise is 0.05 to 0.1.
-  const double share = std::min(10 * noise, 0.75) * costs.contention;
-  // However dear a flush is, the driver's own part in it fits within a round trip.
-  const double margin_us =
-      share * std::min(costs.flush + costs.batch, costs.submit_latency + costs.download);
-  CostModel cautious = model;
-  cautious.costs.flush += margin_us;
-  cautious.costs.batch += margin_us;
-  return cautious;
-}
-
-Estimate estimate_costs(const KernelProfile& profile, const std::vector<RunTrace>& traces) {
-  const Fitter fitter(profile, traces);
-  const double typical_us = fitter.typical_us();
-  const double per_kernel_us = typical_us / fitter.kernels().count();
-  Costs start = measure_host(traces);
-  // Timestamps do not see a wait inside the driver, so the host's clock has a say too.
-  const double round_trip_us = shortest_round_trip(traces, start, profile.kernel_us.back());
-  const double delay_us = std::min(std::max(profile.start_delay_us, round_trip_us), typical_us);
-  const double batch_gap_us = profile.batch_gap_us.value_or(delay_us);
-
-  start.download = delay_us / 2;
-  std::vector<Unknown> unknowns = {
-      {&Costs::kernel_scale, 1, 0.2},
-      {&Costs::kernel_offset, 0, profile.kernel_doubt_us, -typical_us},
-      {&Costs::download, delay_us / 2, delay_us / 2 + 0.03 * typical_us},
-  };
-  start.defers = false;
-  Fit best = fitter.fit(start, unknowns);
-
-  // Each richer kind of driver has to earn its extra unknowns. A cost that is hidden behind another
-  // stage gives the search no slope to follow, so it starts from both sides.
-  const auto consider = [&](double penalty, double batch_us, double background_flush_us) {
-    start.batch = batch_us;
-    start.background_flush = background_flush_us;
-    Fit fit = fitter.fit(start, unknowns);
-    fit.surprise += penalty;
-    if (profile.defers) fit.surprise += *profile.defers ? -kWeightOfStamps : kWeightOfStamps;
-    if (fit.surprise < best.surprise) best = fit;
-  };
-  start.defers = true;
-  if (profile.batches_queued_up) {
-    unknowns.push_back({&Costs::batch, batch_gap_us, 2 + batch_gap_us / 2});
-  } else {
-    unknowns.push_back({&Costs::batch, 0, 2 + std::min(batch_gap_us, delay_us) / 2});
-  }
-  // A driver that queues kernels from a thread of its own shares a lock with the host's enqueues.
-  unknowns.push_back(profile.queued_late ? Unknown{&Costs::contention, 0.3, 0.3, 0, 1}
-                                         : Unknown{&Costs::contention, 0, 0.15, 0, 1});
-  consider(kDeferringPenalty, 0, 0);
-  consider(kDeferringPenalty, std::min(batch_gap_us, delay_us), 0);
-
-  const double per_batch_us = best.costs.batch;
-  unknowns.push_back({&Costs::background_flush, 0, 2 + delay_us / 2});
-  unknowns.push_back({&Costs::background_per_kernel, 0, per_kernel_us / 4});
-  consider(kBackgroundPenalty, 0, per_batch_us);
-  consider(kBackgroundPenalty, 0, delay_us / 2);
-  consider(kBackgroundPenalty, 0, delay_us);
-
-  // Latency delays every schedule alike, so end-to-end times cannot tell it from the download.
-  Costs& costs = best.costs;
-  const double explained_us = costs.batch + costs.background_flush + costs.background_per_kernel;
-  costs.submit_latency = std::clamp(profile.start_delay_us - explained_us, 0.0, costs.download);
-  costs.download -= costs.submit_latency;
-  return {{costs, fitter.kernels()}, best.noise};
+Estimate estimate_costs(const std::vector<RunTrace>& traces, const Prior& prior) {
+  return DeviceFit(traces, fit_host(traces), prior).solve();
 }
 
 }  // namespace clpace

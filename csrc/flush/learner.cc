@@ -1,131 +1,142 @@
 #include "flush/learner.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "flush/planner.h"
-#include "flush/statistics.h"
 
 namespace clpace {
 namespace {
 
-constexpr int kProfiledRuns = 3;
-constexpr size_t kFinalistsPerFit = 3;
+constexpr int kMostProbedBatches = 32;
+constexpr int kMostProbedBatchesOnKnownDriver = 4;
+// A probe is not run if it may take longer than this many of the fastest run.
+constexpr double kSlowestProbe = 1.55;
 
-int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
+// The survey is repeated until its mean is this sure, within these limits.
+constexpr double kSurveyError = 0.02;
+constexpr size_t kLeastSurveyRuns = 10;
+constexpr int kMostPasses = 4;
 
-// Short batches pile up behind a long one. That hides the host's and the driver's work on them,
-// and leaves the device's.
-Schedule long_then_short(int kernels, int first) {
-  Schedule schedule = {std::max(1, first)};
-  while (schedule.size() < 3 && schedule.back() + 1 < kernels) {
-    schedule.push_back(schedule.back() + 1);
-  }
-  return schedule;
-}
+constexpr size_t kRunsToStartTrials = 60;
 
 }  // namespace
 
-Learner::Learner(FlushPolicy::Kind policy, int kernels, int runs)
+Learner::Learner(FlushPolicy::Kind policy, int kernels, Schedule in_use, const Prior& prior)
     : policy_(policy),
       kernels_(kernels),
-      runs_(runs),
-      order_{doubling_schedule(kernels), KernelTiming::kEvents} {}
+      prior_(prior),
+      in_use_(std::move(in_use)),
+      passes_(prior.costs ? 1 : 2) {}
 
-std::optional<Lesson> Learner::record(const RunTrace& trace) {
-  if (++recorded_ <= kProfiledRuns) {
-    record_profile(trace);
-    if (recorded_ < kProfiledRuns) return std::nullopt;
+const Schedule& Learner::next() const {
+  if (stage_ == Stage::kSurvey) return probes_[turn_].schedule;
+  return trial_ && trial_->is_challengers_turn() ? challenger_ : in_use_;
+}
+
+void Learner::record(const RunTrace& trace) {
+  if (stage_ == Stage::kFit) {
+    if (fit_.wait_for(std::chrono::seconds(0)) != std::future_status::timeout) follow(fit_.get());
+    return;
+  }
+  traces_.push_back(trace);
+  if (trace.began_unflushed) prior_.defers = false;
+  if (trial_) {
+    continue_trial(*trial_);
   } else {
-    orders_.push_back(order_);
-    traces_.emplace_back(trace).download_us -= trace.copy_us;
-    copies_us_.push_back(trace.copy_us);
-  }
-  if (recorded_ >= runs_) return conclude();
-  const std::optional<RunOrder> probe = next_probe();
-  order_ = probe ? *probe : RunOrder{next_finalist()};
-  return std::nullopt;
-}
-
-void Learner::record_profile(const RunTrace& trace) {
-  if (order_.timing == KernelTiming::kHostClock) {
-    profiled_.push_back(trace);
-    profile_ = profile_from_host_clock(profiled_);
-  } else if (has_usable_stamps(trace)) {
-    profiled_.push_back(trace);
-    profile_ = profile_from_events(profiled_);
-    order_.schedule = long_then_short(kernels_, recorded_ == 1 ? kernels_ / 2 : kernels_ - 3);
-  } else if (profiled_.empty()) {
-    order_ = {periodic_schedule(kernels_, 1), KernelTiming::kHostClock};
+    continue_survey();
   }
 }
 
-std::optional<RunOrder> Learner::next_probe() const {
-  const auto in_batches = [&](int batches) {
-    return RunOrder{periodic_schedule(kernels_, divide_up(kernels_, batches))};
+void Learner::continue_survey() {
+  Probe& probe = probes_[turn_];
+  ++probe.runs;
+  probe.least_us = std::min(probe.least_us, traces_.back().paced_us());
+  if (can_probe_denser()) {
+    const int batches = 1 << probes_.size();
+    probes_.push_back({periodic_schedule(kernels_, (kernels_ + batches - 1) / batches)});
+  }
+  if (!prior_.costs && probes_.size() * passes_ < kLeastSurveyRuns && !choose_probe()) ++passes_;
+  if (!choose_probe()) start_fit();
+}
+
+// Doubling the batches costs at most about twice what the last doubling did.
+bool Learner::can_probe_denser() const {
+  const int batches = 1 << probes_.size();
+  const int most = prior_.costs ? kMostProbedBatchesOnKnownDriver : kMostProbedBatches;
+  if (batches > most || batches / 2 >= kernels_) return false;
+  if (probes_.size() == 1) return true;
+  const double last_us = probes_.back().least_us;
+  const double rise_us = std::max(0.0, last_us - probes_[probes_.size() - 2].least_us);
+  return std::all_of(probes_.begin(), probes_.end(), [&](const Probe& probe) {
+    return last_us + 2 * rise_us <= kSlowestProbe * probe.least_us;
+  });
+}
+
+// Goes there and back, so that a drifting clock falls on all probes alike. False if none is due.
+bool Learner::choose_probe() {
+  for (size_t i = 0; i < probes_.size(); ++i) {
+    const int runs = probes_[i].runs;
+    const int fewest = probes_[turn_].runs;
+    if (runs < fewest || (runs == fewest && (runs % 2 == 1 ? i > turn_ : i < turn_))) turn_ = i;
+  }
+  return probes_[turn_].runs < passes_;
+}
+
+void Learner::continue_trial(ScheduleTrial& trial) {
+  const ScheduleTrial::Verdict verdict = trial.record(traces_.back().paced_us());
+  if (verdict == ScheduleTrial::Verdict::kOpen) return;
+  if (verdict == ScheduleTrial::Verdict::kWins) in_use_.swap(challenger_);
+  beaten_.push_back(challenger_);
+  trial_.reset();
+  start_fit();
+}
+
+void Learner::start_fit() {
+  fit_ = std::async(&Learner::advise, this);
+  stage_ = Stage::kFit;
+}
+
+void Learner::wait_for_fit() const {
+  if (fit_.valid()) fit_.wait();
+}
+
+// A driver that starts kernels unasked seldom has anything to gain.
+double Learner::gain_worth_a_trial() const { return prior_.defers ? 0.01 : 0.08; }
+
+Learner::Advice Learner::advise() const {
+  const Estimate estimate = estimate_costs(traces_, prior_);
+  // The model is not trusted far beyond what it has seen.
+  size_t most_batches = 0;
+  for (const RunTrace& trace : traces_) most_batches = std::max(most_batches, trace.batches.size());
+  const auto is_fresh = [&](const Schedule& schedule) {
+    return 2 * schedule.size() < 3 * most_batches && schedule != in_use_ &&
+           std::count(beaten_.begin(), beaten_.end(), schedule) == 0;
   };
-  const auto paused = [&](Schedule schedule) {
-    const double wait_us = std::min(traces_[0].download_us, traces_[2].download_us);
-    return RunOrder{std::move(schedule), KernelTiming::kOff, wait_us};
-  };
-  switch (traces_.size()) {
-    case 0:  // Host and device take turns, so their times add up.
-    case 2:
-      return RunOrder{};
-    case 1:
-      return in_batches(6);
-    case 3:  // A driver that does not defer works through the pause, and the wait vanishes.
-    case 8:
-      return paused({});
-    case 4:  // The costs per batch dominate.
-      return in_batches(64);
-    case 5:  // The device catches up, which leaves the cost of a round trip.
-      return paused({kernels_ - 1});
-    case 6:
-      return RunOrder{{std::max(1, 2 * kernels_ / 3)}};
-    case 7:
-      return in_batches(12);
-    case 9:
-      return RunOrder{long_then_short(kernels_, kernels_ - 4)};
-    default:
-      return std::nullopt;
+  const double to_beat_us = (1 - gain_worth_a_trial()) * hedged_us(estimate.model, in_use_);
+  if (traces_.size() < kRunsToStartTrials) {
+    for (const Proposal& proposal : propose(estimate.model, policy_)) {
+      if (proposal.hedged_us >= to_beat_us) break;
+      if (is_fresh(proposal.schedule)) return {estimate, proposal.schedule};
+    }
   }
+  // Never flushing gets its trial, whatever the model says of it.
+  if (is_fresh({})) return {estimate, Schedule()};
+  return {estimate, std::nullopt};
 }
 
-Schedule Learner::next_finalist() {
-  const size_t turn = finalists_.size() % kFinalistsPerFit;
-  if (turn == 0) estimate_ = estimate_costs(profile_, traces_);
-  // The best period is the uneven schedule's rival, and shows the model from another side.
-  const FlushPolicy::Kind policy = turn == 1 ? FlushPolicy::Kind::kPeriod : policy_;
-  finalists_.push_back(plan_schedule(estimate_.model, policy));
-  return finalists_.back();
-}
-
-// The model's figure, moved towards what this very schedule measured as far as the noise allows.
-double Learner::expected_us(const Schedule& schedule) const {
-  const CostModel& model = estimate_.model;
-  std::vector<double> errors;
-  for (size_t i = 0; i < traces_.size(); ++i) {
-    if (orders_[i].schedule != schedule || orders_[i].pause_us > 0) continue;
-    errors.push_back(traces_[i].total_us() - replay_us(model.costs, model.kernels, traces_[i]));
+void Learner::follow(Advice advice) {
+  if (!estimate_ && passes_ < kMostPasses &&
+      advice.estimate.noise > kSurveyError * std::sqrt(passes_)) {
+    ++passes_;
+    stage_ = Stage::kSurvey;
+    return;
   }
-  const double planned_us = hedged_us(estimate_.cautious_model(), schedule);
-  if (errors.size() < 2) return planned_us;
-  constexpr double kModelError = 0.01;
-  const double evidence = static_cast<double>(errors.size()) * kModelError * kModelError;
-  const double trust = evidence / (evidence + estimate_.noise * estimate_.noise);
-  return planned_us + trust * quantile(errors, errors.size() == 2 ? 0 : 0.5);
-}
-
-Lesson Learner::conclude() {
-  estimate_ = estimate_costs(profile_, traces_);
-  Lesson lesson{estimate_.model, plan_schedule(estimate_.cautious_model(), policy_)};
-  lesson.model.costs.download += median(copies_us_);
-  if (!lesson.model.costs.defers) return lesson;
-  finalists_.emplace_back();
-  for (const Schedule& rival : finalists_) {
-    if (expected_us(rival) < expected_us(lesson.schedule)) lesson.schedule = rival;
-  }
-  return lesson;
+  estimate_ = advice.estimate;
+  stage_ = advice.challenger ? Stage::kTrial : Stage::kFinished;
+  if (!advice.challenger) return;
+  challenger_ = std::move(*advice.challenger);
+  trial_.emplace(advice.estimate.noise, challenger_.empty() ? 0 : gain_worth_a_trial() / 2);
 }
 
 }  // namespace clpace

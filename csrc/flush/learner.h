@@ -1,54 +1,73 @@
 #pragma once
 
+#include <future>
+#include <limits>
 #include <optional>
-#include <vector>
 
 #include "flush/estimator.h"
-#include "flush/kernel_profile.h"
 #include "flush/policy.h"
-#include "flush/run.h"
+#include "flush/schedule_trial.h"
 
 namespace clpace {
 
-struct Lesson {
-  CostModel model;
-  Schedule schedule;
-};
-
-// One series of experiments on the user's own inferences. It times the kernels, runs schedules
-// that each expose some of the costs, and then tries out the ones the model likes best.
+// One search for the best schedule. A survey runs a few schedules, to fit the model. The model then
+// proposes challengers, and one takes over only by winning a trial against the schedule in use.
 class Learner {
  public:
-  static constexpr int kRuns = 18;
+  // Costs in the prior shorten the survey.
+  Learner(FlushPolicy::Kind policy, int kernels, Schedule in_use, const Prior& prior);
 
-  // Needs two kernels or more, and takes `runs` inferences: kRuns or a few less.
-  Learner(FlushPolicy::Kind policy, int kernels, int runs);
+  // The schedule for the next run, whose trace goes to `record`.
+  const Schedule& next() const;
+  void record(const RunTrace& trace);
+  void wait_for_fit() const;
 
-  const RunOrder& order() const { return order_; }
-
-  // Takes the run that followed order(). Gives the result after the last one.
-  std::optional<Lesson> record(const RunTrace& trace);
+  bool is_starting() const { return traces_.empty(); }
+  bool finished() const { return stage_ == Stage::kFinished; }
+  const Schedule& in_use() const { return in_use_; }
+  // Once the survey is over.
+  const std::optional<Estimate>& estimate() const { return estimate_; }
 
  private:
-  void record_profile(const RunTrace& trace);
-  std::optional<RunOrder> next_probe() const;
-  Schedule next_finalist();
-  double expected_us(const Schedule& schedule) const;
-  Lesson conclude();
+  enum class Stage { kSurvey, kFit, kTrial, kFinished };
+  struct Probe {
+    Schedule schedule;
+    int runs = 0;
+    double least_us = std::numeric_limits<double>::infinity();
+  };
+  struct Advice {
+    Estimate estimate;
+    std::optional<Schedule> challenger;
+  };
+
+  void continue_survey();
+  bool can_probe_denser() const;
+  bool choose_probe();
+  void continue_trial(ScheduleTrial& trial);
+  void start_fit();
+  double gain_worth_a_trial() const;
+  Advice advise() const;
+  void follow(Advice advice);
 
   FlushPolicy::Kind policy_;
   int kernels_;
-  int runs_;
-  int recorded_ = 0;
-  RunOrder order_;
-  std::vector<RunTrace> profiled_;
-  KernelProfile profile_;
-  std::vector<RunOrder> orders_;  // Of traces_.
+  Prior prior_;
+  Stage stage_ = Stage::kSurvey;
+  Schedule in_use_;
   std::vector<RunTrace> traces_;
-  std::vector<double>
-      copies_us_;  // Taken out of traces_, where large outputs would drown the wait.
-  std::vector<Schedule> finalists_;
-  Estimate estimate_;
+  std::optional<Estimate> estimate_;
+
+  std::vector<Probe> probes_ = {{}};  // Each has twice the batches of the one before.
+  size_t turn_ = 0;
+  int passes_;
+
+  std::optional<ScheduleTrial> trial_;
+  Schedule challenger_;
+  std::vector<Schedule> beaten_;
+
+  // A fit takes as long as a small model's inference, so it has its own thread. That reads the
+  // members above, which stay as they are until it ends.
+  std::future<Advice> fit_;
 };
 
 }  // namespace clpace

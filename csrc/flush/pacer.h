@@ -1,74 +1,76 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <optional>
 
-#include "base/json.h"
-#include "flush/drift.h"
 #include "flush/learner.h"
-#include "flush/planner.h"
-#include "flush/policy.h"
-#include "flush/run.h"
-#include "flush/spot_check.h"
 
 namespace clpace {
 
-// Decides where one plan flushes. Before each inference ask for order(), and afterwards record()
-// what happened. A learning policy studies its first runs, settles on a schedule, and from then on
+// The outcome of a search.
+struct Lesson {
+  CostModel model;
+  Schedule schedule;
+};
+
+// Decides where one repeating sequence of kernels is flushed. Before each run ask for next(), and
+// afterwards record() what happened. A learning policy searches in its first runs. Once settled it
 // only compares its predictions with the clock, which allocates nothing.
 class Pacer {
  public:
-  Pacer(FlushPolicy policy, int kernels);
+  // A learning policy begins with the schedule `first`.
+  Pacer(FlushPolicy policy, int kernels, Schedule first = {});
 
-  const RunOrder& order() const;
+  // Starts from what was learned of these kernels before, to be checked on the first runs. Throws
+  // Error, and changes nothing, if it is about other kernels.
+  void resume(const Lesson& lesson);
+  // Starts from what was learned of other kernels on this driver.
+  void inherit(const Lesson& lesson);
 
-  // Returns whether there is something new to save().
+  const Schedule& next() const { return learner_ ? learner_->next() : schedule_; }
+  // Whether the next run's trace should say if its first kernel began unflushed.
+  bool asks_if_driver_defers() const;
+  // Returns whether a search has just ended.
   bool record(const RunTrace& trace);
+  // The model is fitted on another thread, and runs teach nothing meanwhile. A caller whose runs
+  // take no real time waits here before each.
+  void wait_for_fit() const;
 
-  Json save() const;
-  // Starts from what an earlier process saved, to be checked on the first runs. Throws Error, and
-  // changes nothing, if `saved` is of another version or plan.
-  void restore(const Json& saved);
-
-  bool settled() const { return !learns() || (learned_ && checked_ && !learner_ && !spot_check_); }
-  const Schedule& schedule() const { return steady_.schedule; }
-
-  // The model as it stands after drift, once there is one.
+  FlushPolicy policy() const { return policy_; }
+  int kernels() const { return kernels_; }
+  bool learns() const { return policy_.learns() && kernels_ > 1; }
+  bool settled() const { return !learns() || (checked_ && !learner_); }
+  // The one in use.
+  const Schedule& schedule() const { return learner_ ? learner_->in_use() : schedule_; }
+  // At the machine's present speed, once there is one.
   std::optional<CostModel> model() const;
-
-  Json schedule_report() const;
-  Json costs_report() const;
+  int times_learned() const { return times_learned_; }
+  double last_run_us() const { return last_run_us_; }
 
  private:
-  bool learns() const { return policy_.learns() && kernels_ > 1; }
-  void adopt(const Lesson& lesson);
-  void watch(const CostModel& learned, const RunTrace& trace);
-  void act_on(const CostModel& learned, const SpotCheck::Verdict& verdict);
-  void follow_drift(const CostModel& learned);
-  double regret(const CostModel& model, const Schedule& schedule);
-  Json period() const;
+  static constexpr size_t kWindow = 7;
+
+  void start_learning();
+  void finish_learning();
+  void watch(const CostModel& model, const RunTrace& trace);
 
   FlushPolicy policy_;
   int kernels_;
-  Drafts drafts_;
+  Schedule schedule_;
+  Prior prior_;
+  std::optional<CostModel> model_;
+  std::unique_ptr<Learner> learner_;
   bool warm_ = false;  // Past the first run, whose time goes to the driver's lazy set-up.
-  RunOrder steady_;
-  std::optional<Learner> learner_;
-  std::optional<SpotCheck> spot_check_;
-  int lessons_ = 0;
-
-  std::optional<CostModel> learned_;
   bool checked_ = false;
-  double accepted_regret_ = 0;  // Not zero where measurements overruled the model.
-
-  RunWindow window_;
+  int times_learned_ = 0;
   double last_run_us_ = 0;
-  Drift drift_;
-  Drift last_reading_;
-  Drift planned_drift_;
-  CostModel drifted_;  // The learned model under planned_drift_.
-  int drifted_windows_ = 0;
-  double host_tolerance_;
-  double device_tolerance_;
+
+  std::array<HostTimes, kWindow> window_;
+  size_t watched_ = 0;
+  double slowdown_ = 1;
+  double tolerance_;
+  int windows_astray_ = 0;
 };
 
 }  // namespace clpace

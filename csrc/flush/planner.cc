@@ -2,33 +2,30 @@
 
 #include <algorithm>
 #include <array>
-#include <cstddef>
-#include <limits>
+#include <utility>
 
 namespace clpace {
 namespace {
 
-constexpr std::array<double, 3> kDeviceScenarios = {0.9, 1.0, 1.1};
 // What flushing after every kernel may add to the latency without showing above the noise.
 constexpr double kUnseenFlushCost = 0.005;
 
-// Unrolled, the pipeline's latency with m batches is the longest of m paths, where path j is the
-// host's work up to flush j, the device's work from batch j on, and its contention with the later
-// enqueues. Under a deadline, making each batch as long as its path allows is therefore never
-// wrong. Returns whether that covers every kernel in `batches` or fewer.
-bool fill_batches(const Costs& costs, const KernelTimes& kernels, int batches, double deadline_us,
-                  Schedule& schedule) {
-  const int count = kernels.count();
+// Unrolled, the latency with m batches is the longest of m paths, where path j is the host's work
+// up to flush j, the device's work from batch j on, and its contention with the later enqueues.
+// Under a deadline, making each batch as long as its path allows is therefore never wrong. Returns
+// whether that covers every kernel in `batches` or fewer.
+bool fill_batches(const CostModel& model, int batches, double deadline_us, Schedule& schedule) {
+  const Costs& costs = model.costs;
+  const int count = model.kernels.count();
   // Every enqueue is on every path, whole or as contention.
   const double contended = costs.contention * costs.enqueue;
   const double per_kernel = std::max(costs.enqueue - contended + costs.flush_per_kernel, 1e-9);
-  const double budget = deadline_us - costs.upload - costs.open_run - contended * count -
-                        costs.submit_latency - costs.download;
+  const double budget = deadline_us - contended * count - costs.download;
   const double per_later_batch = costs.batch + costs.contention * costs.open_batch;
   schedule.clear();
   for (int batch = 1, begin = 0; batch <= batches; ++batch) {
     const double device =
-        costs.batch + per_later_batch * (batches - batch) + costs.device_us(kernels, begin, count);
+        costs.batch + per_later_batch * (batches - batch) + model.kernels.sum(begin, count);
     const double reach = (budget - (costs.open_batch + costs.flush) * batch - device) / per_kernel;
     if (reach >= count) return true;
     if (reach >= begin + 1) schedule.push_back(begin = static_cast<int>(reach));
@@ -36,89 +33,74 @@ bool fill_batches(const Costs& costs, const KernelTimes& kernels, int batches, d
   return false;
 }
 
-// Keeps the best of the schedules it is shown.
-class Contest {
- public:
-  Contest(const CostModel& model, Drafts& drafts)
-      : model_(model),
-        best_(drafts.best),
-        trial_(drafts.trial),
-        best_us_(hedged_us(model, best_)) {}
+using Scenarios = std::array<CostModel, 3>;
 
-  bool offer(const Schedule& schedule) {
-    if (!is_valid_schedule(schedule, model_.kernels.count())) return false;
-    work_ += schedule.size() + 1;
-    const double latency = hedged_us(model_, schedule);
-    const bool simpler = latency <= best_us_ && schedule.size() < best_.size();
-    if (!simpler && latency >= (1 - kLeastGain) * best_us_) return false;
-    best_ = schedule;
-    best_us_ = latency;
-    return true;
-  }
-
-  // Hill climbing, for what optimal_schedule leaves out: the hedge and the driver's thread.
-  void refine() {
-    for (bool improved = true; improved;) {
-      improved = false;
-      for (size_t cut = 0; cut <= best_.size() && work_ < kWorkLimit; ++cut) {
-        improved |= try_moves(cut);
-      }
-    }
-  }
-
- private:
-  static constexpr double kLeastGain = 1e-6;
-  static constexpr size_t kWorkLimit = 200'000;  // Batches simulated; bounds the planning time.
-
-  bool try_moves(size_t cut) {
-    const auto edited = [&](auto edit) {
-      trial_ = best_;
-      edit(trial_, trial_.begin() + static_cast<std::ptrdiff_t>(cut));
-      return offer(trial_);
-    };
-    const int begin = cut == 0 ? 0 : best_[cut - 1];
-    const int end = cut == best_.size() ? model_.kernels.count() : best_[cut];
-    if (edited([&](Schedule& all, auto at) { all.insert(at, (begin + end) / 2); })) return true;
-    if (cut == best_.size()) return false;
-    if (edited([](Schedule& all, auto at) { all.erase(at); })) return true;
-    for (const int step : {-1, 1, -2, 2}) {
-      const auto move = [step](int& position) { position += step; };
-      if (edited([&](Schedule&, auto at) { move(*at); }) ||
-          edited([&](Schedule& all, auto at) { std::for_each(at, all.end(), move); })) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  const CostModel& model_;
-  Schedule& best_;
-  Schedule& trial_;
-  double best_us_;
-  size_t work_ = 0;
-};
-
-// The driver's thread is a third stage. Merged into the host's, it gives the search a start.
-Costs without_background(Costs costs, double share) {
-  costs.flush += share * costs.background_flush;
-  costs.flush_per_kernel += share * costs.background_per_kernel;
-  costs.background_flush = costs.background_per_kernel = 0;
-  return costs;
+Scenarios scenarios_of(const CostModel& model) {
+  constexpr double kHedge = 0.12;
+  return {model,
+          {model.costs, model.kernels.scaled(1 - kHedge)},
+          {model.costs, model.kernels.scaled(1 + kHedge)}};
 }
 
-const Schedule& optimal_schedule(const Costs& costs, const KernelTimes& kernels, Drafts& drafts) {
-  Schedule& best = drafts.optimal;
-  Schedule& trial = drafts.trial;
-  best.clear();
-  double best_us = predict_us(costs, kernels, best);
-  const double precision = 1e-7 * best_us;
-  for (int batches = 2; batches <= kernels.count(); batches += 1 + batches / 32) {
-    double impossible_us = 0;
-    double deadline_us = best_us - precision;
-    while (best_us - impossible_us > 2 * precision) {
-      if (fill_batches(costs, kernels, batches, deadline_us, trial)) {
+double mean_us(const Scenarios& scenarios, const Schedule& schedule) {
+  double sum = 0;
+  for (const CostModel& scenario : scenarios) sum += scenario.predict(schedule).sum();
+  const double density = static_cast<double>(schedule.size()) / scenarios[0].kernels.count();
+  return sum / scenarios.size() * (1 + kUnseenFlushCost * density);
+}
+
+// Moves, adds and removes single flushes while that helps. Where there are many, one hardly counts.
+Schedule polish(const Scenarios& scenarios, Schedule best) {
+  constexpr size_t kMostFlushes = 16;
+  double best_us = mean_us(scenarios, best);
+  const auto improves = [&](int remove, int add) {
+    Schedule trial = best;
+    trial.erase(std::remove(trial.begin(), trial.end(), remove), trial.end());
+    if (add > 0) trial.insert(std::lower_bound(trial.begin(), trial.end(), add), add);
+    if (!is_valid_schedule(trial, scenarios[0].kernels.count())) return false;
+    const double trial_us = mean_us(scenarios, trial);
+    if (trial_us >= best_us) return false;
+    best = std::move(trial);
+    best_us = trial_us;
+    return true;
+  };
+  const auto improves_at = [&](int end) {
+    return improves(end, 0) || improves(end, end - 1) || improves(end, end + 1) ||
+           improves(0, end / 2) || improves(0, end + 1);
+  };
+  for (bool improved = true; improved && best.size() <= kMostFlushes;) {
+    const Schedule ends = best;
+    improved = std::any_of(ends.begin(), ends.end(), improves_at);
+  }
+  return best;
+}
+
+// Every period up to 64, and longer ones 3% apart.
+int next_period(int period) { return period + 1 + period / 64; }
+
+}  // namespace
+
+Schedule optimal_schedule(CostModel model, double precision) {
+  Costs& costs = model.costs;
+  // A thread of the driver's holds batches apart, much as the host does.
+  const double host_us = costs.open_batch + costs.flush;
+  costs.flush += std::max(0.0, std::exchange(costs.background_flush, 0) - host_us);
+  const int count = model.kernels.count();
+  Schedule best;
+  Schedule trial;
+  double best_us = model.predict(best).sum();
+  const double precision_us = precision * best_us;
+  for (int batches = 2; batches <= count; batches += 1 + batches / 16) {
+    const double all_host_us = costs.enqueue_us(count) + costs.flush_us(count) +
+                               (batches - 1) * (costs.open_batch + costs.flush);
+    double impossible_us =
+        costs.download + std::max(all_host_us, batches * costs.batch + model.kernels.sum(0, count));
+    if (impossible_us >= best_us) break;
+    double deadline_us = best_us - precision_us;
+    while (best_us - impossible_us > 2 * precision_us) {
+      if (fill_batches(model, batches, deadline_us, trial)) {
         best = trial;
-        best_us = std::min(deadline_us, predict_us(costs, kernels, best));
+        best_us = std::min(deadline_us, model.predict(best).sum());
       } else {
         impossible_us = deadline_us;
       }
@@ -128,64 +110,34 @@ const Schedule& optimal_schedule(const Costs& costs, const KernelTimes& kernels,
   return best;
 }
 
-int best_period(const CostModel& model, Schedule& draft) {
-  const int count = model.kernels.count();
-  int best = 1;
-  double best_us = std::numeric_limits<double>::infinity();
-  for (int period = count - 1; period >= 1; --period) {
-    const double latency = hedged_us(model, make_periodic(draft, count, period));
-    if (latency < best_us) {
-      best = period;
-      best_us = latency;
-    }
-  }
-  return best;
-}
-
-}  // namespace
-
 double hedged_us(const CostModel& model, const Schedule& schedule) {
-  double sum = 0;
-  for (const double factor : kDeviceScenarios) {
-    sum += predict_us(model.costs.with_device_scaled(factor), model.kernels, schedule);
-  }
-  const double density = static_cast<double>(schedule.size()) / model.kernels.count();
-  return sum / kDeviceScenarios.size() * (1 + kUnseenFlushCost * density);
+  return mean_us(scenarios_of(model), schedule);
 }
 
-Schedule optimal_schedule(const Costs& costs, const KernelTimes& kernels) {
-  Drafts drafts(0);
-  return optimal_schedule(costs, kernels, drafts);
+std::vector<Proposal> propose(const CostModel& model, FlushPolicy::Kind policy) {
+  const int count = model.kernels.count();
+  const Scenarios scenarios = scenarios_of(model);
+  std::vector<Proposal> proposals;
+  const auto add = [&](const Schedule& schedule) {
+    proposals.push_back({schedule, mean_us(scenarios, schedule)});
+  };
+  const auto faster = [](const auto& a, const auto& b) { return a.hedged_us < b.hedged_us; };
+  add({});
+  for (int period = 1; period < count; period = next_period(period)) {
+    add(periodic_schedule(count, period));
+  }
+  if (policy == FlushPolicy::Kind::kAdaptive) {
+    add(polish(scenarios, std::min_element(proposals.begin(), proposals.end(), faster)->schedule));
+    for (const CostModel& one : scenarios) add(polish(scenarios, optimal_schedule(one)));
+  }
+  std::stable_sort(proposals.begin(), proposals.end(), faster);
+  return proposals;
 }
 
 int best_period(const CostModel& model) {
-  Schedule draft;
-  return best_period(model, draft);
-}
-
-Schedule plan_schedule(const CostModel& model, FlushPolicy::Kind policy) {
-  Drafts drafts(0);
-  return plan_schedule(model, policy, drafts);
-}
-
-const Schedule& plan_schedule(const CostModel& model, FlushPolicy::Kind policy, Drafts& drafts) {
-  drafts.best.clear();
-  if (!model.costs.defers) return drafts.best;
-  Contest contest(model, drafts);
-  const int period = best_period(model, drafts.trial);
-  contest.offer(make_periodic(drafts.trial, model.kernels.count(), period));
-  if (policy == FlushPolicy::Kind::kPeriod) return drafts.best;
-
-  const bool threaded = model.costs.background_flush + model.costs.background_per_kernel > 0;
-  for (const double share : {0.0, 0.5, 1.0}) {
-    if (share > 0 && !threaded) break;
-    for (const double factor : kDeviceScenarios) {
-      const Costs costs = without_background(model.costs.with_device_scaled(factor), share);
-      contest.offer(optimal_schedule(costs, model.kernels, drafts));
-    }
-  }
-  contest.refine();
-  return drafts.best;
+  const std::vector<Proposal> periods = propose(model, FlushPolicy::Kind::kPeriod);
+  const auto flushes = [](const Proposal& proposal) { return !proposal.schedule.empty(); };
+  return std::find_if(periods.begin(), periods.end(), flushes)->schedule.front();
 }
 
 }  // namespace clpace

@@ -4,15 +4,10 @@
 
 namespace clpace {
 
-const Schedule& make_periodic(Schedule& schedule, int kernels, int period) {
-  schedule.clear();
-  for (int end = period; end < kernels; end += period) schedule.push_back(end);
-  return schedule;
-}
-
 Schedule periodic_schedule(int kernels, int period) {
   Schedule schedule;
-  return make_periodic(schedule, kernels, period);
+  for (int end = period; end < kernels; end += period) schedule.push_back(end);
+  return schedule;
 }
 
 Schedule doubling_schedule(int kernels) {

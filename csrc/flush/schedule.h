@@ -11,8 +11,6 @@ using Schedule = std::vector<int>;
 constexpr int kLongestDoublingBatch = 16;
 
 Schedule periodic_schedule(int kernels, int period);
-// The same, in room that is already there.
-const Schedule& make_periodic(Schedule& schedule, int kernels, int period);
 
 // Batches of 1, 2, 4, 8 and then 16 kernels, as in Arm Compute Library.
 Schedule doubling_schedule(int kernels);

@@ -82,6 +82,9 @@ struct cl_image_desc {
   X(kProgramBuildLog, 0x1183, CL_PROGRAM_BUILD_LOG) \
   X(kKernelGroupSize, 0x11b0, CL_KERNEL_WORK_GROUP_SIZE) \
   X(kKernelPrivateMemory, 0x11b4, CL_KERNEL_PRIVATE_MEM_SIZE) \
+  X(kEventQueue, 0x11d0, CL_EVENT_COMMAND_QUEUE) \
+  X(kEventStatus, 0x11d3, CL_EVENT_COMMAND_EXECUTION_STATUS) \
+  X(kEventRunning, 1, CL_RUNNING) \
   X(kProfilingQueued, 0x1280, CL_PROFILING_COMMAND_QUEUED) \
   X(kProfilingSubmit, 0x1281, CL_PROFILING_COMMAND_SUBMIT) \
   X(kProfilingStart, 0x1282, CL_PROFILING_COMMAND_START) \
@@ -133,6 +136,7 @@ struct cl_image_desc {
 #define CLPACE_CL_OPTIONAL_FUNCTIONS(X) \
   X(clCreateImage, cl_mem, (cl_context, uint64_t, const cl_image_format*, const cl_image_desc*, \
                             void*, int32_t*)) \
+  X(clGetEventInfo, int32_t, (cl_event, uint32_t, size_t, void*, size_t*)) \
   X(clGetKernelWorkGroupInfo, int32_t, (cl_kernel, cl_device_id, uint32_t, size_t, void*, size_t*)) \
   X(clGetExtensionFunctionAddressForPlatform, void*, (cl_platform_id, const char*))
 // clang-format on

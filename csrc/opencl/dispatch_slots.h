@@ -29,6 +29,7 @@ constexpr size_t dispatch_slot(std::string_view function) {
       {"clSetKernelArg", 38},
       {"clGetKernelWorkGroupInfo", 40},
       {"clWaitForEvents", 41},
+      {"clGetEventInfo", 42},
       {"clReleaseEvent", 44},
       {"clGetEventProfilingInfo", 45},
       {"clFlush", 46},

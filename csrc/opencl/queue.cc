@@ -68,6 +68,13 @@ void Queue::wait(const Event& event) const {
   check(api_->clWaitForEvents(1, &raw), "clWaitForEvents");
 }
 
+bool Queue::has_begun(const Event& event) const {
+  uint32_t state = 0;
+  return api_->clGetEventInfo != nullptr &&
+         api_->clGetEventInfo(event.get(), kEventStatus, sizeof state, &state, nullptr) == 0 &&
+         state <= kEventRunning;
+}
+
 uint64_t Queue::timestamp(const Event& event, uint32_t which) const {
   uint64_t time = 0;
   const int32_t status =

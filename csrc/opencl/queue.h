@@ -34,6 +34,8 @@ class Queue {
   // After a failure: waits until the driver no longer uses the caller's memory.
   void drain() const noexcept { api_->clFinish(get()); }
 
+  // Whether the command is running or done, as far as the driver tells.
+  bool has_begun(const Event& event) const;
   // A kProfiling* time of a finished command, in nanoseconds; 0 if the driver has none.
   uint64_t timestamp(const Event& event, uint32_t which) const;
 

@@ -61,7 +61,8 @@ Backend::Backend(Options options, const cl::Device& device)
       log_(options_.log_level),
       cache_(options_.cache_dir, log_),
       context_(cl::Context::of(device, options_.hints)),
-      kernels_(*context_, cache_) {
+      kernels_(*context_, cache_),
+      flush_store_(cache_, log_, device.identity()) {
   const auto load = [&](const std::string& file, const auto& use, std::string_view command) {
     try {
       if (const auto text = cache_.read(file)) return use(*text);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "flush/store.h"
 #include "opencl/kernel_cache.h"
 #include "runtime/findings_store.h"
 #include "runtime/options.h"
@@ -24,6 +25,7 @@ class Backend {
   cl::Context& context() { return *context_; }
   cl::KernelCache& kernels() { return kernels_; }
   FindingsStore& findings() { return findings_; }
+  FlushStore& flush_store() { return flush_store_; }
 
  private:
   Options options_;
@@ -31,6 +33,7 @@ class Backend {
   CacheFolder cache_;
   std::shared_ptr<cl::Context> context_;
   cl::KernelCache kernels_;
+  FlushStore flush_store_;
   TuningTable tuning_;
   FindingsStore findings_{cache_, log_};
 };

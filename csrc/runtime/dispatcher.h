@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/stopwatch.h"
 #include "flush/pacer.h"
 #include "opencl/command_buffer.h"
 #include "runtime/backend.h"
@@ -21,27 +22,31 @@ class Dispatcher {
   void run(const void* const* inputs, void* const* outputs);
 
   // Starts or, given nothing, stops a log. The pacer learns nothing from logged runs.
-  void swap_trace_log(std::optional<TraceLog>& other) { trace_log_.swap(other); }
+  void swap_trace_log(std::optional<TraceLog>& other);
 
   // Adds "schedule" and "costs".
   void report(Json& report) const;
 
  private:
+  struct Order {
+    const Schedule& schedule;
+    int events = 0;      // How many of the first kernels get one.
+    bool steps = false;  // Wait for the upload and for each batch.
+  };
+
   int kernels() const { return static_cast<int>(launches_.size()); }
-  void carry_out(const RunOrder& order, const void* const* inputs, void* const* outputs);
-  const cl::Queue& queue_for(KernelTiming timing);
-  void execute(const RunOrder& order, const cl::Queue& queue, const void* const* inputs,
+  void run_for_log(TraceLog& log, const void* const* inputs, void* const* outputs);
+  void execute(const cl::Queue& queue, const Order& order, const void* const* inputs,
                void* const* outputs);
-  void read_timestamps(const cl::Queue& queue);
+  void download(const cl::Queue& queue, Stopwatch& watch, void* const* outputs);
+  std::vector<KernelStamps> read_timestamps(const cl::Queue& queue) const;
   void record_if_tuned();
   void replay(const cl::CommandBuffer& recording, const void* const* inputs, void* const* outputs);
-  void restore_costs();
-  void save_costs() const;
 
   Backend& backend_;
   Memory& memory_;
   const std::vector<cl::Launch>& launches_;
-  std::string cache_name_;
+  std::string key_;
   Pacer pacer_;
   cl::Queue queue_;
   std::string replay_signature_;

@@ -14,14 +14,14 @@ from clpace_tools.timing import Timing
 from clpace_tools.tuning.layer import Layer, layers_of
 from clpace_tools.tuning.store import TuningStore
 from compatibility import subject
+from core.subjects import settle
 from tflite.harness import Delegated, Session, assert_all_close
 
 
-def run_subject(runs=1):
+def run_subject():
     session = Delegated(subject.model(), cache_dir="cache")
     expected = Session(subject.model())(subject.feeds())
-    for _ in range(runs):
-        assert_all_close(session(subject.feeds()), expected)
+    assert_all_close(session(subject.feeds()), expected)
     session.assert_whole()
     return session
 
@@ -128,13 +128,18 @@ def test_explain_gives_the_released_explanation(release, command):
 def test_a_flush_state_is_restored(release, install):
     """Its name is a digest of the kernels, which change between releases. Its content does not."""
     install("tuning")
-    run_subject(runs=60)
-    (path,) = Path("cache/flush").iterdir()
+    session = run_subject()
+    settle(lambda: session(subject.feeds()))
+    (path,) = Path("cache/flush").glob("*-adaptive.json")
     shutil.copyfile(release / "flush.json", path)
     saved = json.loads(path.read_text())
     (report,) = Delegated(subject.model(), cache_dir="cache").reports()
     assert report["schedule"]["flush_after"] == saved["flush_after"]
-    for name, value in saved["costs"].items():
+    # Two costs have merged with others, and a driver that does not defer is one of full contention.
+    costs = saved["costs"] | {"open_run_us": 0, "submit_latency_us": 0, "contention": 1}
+    costs["upload_us"] += saved["costs"]["open_run_us"]
+    costs["download_us"] += saved["costs"]["submit_latency_us"]
+    for name, value in costs.items():
         assert report["costs"][name] == pytest.approx(value), name
 
 

@@ -41,6 +41,15 @@ def driver_counts():
     return _Counts.in_dll(ctypes.CDLL(os.environ["CLPACE_OPENCL_LIBRARY"]), "weak_counts")
 
 
+def settle(run):
+    """Runs the newest partition until its flush schedule has settled."""
+    for _ in range(2000):
+        if clpace.reports()[-1]["schedule"]["settled"]:
+            return
+        run()
+    pytest.fail("the flush schedule does not settle")
+
+
 def _filter(net, channels, window):
     return net.values((channels, window, window, channels)) / np.float32(2 * window * channels**0.5)
 
@@ -73,6 +82,13 @@ class Subject:
         assert report["launches"] > 0
         for _ in range(runs):
             self.check(session, settings.get("precision", "fp32"))
+        return report
+
+    def learn(self, **settings):
+        """Runs until the flush schedule has settled and is saved, and returns the first report."""
+        session, report = self.open_and_report(**settings)
+        assert report["nodes_left"] == []
+        settle(lambda: self.check(session))
         return report
 
 

@@ -11,16 +11,19 @@ import pytest
 
 import clpace
 from clpace_models.tflite_writer import options
-from core.subjects import OnnxSubject, TfliteSubject, both, driver_counts
+from core.subjects import OnnxSubject, TfliteSubject, both, driver_counts, settle
 from tflite.harness import Net, check
 
-RUNS_TO_LEARN = 25
 MIB = 1 << 20
 
 
-def use(folder, runs=RUNS_TO_LEARN):
+def use(folder):
     """Runs for long enough to save the flush state, and returns the report."""
-    return TfliteSubject().check_on_opencl(runs, cache_dir=folder)
+    return TfliteSubject().learn(cache_dir=folder)
+
+
+def glance(folder):
+    return TfliteSubject().check_on_opencl(cache_dir=folder)
 
 
 def tuning_file(folder):
@@ -57,7 +60,7 @@ def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original") / "cache"
     tune(folder)
     use(folder)
-    report = use(folder, 0)
+    report = glance(folder)
     assert is_tuned(report)
     assert report["costs"] is not None
     return folder
@@ -75,7 +78,7 @@ def files_in(folder, pattern="*"):
 
 def test_a_warm_start_builds_nothing(folder):
     cold = files_in(folder / "programs")
-    use(folder, 0)
+    glance(folder)
     assert files_in(folder / "programs") == cold  # a build would have replaced them
 
 
@@ -113,16 +116,16 @@ DAMAGES = {
 def test_a_damaged_file_is_ignored(folder, pattern, damage):
     for path in list(folder.glob(pattern)):
         DAMAGES[damage](path)
-    report = use(folder, 0)
+    report = glance(folder)
     assert is_tuned(report) == (pattern != "tuning/*")
     assert (report["costs"] is None) == (pattern != "programs/k*")
 
 
 def test_damaged_flush_state_is_learned_again(folder):
-    (state,) = (folder / "flush").iterdir()
+    (state,) = folder.glob("flush/*-adaptive.json")
     DAMAGES["truncated"](state)
     use(folder)
-    assert use(folder, 0)["costs"] is not None
+    assert glance(folder)["costs"] is not None
 
 
 def binaries_loaded_after_each(damages, intact):
@@ -135,7 +138,7 @@ def binaries_loaded_after_each(damages, intact):
             elif name != "none":
                 DAMAGES[name](path)
         before = driver_counts().binary_programs
-        use(folder, 0)
+        glance(folder)
         loaded[name] = driver_counts().binary_programs > before
     return loaded
 
@@ -148,7 +151,7 @@ def test_a_driver_never_sees_a_damaged_binary(on_test_driver, folder):
 
 def use_on_another_driver(folder, theirs):
     shutil.copy(theirs, tuning_file(folder))
-    return use(folder, 0), driver_counts().binary_programs
+    return glance(folder), driver_counts().binary_programs
 
 
 def test_nothing_from_another_driver_is_used(on_test_driver, folder, capfd):
@@ -166,8 +169,8 @@ def use_without_privileges(folder):
     assert ctypes.CDLL(None).capset(header, none) == 0
     with pytest.raises(PermissionError):
         (folder / "programs" / "new").touch()
-    OnnxSubject("small", 7).check_on_opencl(RUNS_TO_LEARN, cache_dir=folder)  # has things to save
-    return use(folder, 0)
+    OnnxSubject("small", 7).learn(cache_dir=folder)  # has things to save
+    return glance(folder)
 
 
 def test_a_read_only_folder_still_serves(on_test_driver, folder):
@@ -193,7 +196,7 @@ def failing_disk(build_library):
 
 def use_both(folder):
     for subject in both():
-        subject.check_on_opencl(RUNS_TO_LEARN, cache_dir=folder)
+        subject.learn(cache_dir=folder)
 
 
 def test_a_full_disk_keeps_no_part_of_a_file(on_test_driver, failing_disk, tmp_path):
@@ -240,7 +243,7 @@ def write_a_program(folder):
 
 
 def write_flush_state(folder):
-    TfliteSubject().check_on_opencl(RUNS_TO_LEARN, cache_dir=folder, flush="period")
+    TfliteSubject().learn(cache_dir=folder, flush="period")
 
 
 @pytest.mark.parametrize(("subfolder", "bound"), [("programs", 256 * MIB), ("flush", 8 * MIB)])
@@ -265,7 +268,7 @@ def test_no_text_from_a_tuning_file_reaches_a_kernel(folder, capfd):
     for entry in document["entries"].values():
         entry["choice"] += HOSTILE
     tuning_file(folder).write_text(json.dumps(document))
-    assert not is_tuned(use(folder, 0))
+    assert not is_tuned(glance(folder))
     assert "replacing" not in capfd.readouterr().err
 
 
@@ -277,8 +280,7 @@ def test_no_name_from_a_model_reaches_a_kernel_or_a_path(tmp_path):
         for tensor in net.writer.tensors:
             tensor.name = name
         session = check(net, cache_dir=tmp_path / "cache")
-        for _ in range(RUNS_TO_LEARN):
-            session(net.feeds)
+        settle(lambda: session(net.feeds))
         return set(files_in(tmp_path))
 
     # Programs are named after a digest of their text.
@@ -289,12 +291,12 @@ def test_no_name_from_a_model_reaches_a_kernel_or_a_path(tmp_path):
 def test_a_tuning_file_saved_on_windows(folder, capfd, encoding, accepted):
     text = json.dumps(json.loads(tuning_file(folder).read_text()), indent=1)
     tuning_file(folder).write_text(text, encoding, newline="\r\n")
-    assert is_tuned(use(folder, 0)) == accepted
+    assert is_tuned(glance(folder)) == accepted
     assert ("save it as UTF-8" in capfd.readouterr().err) != accepted
 
 
 def test_a_folder_that_cannot_serve_gets_one_warning(folder, tmp_path, capfd):
-    use(folder, 0)
+    glance(folder)
     assert "cannot serve" not in capfd.readouterr().err
     for path in folder.rglob("*.bin"):
         path.chmod(0o666)
@@ -311,7 +313,7 @@ def test_kernels_of_another_user_get_a_warning(folder, capfd):
         pytest.skip("only root can give a file away")
     for path in folder.rglob("*.bin"):
         os.chown(path, 1234, 1234)
-    use(folder, 0)
+    glance(folder)
     assert "belong to another user" in capfd.readouterr().err
 
 
@@ -323,7 +325,7 @@ def test_a_file_from_before_a_driver_update_gets_a_warning(folder, capfd, subfol
     older.parent.mkdir(exist_ok=True)
     for device, is_named in [(document["device"], True), ("another device", False)]:
         older.write_text(json.dumps(document | {"device": device}))
-        use(folder, 0)
+        glance(folder)
         warning = f'ignoring {older}: it is for another driver, "1.0.older"'
         assert (warning in capfd.readouterr().err) == is_named
 

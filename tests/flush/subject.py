@@ -7,6 +7,7 @@ from multiprocessing.managers import BaseManager
 import numpy as np
 
 import clpace
+from clpace import _core
 
 COUNTS = ("launches", "flushes", "waits", "kernel_events")
 FAULTS = ("zero_timestamps", "failing_launch")
@@ -43,6 +44,12 @@ class Subject:
 
     def break_timestamps(self):
         self._symbol("deferred_faults", FAULTS)[0] = 1
+
+    def count_timestamps(self):
+        _core.log_traces(self.report()["id"], "events")
+        self.infer()
+        (trace,) = _core.log_traces(self.report()["id"], None)
+        return len(trace.stamps)
 
     def fail_launch(self, from_now):
         self._symbol("deferred_faults", FAULTS)[1] = self._counts()["launches"] + from_now

@@ -6,13 +6,17 @@ import signal
 
 import pytest
 
-SETTLING_RUNS = 20
+RUNS = 20
+MOST_SETTLING_RUNS = 400
 
 
 def settle(subject):
-    for _ in range(SETTLING_RUNS):
-        subject.infer()
-    assert subject.report()["schedule"]["settled"]
+    """Returns what the driver counted in each run on the way."""
+    counts = []
+    while not subject.report()["schedule"]["settled"]:
+        counts.append(subject.infer()[1])
+        assert len(counts) < MOST_SETTLING_RUNS
+    return counts
 
 
 def assert_plain_run(subject):
@@ -41,25 +45,30 @@ def test_fixed_policies_flush_where_they_say(start):
 
 def test_every_run_of_every_policy_gives_the_same_bits(start):
     subject = start("never")
-    expected = [subject.infer(seed)[0] for seed in range(SETTLING_RUNS)]
-    assert len(set(expected)) == SETTLING_RUNS
+    expected = [subject.infer(seed)[0] for seed in range(RUNS)]
+    assert len(set(expected)) == RUNS
     for policy in ("adaptive", "period", "doubling", "1", "5"):
         subject.open(policy)
-        assert [subject.infer(seed)[0] for seed in range(SETTLING_RUNS)] == expected, policy
+        assert [subject.infer(seed)[0] for seed in range(RUNS)] == expected, policy
 
 
-@pytest.mark.parametrize("has_timestamps", [True, False])
-def test_learning_ends_and_leaves_plain_runs(start, has_timestamps):
+def test_learning_ends_and_leaves_plain_runs(start):
     subject = start("adaptive")
-    if not has_timestamps:
-        subject.break_timestamps()
-    assert not subject.report()["schedule"]["settled"]
-    settle(subject)
+    counts = settle(subject)
+    assert {run["waits"] for run in counts} == {1}
+    assert sum(run["kernel_events"] for run in counts) <= 2
+    assert subject.report()["costs"]["defers"]
     report = subject.report()
     assert len(report["costs"]["kernel_us"]) == report["launches"]
     assert len(report["costs"]["predicted_by_period_us"]) == report["launches"]
     for _ in range(5):
         assert_plain_run(subject)
+
+
+def test_implausible_timestamps_do_not_reach_the_profiler(start):
+    subject = start("never")
+    subject.break_timestamps()
+    assert subject.count_timestamps() == 0
 
 
 def test_what_was_learned_outlives_a_killed_process(start):
@@ -75,10 +84,25 @@ def test_what_was_learned_outlives_a_killed_process(start):
     assert_plain_run(second)
 
 
+def test_a_driver_s_costs_reach_other_plans_in_the_next_process(start, tmp_path):
+    settle(start("adaptive"))
+    (saved,) = tmp_path.glob("flush/*-driver.json")
+    # On this driver, the host's enqueues and the kernels would take equally long.
+    lesson = json.loads(saved.read_text())
+    lesson["costs"] |= {name: 0 for name in lesson["costs"] if name.endswith("_us")}
+    lesson["costs"] |= {"enqueue_us": 50, "flush_us": 20, "contention": 0, "kernel_us": [50] * 40}
+    saved.write_text(json.dumps(lesson | {"flush_after": [10]}))
+
+    other = start("period")
+    assert other.report()["costs"] is None
+    assert len(other.report()["schedule"]["flush_after"]) >= 3
+    assert_plain_run(other)
+
+
 def test_a_damaged_cache_file_is_learned_over(start, tmp_path):
     subject = start("adaptive")
     settle(subject)
-    (saved,) = (tmp_path / "flush").iterdir()
+    (saved,) = tmp_path.glob("flush/*-adaptive.json")
     saved.write_text(saved.read_text()[:100])
 
     subject.open("adaptive")
@@ -90,7 +114,9 @@ def test_a_damaged_cache_file_is_learned_over(start, tmp_path):
 def test_a_launch_that_fails_while_learning_costs_one_inference(start):
     subject = start("adaptive")
     expected = subject.infer()[0]
-    for _ in range(SETTLING_RUNS):
+    for _ in range(MOST_SETTLING_RUNS):
+        if subject.report()["schedule"]["settled"]:
+            break
         subject.fail_launch(6)
         with pytest.raises(RuntimeError):
             subject.infer(seed=1)

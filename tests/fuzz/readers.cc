@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "compiler/tuning_table.h"
-#include "flush/pacer.h"
+#include "flush/documents.h"
 #include "opencl/kernel_cache.h"
 #include "runtime/options.h"
 #include "targets.h"
@@ -77,17 +77,23 @@ void read_flush_state(Dice& dice) {
     "background_flush_us": 0, "background_per_kernel_us": 0, "submit_latency_us": 30,
     "open_run_us": 2, "contention": 0.5, "batch_us": 4, "download_us": 8, "kernel_us": [10, 40, 5, 5, 80, 7]}})";
   Pacer pacer(parse_flush_policy(dice.pick({"adaptive", "period"})), kKernels);
-  pacer.restore(parse_json(edited(text, dice)));
-  for (int run = 0; run < 5; ++run) {
-    Schedule ends = pacer.order().schedule;
+  const Lesson lesson = parse_lesson(edited(text, dice));
+  if (dice.one_in(2)) {
+    pacer.resume(lesson);
+  } else {
+    pacer.inherit(lesson);
+  }
+  for (int run = 0; run < 10; ++run) {
+    pacer.wait_for_fit();
+    Schedule ends = pacer.next();
     ensure(is_valid_schedule(ends, kKernels), "the schedule is valid");
     ends.push_back(kKernels);
-    RunTrace trace{9, {}, 0, 150};
+    RunTrace trace{9, {}, 150};
     for (const int end : ends) trace.batches.push_back({end, 10, 20});
     pacer.record(trace);
   }
-  pacer.schedule_report();
-  pacer.costs_report();
+  schedule_report(pacer);
+  costs_report(pacer);
 }
 
 void read_tuning(Dice& dice) {

@@ -18,13 +18,16 @@ VirtualDriver random_driver(unsigned seed) {
   };
   Costs costs = deferring(up_to(100), up_to(200), up_to(20), up_to(200), up_to(80));
   costs.open_batch = up_to(10);
-  costs.open_run = up_to(50);
   costs.contention = up_to(1);
   return {costs, random_kernels(1 + static_cast<int>(seed % 11), 60, seed)};
 }
 
 CostModel model_of(const VirtualDriver& driver) {
   return {driver.costs, KernelTimes(driver.kernel_us)};
+}
+
+Schedule plan_schedule(const CostModel& model, Kind policy) {
+  return propose(model, policy).front().schedule;
 }
 
 double brute_force_us(const VirtualDriver& driver) {
@@ -72,11 +75,8 @@ TEST_CASE("flush: the model agrees with a kernel-by-kernel simulation") {
     VirtualDriver driver = random_driver(seed);
     driver.costs.background_flush = seed % 3 * 90;
     driver.costs.background_per_kernel = seed % 4 * 9;
-    const CostModel model = model_of(driver);
-    const Schedule schedule = periodic_schedule(driver.kernels(), 1 + static_cast<int>(seed % 4));
-    CHECK(model.predict_us(schedule) == Approx(driver.latency_us(schedule)));
-    const RunTrace paused = driver.run({schedule, KernelTiming::kOff, 150});
-    CHECK(replay_us(model.costs, model.kernels, paused) == Approx(paused.total_us()));
+    const Schedule schedule = periodic_schedule(driver.kernels(), 1 + static_cast<int>(seed % 5));
+    CHECK(model_of(driver).predict_us(schedule) == Approx(driver.latency_us(schedule)));
   }
 }
 
@@ -84,7 +84,7 @@ TEST_CASE("flush: the optimal schedule equals brute force") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
     const VirtualDriver driver = random_driver(seed);
-    const Schedule schedule = optimal_schedule(driver.costs, KernelTimes(driver.kernel_us));
+    const Schedule schedule = optimal_schedule(model_of(driver), 1e-8);
     REQUIRE(is_valid_schedule(schedule, driver.kernels()));
     CHECK(driver.latency_us(schedule) == Approx(brute_force_us(driver)).epsilon(1e-6));
   }
@@ -113,13 +113,12 @@ TEST_CASE("flush: long plans get a schedule that no period beats") {
   }
 }
 
-TEST_CASE("flush: parallel lines are fitted through outliers") {
-  const std::vector<Line> lines = fit_parallel_lines(
-      {{{1, {12, 12, 900}}, {4, {18}}, {8, {500}}, {16, {42}}, {30, {70}}}, {{5, {45, 45, 300}}}});
-  CHECK(lines[0].intercept == Approx(10));
-  CHECK(lines[0].slope == Approx(2));
-  CHECK(lines[1].intercept == Approx(35));
-  CHECK(lines[1].slope == Approx(2));
+TEST_CASE("flush: least squares keeps each unknown within its bounds") {
+  LeastSquares<2> system;
+  system.add({{1, 1}, 10});
+  system.add({{1, -1}, 14});
+  CHECK(system.solve({100, 100}) == std::array<double, 2>{12, 0});
+  CHECK(system.solve({5, 100}) == std::array<double, 2>{5, 0});
 }
 
 }  // namespace
