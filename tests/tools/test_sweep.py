@@ -1,7 +1,9 @@
 import pytest
+from matplotlib.figure import Figure
 
 from clpace_tools import sweep_experiment
-from clpace_tools.sweep_experiment import Point, best_fixed, mean_error, predict
+from clpace_tools.sweep_experiment import Point, best_fixed, contenders, mean_error, predict
+from clpace_tools.sweep_plot import save_plot
 from clpace_tools.timing import Timing
 
 
@@ -25,6 +27,7 @@ def test_the_table_names_the_other_engines(command, built_in):
     assert outcome.status == 0
     assert "Arm Compute Library" in outcome.out
     assert "Prediction" in outcome.out
+    assert "none stands out" in outcome.out  # one run says nothing of the noise
 
 
 def test_outputs_that_depend_on_the_policy_fail_the_sweep(command, built_in, monkeypatch):
@@ -70,3 +73,26 @@ def test_learned_policies_are_not_candidates_for_the_best_fixed_one():
     ]
     assert best_fixed(points).policy == "4"
     assert mean_error(points) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("spread", "runs", "expected"),
+    [(1, 100, ["8"]), (20, 100, ["8", "4"]), (20, 10000, ["8"]), (0, 2, ["8", "4", "never"])],
+)
+def test_a_best_period_must_lead_by_more_than_the_noise(spread, runs, expected):
+    points = [
+        Point(policy, flushes, Timing(median, median - spread, median + spread, runs), None)
+        for policy, flushes, median in [("4", 5, 103), ("8", 2, 100), ("never", 0, 150)]
+    ]
+    assert [point.policy for point in contenders(points)] == expected
+
+
+def test_the_legend_lies_outside_the_data(monkeypatch, tmp_path):
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    policies = ["2", "10", "16", "24", "never", "doubling", "adaptive"]
+    save_plot([Point(p, 1, Timing(9, 8, 10, 9), 9) for p in policies], 30, "", tmp_path / "p.png")
+    (figure,) = figures
+    figure.draw_without_rendering()
+    ((legend,), (axes,)) = figure.legends, figure.axes
+    assert not legend.get_window_extent().overlaps(axes.get_window_extent())

@@ -1,8 +1,9 @@
 """The flush experiment: one model under many policies, measured in turn and predicted."""
 
 import dataclasses
+import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -27,6 +28,7 @@ ENGINES = {
 _USUAL_PERIODS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128, 192, 256, 512)
 _BLOCK_RUNS = 5
 _OVERHEAD_RUNS = 5
+_CLEAR_LEAD = 2  # standard errors
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def usual_periods(kernels: int) -> list[int]:
 def sample_in_turn(runners: Mapping[str, ClpaceRunner], runs: int) -> dict[str, list[float]]:
     """Returns each policy's times. Those at one index were taken in the same round."""
     samplers = {policy: partial(_time_runs, runner) for policy, runner in runners.items()}
-    return timing.interleave(samplers, runs, block_runs=min(_BLOCK_RUNS, 1 + runs // 6))
+    return timing.interleave(samplers, runs, block_runs=_block_runs(runs))
 
 
 def summarize(samples: Mapping[str, list[float]]) -> dict[str, Timing]:
@@ -113,6 +115,19 @@ def best_fixed(points: Iterable[Point]) -> Point:
     return min((point for point in points if point.is_fixed), key=lambda p: p.timing.median_us)
 
 
+def contenders(points: Sequence[Point]) -> list[Point]:
+    """Returns the fixed policies that the noise does not tell from the fastest, which is first."""
+    best = best_fixed(points)
+
+    def is_level(point: Point) -> bool:
+        noise = math.hypot(_median_error(point.timing), _median_error(best.timing))
+        return point.timing.median_us - best.timing.median_us <= _CLEAR_LEAD * noise
+
+    # A period as long as the partition is `never` by another name.
+    others = [p for p in points if p.is_fixed and p is not best and p.flushes + best.flushes > 0]
+    return [best, *filter(is_level, others)]
+
+
 def mean_error(points: Iterable[Point]) -> float | None:
     errors = [abs(point.error) for point in points if point.error is not None]
     return float(np.mean(errors)) if errors else None
@@ -127,6 +142,16 @@ def differing_outputs(runners: Mapping[str, ClpaceRunner], has_state: bool = Fal
 
     expected = bits(runners["never"])
     return [policy for policy, runner in runners.items() if bits(runner) != expected]
+
+
+def _median_error(times: Timing) -> float:
+    """The standard error, were the runs of one block all alike and the blocks normal."""
+    blocks = times.runs / _block_runs(times.runs)
+    return 0.49 * (times.p90_us - times.p10_us) / math.sqrt(blocks) if blocks >= 3 else math.inf
+
+
+def _block_runs(runs: int) -> int:
+    return min(_BLOCK_RUNS, 1 + runs // 6)
 
 
 def _predict_partition(costs: Report, policy: str) -> float:

@@ -21,7 +21,7 @@ def save_plot(points: Sequence[Point], kernels: int, title: str, path: Path) -> 
 
     fixed = sorted((point for point in points if point.is_fixed), key=position)
     periods = [position(point) for point in fixed]
-    figure = Figure(figsize=(8, 4.8), layout="constrained")
+    figure = Figure(figsize=(8, 5.4), layout="constrained")
     axes = figure.subplots()
 
     low, middle, high = (
@@ -51,7 +51,7 @@ def save_plot(points: Sequence[Point], kernels: int, title: str, path: Path) -> 
     axes.set(xlabel="kernels per flush", ylabel="latency (ms)")
     axes.set_title(title, fontsize="medium", parse_math=False)
     axes.grid(alpha=0.2)
-    axes.legend(fontsize="small")
+    figure.legend(loc="outside lower center", ncols=3, fontsize="small", frameon=False)
     figure.savefig(path, dpi=110)
 
 

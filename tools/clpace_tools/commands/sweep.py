@@ -17,6 +17,7 @@ from clpace_tools.sweep_experiment import (
     ENGINES,
     Point,
     best_fixed,
+    contenders,
     mean_error,
 )
 from clpace_tools.workload import Workload, load_workload
@@ -47,6 +48,7 @@ def sweep(
             **workload.describe(),
             points=[point.describe() for point in points],
             best_fixed=best_fixed(points).policy,
+            contenders=[point.policy for point in contenders(points)],
             mean_error=mean_error(points),
             identical_outputs=not result.differing,
             partitions=reports,
@@ -72,15 +74,17 @@ def _check_flags(options: Options, periods: str | None, plot: Path | None) -> No
 
 
 def _print(workload: Workload, reports: Sequence[Report], points: Sequence[Point]) -> None:
-    best = best_fixed(points)
-    facts = {"Model": workload.title(), **summarize(reports), "Best fixed": best.policy}
+    best, *level = contenders(points)
+    tied = ", ".join(point.policy for point in points if point is best or point in level)
+    verdict = f"none stands out: {tied} are within the noise" if level else best.policy
+    facts = {"Model": workload.title(), **summarize(reports), "Best fixed": verdict}
     error = mean_error(points)
     if error is not None:
         facts["Driver"] = _describe_costs(next(r["costs"] for r in reports if r["costs"]))
         facts["Prediction"] = f"{error:.1%} from the measured medians, on average"
     print_facts(facts)
 
-    numeric = ["Flushes", "Median", "Middle 80%", "Predicted", "To best"]
+    numeric = ["Flushes", "Median", "Middle 80%", "Predicted", "To fastest"]
     rows = [
         (
             point.policy,
@@ -99,7 +103,7 @@ def _print(workload: Workload, reports: Sequence[Report], points: Sequence[Point
 def _describe_costs(costs: Report) -> str:
     if not costs["defers"]:
         return f"starts kernels at once; enqueue {costs['enqueue_us']:.1f} µs"
-    terms = ("enqueue", "flush", "flush_per_kernel", "submit_latency", "batch")
+    terms = ("enqueue", "flush", "flush_per_kernel", "background_flush", "batch")
     times = ", ".join(f"{term.replace('_', ' ')} {costs[f'{term}_us']:.1f}" for term in terms)
     return f"defers kernels; in µs, {times}"
 
