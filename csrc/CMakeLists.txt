@@ -29,6 +29,15 @@ target_link_options(clpace PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(clpace PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 
+# Paces the flushes of other programs. It takes only the flush model from the core.
+file(GLOB layer_sources CONFIGURE_DEPENDS layer/*.cc)
+add_library(clpace_layer MODULE ${layer_sources})
+target_link_libraries(clpace_layer PRIVATE clpace_core)
+target_link_options(clpace_layer PRIVATE -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--no-undefined
+                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/layer/exports.map)
+# Its dlsym must pass calls on without a stack frame of its own, in every kind of build.
+set_property(SOURCE layer/as_preload.cc PROPERTY COMPILE_OPTIONS -O2)
+
 # The Python module shares C++ objects with the library, so both must have the same idea of them.
 file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/api/interface.h interface_digest)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS api/interface.h)
@@ -43,7 +52,7 @@ if(CLPACE_PYTHON)
   target_include_directories(_core SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
   target_link_libraries(_core PRIVATE clpace)
   set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS clpace _core LIBRARY DESTINATION clpace)
+  install(TARGETS clpace clpace_layer _core LIBRARY DESTINATION clpace)
 else()
-  install(TARGETS clpace)
+  install(TARGETS clpace clpace_layer LIBRARY DESTINATION lib)
 endif()

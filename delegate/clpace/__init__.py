@@ -1,7 +1,14 @@
 """An OpenCL back end for TensorFlow Lite, LiteRT and ONNX Runtime."""
 
 from clpace.delegate import load_delegate
-from clpace.library import Error, announce_cpu_driver, devices, get_library_path, reports
+from clpace.library import (
+    Error,
+    announce_cpu_driver,
+    devices,
+    get_layer_path,
+    get_library_path,
+    reports,
+)
 from clpace.session import create_session, get_ep_name, get_ep_names, register
 
 __all__ = [
@@ -10,6 +17,7 @@ __all__ = [
     "devices",
     "get_ep_name",
     "get_ep_names",
+    "get_layer_path",
     "get_library_path",
     "load_delegate",
     "register",

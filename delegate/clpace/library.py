@@ -61,6 +61,11 @@ def get_library_path() -> str:
     return str(Path(_core.__file__).with_name("libclpace.so"))
 
 
+def get_layer_path() -> str:
+    """The file for `OPENCL_LAYERS` or `LD_PRELOAD` that paces any program's flushes."""
+    return str(Path(_core.__file__).with_name("libclpace_layer.so"))
+
+
 def devices() -> list[dict[str, Any]]:
     """Every usable OpenCL device."""
     return _core.devices()

@@ -32,3 +32,7 @@ endif()
 add_library(recorded_device MODULE recorded_device.cc)
 target_include_directories(recorded_device PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
 target_include_directories(recorded_device SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
+
+# The tests link it, to the system's loader.
+add_library(paced_program OBJECT paced_program.cc)
+target_include_directories(paced_program SYSTEM PRIVATE ${OPENCL_HEADERS})

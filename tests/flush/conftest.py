@@ -30,6 +30,16 @@ def driver(tmp_path_factory, system_driver, unavailable):
 
 
 @pytest.fixture(scope="session")
+def program(tmp_path_factory, driver):
+    """An OpenCL program that is not clpace."""
+    path = tmp_path_factory.mktemp("program") / "paced_program"
+    source = DRIVER_SOURCE.with_name("paced_program.cc")
+    flags = ["-std=c++17", "-pthread", "-l:libOpenCL.so.1"]
+    subprocess.run([os.environ.get("CXX", "c++"), source, *flags, "-o", path], check=True)
+    return str(path)
+
+
+@pytest.fixture(scope="session")
 def chain(tmp_path_factory):
     """Twelve like convolutions, which need a single program."""
     builder = Builder(SeededWeights(0))

@@ -1,9 +1,11 @@
 find_package(doctest REQUIRED)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cc)
-add_executable(native_tests ${test_sources})
+set(layer ${PROJECT_SOURCE_DIR}/csrc/layer)
+add_executable(native_tests ${test_sources} ${layer}/follower.cc ${layer}/sequence.cc)
 target_link_libraries(native_tests PRIVATE clpace_core doctest::doctest)
-target_compile_definitions(native_tests PRIVATE CLPACE_TEST_DEVICES="${PROJECT_SOURCE_DIR}/tests/devices")
+target_compile_definitions(native_tests PRIVATE CLPACE_TEST_DEVICES="${PROJECT_SOURCE_DIR}/tests/devices"
+                           CLPACE_TEST_TRACES="${PROJECT_SOURCE_DIR}/tests/traces")
 add_test(NAME native_tests COMMAND native_tests)
 
 # The library hides the operator tables, so this links its objects.

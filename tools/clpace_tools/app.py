@@ -13,6 +13,7 @@ from clpace_tools.commands.devices import devices
 from clpace_tools.commands.doctor import doctor
 from clpace_tools.commands.explain import explain
 from clpace_tools.commands.inspect import inspect
+from clpace_tools.commands.pace import pace
 from clpace_tools.commands.profile import profile
 from clpace_tools.commands.run import run
 from clpace_tools.commands.sweep import sweep
@@ -30,6 +31,8 @@ app = typer.Typer(
 )
 for command in (demo, devices, doctor, run, bench, sweep, tune, profile, compare, explain, inspect):
     app.command()(with_flag_groups(command))
+# Everything from the first argument on is the paced command's, its flags included.
+app.command(context_settings={"allow_interspersed_args": False})(pace)
 
 
 def dispatch() -> int:
