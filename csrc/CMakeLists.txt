@@ -33,7 +33,7 @@ set_target_properties(clpace PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}
 file(GLOB layer_sources CONFIGURE_DEPENDS layer/*.cc)
 add_library(clpace_layer MODULE ${layer_sources})
 target_link_libraries(clpace_layer PRIVATE clpace_core)
-target_link_options(clpace_layer PRIVATE -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--no-undefined
+target_link_options(clpace_layer PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/layer/exports.map)
 # Its dlsym must pass calls on without a stack frame of its own, in every kind of build.
 set_property(SOURCE layer/as_preload.cc PROPERTY COMPILE_OPTIONS -O2)

@@ -156,7 +156,8 @@ class DeviceFit {
     };
     expect_per_batch(kBackground, known.background_flush, 0.1);
     expect_per_batch(kBatch, known.batch, 0.2);
-    expect(kBackgroundPerKernel, known.background_per_kernel, 0.15 * kernel_us);
+    expect(kBackgroundPerKernel, known.background_per_kernel,
+           0.3 * known.background_per_kernel + 0.15 * kernel_us);
     expect(kDownload, std::min(known.download, device_us_), 0.3 * device_us_);
     expect(kContention, known.contention, prior.costs ? 0.2 : 0.4);
     if (!prior.defers) expect(kContention, 1, 0.05);

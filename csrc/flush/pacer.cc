@@ -89,11 +89,13 @@ void Pacer::finish_learning() {
 }
 
 void Pacer::watch(const CostModel& model, const RunTrace& trace) {
-  window_[watched_++] = {trace.enqueue_us(), trace.flush_us(), trace.wait_us};
+  // The model's upload includes part of the first enqueue.
+  window_[watched_++] = {trace.upload_us + trace.enqueue_us(), trace.flush_us(), trace.wait_us};
   if (watched_ < kWindow) return;
   watched_ = 0;
 
-  const HostTimes predicted = model.predict(schedule_);
+  HostTimes predicted = model.predict(schedule_);
+  predicted.enqueue += model.costs.upload;
   HostTimes seen;
   double astray_us = 0;
   for (double HostTimes::* part : {&HostTimes::enqueue, &HostTimes::flush, &HostTimes::wait}) {
@@ -112,6 +114,12 @@ void Pacer::watch(const CostModel& model, const RunTrace& trace) {
   } else {
     checked_ = true;
   }
+}
+
+std::optional<Lesson> Pacer::lesson() const {
+  const std::optional<CostModel> latest = model();
+  if (!latest) return std::nullopt;
+  return Lesson{*latest, schedule()};
 }
 
 std::optional<CostModel> Pacer::model() const {

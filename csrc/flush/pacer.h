@@ -45,6 +45,7 @@ class Pacer {
   const Schedule& schedule() const { return learner_ ? learner_->in_use() : schedule_; }
   // At the machine's present speed, once there is one.
   std::optional<CostModel> model() const;
+  std::optional<Lesson> lesson() const;
   int times_learned() const { return times_learned_; }
   double last_run_us() const { return last_run_us_; }
 

@@ -43,12 +43,10 @@ void FlushStore::prime(Pacer& pacer, const std::string& key) {
 }
 
 void FlushStore::keep(const Pacer& pacer, const std::string& key) {
-  const std::optional<CostModel> model = pacer.model();
-  if (!model) return;
   log_(LogLevel::kInfo, "of ", pacer.kernels(), " kernels, flushing after ", pacer.schedule());
   const std::lock_guard lock(mutex_);
-  latest_ = {*model, pacer.schedule()};
-  if (!cache_.enabled()) return;
+  latest_ = pacer.lesson();
+  if (!latest_ || !cache_.enabled()) return;
   writing_ = std::async([this, lesson = *latest_, name = file_name(key, pacer.policy().name()),
                          earlier = std::move(writing_)]() mutable {
     if (earlier.valid()) earlier.get();

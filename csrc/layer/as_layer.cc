@@ -17,6 +17,7 @@ std::array<void*, 256> table;
 template <Role kRole, auto kNext, typename Result, typename... Arguments>
 void install(size_t slot, Result (* /*type*/)(Arguments...)) {
   Result (*hooked)(Arguments...) = [](Arguments... arguments) {
+    if (SeenCall::is_under_way()) return (below.*kNext)(arguments...);
     return hook<kRole>(below, below.*kNext, arguments...);
   };
   if (table[slot] == nullptr) return;
@@ -25,8 +26,6 @@ void install(size_t slot, Result (* /*type*/)(Arguments...)) {
 }
 
 }  // namespace
-
-bool is_loaders_layer() { return below.clFlush != nullptr; }
 
 #pragma GCC visibility push(default)
 
@@ -43,7 +42,7 @@ extern "C" int32_t clGetLayerInfo(uint32_t name, size_t size, void* value, size_
 
 extern "C" int32_t clInitLayer(uint32_t entries, void* const* next, uint32_t* own_entries,
                                void* const** own_table) {
-  if (is_loaders_layer()) return kInvalidOperation;  // One table cannot serve two loaders.
+  if (below.clFlush != nullptr) return kInvalidOperation;  // One table cannot serve two loaders.
   *own_entries = std::min<uint32_t>(entries, table.size());
   *own_table = table.data();
   std::copy_n(next, *own_entries, table.begin());

@@ -34,39 +34,62 @@ bool is_ours(void* function) {
          theirs.dli_fbase == ours.dli_fbase;
 }
 
-// The first OpenCL library that the program uses. A second one is left alone.
-std::atomic<const Driver*> bound = nullptr;
+// An OpenCL library that the program uses. The list only grows, so it needs no lock.
+struct Library {
+  Driver driver;
+  const Library* earlier = nullptr;
+};
+std::atomic<const Library*> libraries = nullptr;
 
-void bind(void* scope) {
+// The functions of the OpenCL library that a lookup in `scope` finds, or null.
+const Driver* driver_in(void* scope) {
   void* launch = real_dlsym()(scope, "clEnqueueNDRangeKernel");
-  Dl_info library;
-  if (launch == nullptr || is_ours(launch) || dladdr(launch, &library) == 0) return;
+  for (const Library* known = libraries; known != nullptr; known = known->earlier) {
+    if (launch == reinterpret_cast<void*>(known->driver.clEnqueueNDRangeKernel)) {
+      return &known->driver;
+    }
+  }
+  Dl_info file;
+  if (launch == nullptr || is_ours(launch) || dladdr(launch, &file) == 0) return nullptr;
   // The functions must stay where they are, even if the program closes the library.
-  scope = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-  if (scope == nullptr) return;
-  auto driver = std::make_unique<Driver>();
+  scope = dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  if (scope == nullptr) return nullptr;
+  auto* library = new Library{{}, libraries};
+  Driver& driver = library->driver;
 #define CLPACE_BIND(name, ...) \
-  driver->name = reinterpret_cast<decltype(driver->name)>(real_dlsym()(scope, #name));
+  driver.name = reinterpret_cast<decltype(driver.name)>(real_dlsym()(scope, #name));
   CLPACE_LAYER_FUNCTIONS(CLPACE_BIND)
   CLPACE_BIND(clGetEventInfo, )
 #undef CLPACE_BIND
-  const Driver* none = nullptr;
-  if (bound.compare_exchange_strong(none, driver.get())) std::ignore = driver.release();
+  while (!libraries.compare_exchange_weak(library->earlier, library)) {
+  }
+  return &driver;
 }
 
-// A plug-in, such as a Python module, keeps its libraries out of the global scope.
-const Driver* driver_of(void* caller) {
-  if (bound == nullptr) bind(RTLD_NEXT);
+// What the caller would have been linked to. A plug-in, such as a Python module, keeps its
+// libraries out of the global scope.
+const Driver* look_up_driver(void* caller) {
+  if (const Driver* global = driver_in(RTLD_NEXT)) return global;
   Dl_info module;
-  if (bound == nullptr && dladdr(caller, &module) != 0) {
-    if (void* scope = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) bind(scope);
+  void* scope =
+      dladdr(caller, &module) != 0 ? dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  if (const Driver* own = scope != nullptr ? driver_in(scope) : nullptr) return own;
+  // A tail call hides its maker.
+  const Library* latest = libraries;
+  return latest != nullptr ? &latest->driver : nullptr;
+}
+
+const Driver* driver_of(void* caller) {
+  thread_local std::array<std::pair<void*, const Driver*>, 32> callers = {};
+  thread_local size_t misses = 0;
+  for (const auto& [known, driver] : callers) {
+    if (known == caller && driver != nullptr) return driver;
   }
-  return bound;
+  return (callers[misses++ % callers.size()] = {caller, look_up_driver(caller)}).second;
 }
 
 template <Role kRole, auto kNext, typename... Arguments>
-auto preloaded(void* caller, Arguments... arguments) {
-  const Driver* driver = driver_of(caller);
+auto preloaded(const Driver* driver, Arguments... arguments) {
   using Result = decltype((driver->*kNext)(arguments...));
   if (driver == nullptr || driver->*kNext == nullptr) {
     constexpr int32_t kInvalidOperation = -59;
@@ -76,7 +99,7 @@ auto preloaded(void* caller, Arguments... arguments) {
       return kInvalidOperation;
     }
   }
-  if (is_loaders_layer()) return (driver->*kNext)(arguments...);
+  const SeenCall call;
   return hook<kRole>(*driver, driver->*kNext, arguments...);
 }
 
@@ -111,7 +134,7 @@ struct Signature<R (*)(Arguments...)> {
 #define CLPACE_EXPORT(name, slot, role, count, ...)                                    \
   extern "C" __attribute__((visibility("default"))) Signature<decltype(Driver::name)>::Result \
   name(CLPACE_EACH_##count(CLPACE_PARAMETER, name)) {                                  \
-    return preloaded<Role::role, &Driver::name>(__builtin_return_address(0),           \
+    return preloaded<Role::role, &Driver::name>(driver_of(__builtin_return_address(0)), \
                                                 CLPACE_EACH_##count(CLPACE_ARGUMENT, name)); \
   }
 // clang-format on
@@ -120,17 +143,27 @@ CLPACE_LAYER_FUNCTIONS(CLPACE_EXPORT)
 #ifdef __GLIBC__
 namespace {
 
+// The first library whose functions the program looks up. Those of a second are left alone.
+std::atomic<const Driver*> opened = nullptr;
+
+template <Role kRole, auto kNext, typename Result, typename... Arguments>
+void* stand_in(void* library, const char* name, Result (* /*type*/)(Arguments...)) {
+  const Driver* first = opened;
+  if (first == nullptr) opened.compare_exchange_strong(first, driver_in(library));
+  first = opened;
+  void* asked = real_dlsym()(library, name);
+  if (first == nullptr || asked == nullptr || asked != reinterpret_cast<void*>(first->*kNext)) {
+    return nullptr;
+  }
+  return reinterpret_cast<void*>(
+      +[](Arguments... arguments) { return preloaded<kRole, kNext>(opened, arguments...); });
+}
+
 // Ours in place of the library's function, or null if the layer does not stand in front of it.
 [[gnu::noinline]] void* replacement(void* library, const char* function) {
-  const auto is_bound = [&](auto entry) {
-    if (bound == nullptr) bind(library);
-    void* asked = real_dlsym()(library, function);
-    return asked != nullptr && bound != nullptr &&
-           asked == reinterpret_cast<void*>(bound.load()->*entry);
-  };
-#define CLPACE_REPLACE(name, ...)                                   \
-  if (std::strcmp(function, #name) == 0 && is_bound(&Driver::name)) \
-    return reinterpret_cast<void*>(name);
+#define CLPACE_REPLACE(name, slot, role, ...) \
+  if (std::strcmp(function, #name) == 0)      \
+    return stand_in<Role::role, &Driver::name>(library, function, decltype(Driver::name)());
   CLPACE_LAYER_FUNCTIONS(CLPACE_REPLACE)
 #undef CLPACE_REPLACE
   return nullptr;

@@ -37,15 +37,26 @@ void Follower::start_pass(Fingerprint first) {
   own_flushes_.clear();
   trace_.batches.clear();
   restarts_ = false;
-  const auto is_candidate = [&](const Sequence& one) { return one.kernels().front() == first; };
-  Sequence* expected = known_.empty() ? nullptr : known_.front().successor;
-  if (expected == nullptr || !is_candidate(*expected)) {
-    const auto latest = std::find_if(known_.begin(), known_.end(), is_candidate);
-    expected = latest == known_.end() ? nullptr : &*latest;
-  }
+  Sequence* expected = expected_sequence(first);
   was_paced_ = expected != nullptr && expected->pacer() != nullptr;
   paced_ = was_paced_ ? expected : nullptr;
   watch_.lap_us();
+}
+
+// The one that came after the longest stretch of passes like the latest.
+Sequence* Follower::expected_sequence(Fingerprint first) const {
+  constexpr size_t kLongestMatch = 16;
+  Sequence* expected = nullptr;
+  size_t longest = 0;
+  for (size_t age = 0; age < history_.size() && longest < kLongestMatch; ++age) {
+    if (history_[age]->kernels().front() != first) continue;
+    size_t match = 1;
+    while (age + match < history_.size() && history_[age + match] == history_[match - 1]) ++match;
+    if (match <= longest) continue;
+    longest = match;
+    expected = history_[age];
+  }
+  return expected;
 }
 
 bool Follower::take_scheduled_flush() {
@@ -80,37 +91,35 @@ bool Follower::before_own_flush() {
   return !owes_flush_;
 }
 
-Follower::Outcome Follower::after_wait() {
-  Outcome outcome = Outcome::kUnpaced;
+bool Follower::after_wait() {
   if (wary_waits_ > 0) --wary_waits_;
+  const Pacer* pacer = nullptr;
   if (pass_.size() > 1 && pass_.size() <= kLongestPass) {
     trace_.wait_us = watch_.lap_us();
     Sequence& sequence = remember_pass();
     if (!was_paced_) {
       if (!own_flushes_.empty() && own_flushes_.back() == position()) own_flushes_.pop_back();
-      sequence.record_unpaced(policy_, own_flushes_, trace_.wait_us);
+      sequence.record_unpaced(policy_, own_flushes_, trace_.wait_us, lesson_);
     }
-    if (const Pacer* pacer = sequence.pacer()) {
-      const bool is_whole =
-          paced_ == &sequence && trace_.batches.size() == pacer->next().size() + 1;
-      outcome = is_whole && sequence.record_paced(trace_) ? Outcome::kLearned : Outcome::kPaced;
+    pacer = sequence.pacer();
+    if (paced_ == &sequence && trace_.batches.size() == pacer->next().size() + 1) {
+      if (std::optional<Lesson> lesson = sequence.record_paced(trace_)) lesson_ = std::move(lesson);
     }
   }
   abandon_pass();
-  return outcome;
+  return pacer != nullptr;
 }
 
 Sequence& Follower::remember_pass() {
   auto found = std::find_if(known_.begin(), known_.end(),
                             [&](const Sequence& one) { return one.kernels() == pass_; });
   if (found == known_.end()) found = known_.emplace(known_.end(), pass_);
-  known_.front().successor = &*found;
   known_.splice(known_.begin(), known_, found);
+  history_.push_front(&known_.front());
+  // A sequence that is forgotten has left the history before.
+  if (history_.size() > kMostSequences) history_.pop_back();
   if (known_.size() > kMostSequences) {
     if (paced_ == &known_.back()) paced_ = nullptr;
-    for (Sequence& one : known_) {
-      if (one.successor == &known_.back()) one.successor = nullptr;
-    }
     known_.pop_back();
   }
   return known_.front();

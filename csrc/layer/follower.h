@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <list>
 
 #include "base/stopwatch.h"
@@ -29,8 +30,8 @@ class Follower {
   void after_flush();
   // A call that flushes the queue by itself, as any blocking one does.
   void before_implicit_flush() { has_visible_command_ = owes_flush_ = false; }
-  enum class Outcome { kUnpaced, kPaced, kLearned };  // kPaced: or will be, from the next pass.
-  Outcome after_wait();
+  // Returns whether the pass was of a sequence that is paced.
+  bool after_wait();
   // The pass teaches nothing, and is paced no further.
   void abandon_pass();
 
@@ -47,11 +48,14 @@ class Follower {
  private:
   int position() const { return static_cast<int>(pass_.size()); }
   void start_pass(Fingerprint first);
+  Sequence* expected_sequence(Fingerprint first) const;
   bool take_scheduled_flush();
   Sequence& remember_pass();
 
   FlushPolicy policy_;
-  std::list<Sequence> known_;  // The most recent first.
+  std::list<Sequence> known_;      // The most recent first.
+  std::deque<Sequence*> history_;  // Of the latest passes, likewise.
+  std::optional<Lesson> lesson_;
   int64_t launches_ = 0;
   int64_t launches_at_last_check_ = 0;
   int64_t dropped_flushes_ = 0;

@@ -47,7 +47,7 @@ int32_t wait_for_events(const Driver& driver, uint32_t count, const Event* event
   Queue queue = count > 0 && events != nullptr ? queue_of(driver, events[count - 1]) : nullptr;
   if (queue == nullptr) return driver.clWaitForEvents(count, events);
   if (layer.follow(queue, [](Follower& one) { return one.take_owed_flush(); })) {
-    layer.flush(driver, queue);
+    Layer::make_owed_flush(driver, queue);
   }
   const int32_t status = driver.clWaitForEvents(count, events);
   layer.after_wait(driver, queue);

@@ -27,7 +27,11 @@ template <Role kRole, typename Function, typename... Rest>
 auto command(const Driver& driver, Function next, Queue queue, Rest... rest) {
   Layer& layer = Layer::instance();
   const bool waits = kRole == Role::kFinish || (blocks(rest) || ...);
-  if (waits) layer.follow(queue, [](Follower& follower) { follower.before_implicit_flush(); });
+  if (kRole == Role::kFinish) {
+    layer.before_last_use(queue);
+  } else if (waits) {
+    layer.follow(queue, [](Follower& follower) { follower.before_implicit_flush(); });
+  }
   const auto result = next(queue, rest...);
   if (waits) {
     layer.after_wait(driver, queue);
@@ -47,7 +51,7 @@ auto hook(const Driver& driver, Function next, Arguments... arguments) {
   } else if constexpr (kRole == Role::kWaitForEvents) {
     return wait_for_events(driver, arguments...);
   } else if constexpr (kRole == Role::kRelease) {
-    Layer::instance().before_release(arguments...);
+    Layer::instance().before_last_use(arguments...);
     return next(arguments...);
   } else if constexpr (kRole == Role::kSideChannel) {
     Layer::instance().has_side_channel = true;
@@ -59,8 +63,5 @@ auto hook(const Driver& driver, Function next, Arguments... arguments) {
     return command<kRole>(driver, next, arguments...);
   }
 }
-
-// Whether a loader has taken the library as a layer. It may be preloaded as well.
-bool is_loaders_layer();
 
 }  // namespace clpace::layer

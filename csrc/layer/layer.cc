@@ -44,11 +44,7 @@ Layer& Layer::instance() {
   [[maybe_unused]] static const bool is_started = [] {
     current = new Layer();
     pthread_atfork(nullptr, nullptr, [] { current = new Layer(); });
-    return std::atexit([] {
-             const std::lock_guard lock(current->in_driver_);
-             current->is_exiting_ = true;
-             current->write_report();
-           }) == 0;
+    return std::atexit([] { current->at_exit(); }) == 0;
   }();
   return *current;
 }
@@ -82,9 +78,8 @@ int32_t Layer::flush(const Driver& driver, Queue queue) {
 }
 
 void Layer::after_wait(const Driver& driver, Queue queue) {
-  const Follower::Outcome outcome = follow(queue, [](Follower& one) { return one.after_wait(); });
-  if (outcome == Follower::Outcome::kUnpaced) return;
-  if (outcome == Follower::Outcome::kLearned) has_news_ = true;
+  if (!follow(queue, [](Follower& follower) { return follower.after_wait(); })) return;
+  has_news_ = true;
   std::call_once(has_thread_, [&] {
     const SignalsBlocked blocked;
     try {
@@ -95,19 +90,26 @@ void Layer::after_wait(const Driver& driver, Queue queue) {
   });
 }
 
-void Layer::before_release(Queue queue) {
+void Layer::make_owed_flush(const Driver& driver, Queue queue) {
+  driver.clFlush(queue);
+  // Rusticl 22's clFinish waits only if something is unflushed.
+  if (const auto mark = driver.clEnqueueMarkerWithWaitList) mark(queue, 0, nullptr, nullptr);
+}
+
+void Layer::before_last_use(Queue queue) {
   const std::lock_guard lock(in_driver_);
   follow(queue, [](Follower& follower) { follower.before_implicit_flush(); });
 }
 
 void Layer::look_after(const Driver& driver) {
-  for (;;) {
+  const SeenCall own_calls;
+  for (uint64_t turn = 0;; ++turn) {
     std::this_thread::sleep_for(kPatience);
     const std::lock_guard lock(in_driver_);
     if (is_exiting_) continue;
     make_overdue_flushes(driver);
     // The program may end by a signal, or in _exit.
-    if (has_news_.exchange(false)) write_report();
+    if (turn % 4 == 0 && has_news_.exchange(false)) write_report();
   }
 }
 
@@ -120,18 +122,23 @@ void Layer::make_overdue_flushes(const Driver& driver) {
       if (follower.take_overdue_flush()) overdue.push_back(queue);
     }
   }
-  for (Queue queue : overdue) {
-    driver.clFlush(queue);
-    // Rusticl 22's clFinish waits only if something is unflushed.
-    if (const auto mark = driver.clEnqueueMarkerWithWaitList) mark(queue, 0, nullptr, nullptr);
-  }
+  for (Queue queue : overdue) make_owed_flush(driver, queue);
+}
+
+// A signal handler may exit while its thread holds a lock, so no lock is awaited for long.
+void Layer::at_exit() {
+  const std::unique_lock lock(in_driver_, 4 * kPatience);
+  if (!lock) return;
+  is_exiting_ = true;
+  write_report();
 }
 
 void Layer::write_report() try {
   if (!report_path_) return;
   Json queues = Json::array();
   {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock(mutex_, 4 * kPatience);
+    if (!lock) return;
     for (const auto& [queue, follower] : followers_) {
       if (follower.launches() > 0) queues.push_back(follower.report());
     }

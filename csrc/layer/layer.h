@@ -9,6 +9,21 @@
 
 namespace clpace::layer {
 
+// While one lives, its thread's calls have been seen already. The library may be both preloaded and
+// a loader's layer, and a call then reaches it twice.
+class SeenCall {
+ public:
+  SeenCall() { ++depth_; }
+  ~SeenCall() { --depth_; }
+  SeenCall(const SeenCall&) = delete;
+  SeenCall& operator=(const SeenCall&) = delete;
+
+  static bool is_under_way() { return depth_ > 0; }
+
+ private:
+  static inline thread_local int depth_ = 0;
+};
+
 // The followers of a process's queues, and the thread that looks after them.
 class Layer {
  public:
@@ -26,7 +41,10 @@ class Layer {
 
   int32_t flush(const Driver& driver, Queue queue);
   void after_wait(const Driver& driver, Queue queue);
-  void before_release(Queue queue);
+  // For a dropped flush that cannot wait for the next launch.
+  static void make_owed_flush(const Driver& driver, Queue queue);
+  // A call that must not overtake the layer's thread: it releases the queue, or finishes it.
+  void before_last_use(Queue queue);
   // Whether the host may see a kernel's progress in a way that the layer cannot follow.
   std::atomic<bool> has_side_channel = false;
 
@@ -35,6 +53,7 @@ class Layer {
   Follower& follower_of(Queue queue);
   [[noreturn]] void look_after(const Driver& driver);
   void make_overdue_flushes(const Driver& driver);
+  void at_exit();
   void write_report();
 
   FlushPolicy policy_;
@@ -42,11 +61,11 @@ class Layer {
   std::once_flag has_thread_;
   std::atomic<bool> has_news_ = false;
 
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::map<Queue, Follower> followers_;
 
   // Held while the layer's thread uses a queue, so that no one releases it meanwhile.
-  std::recursive_mutex in_driver_;
+  std::recursive_timed_mutex in_driver_;
   bool is_exiting_ = false;
 };
 

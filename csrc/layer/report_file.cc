@@ -17,7 +17,10 @@ constexpr const char* kFormat = "clpace-pace";
 constexpr int kFormatVersion = 1;
 
 struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
+  void operator()(std::FILE* file) const {
+    flock(fileno(file), LOCK_UN);  // A child that was forked meanwhile would keep the lock.
+    std::fclose(file);
+  }
 };
 
 }  // namespace

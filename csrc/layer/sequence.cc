@@ -28,18 +28,20 @@ Json Sequence::Times::median_us() const {
   return times.empty() ? Json() : Json(median(times));
 }
 
-void Sequence::record_unpaced(FlushPolicy policy, const Schedule& own_flushes, double time_us) {
+void Sequence::record_unpaced(FlushPolicy policy, const Schedule& own_flushes, double time_us,
+                              const std::optional<Lesson>& other) {
   // The first pass pays for the driver's lazy set-up.
   if (++passes_ > 1) own_times_.add(time_us);
   if (pacer_) return;
   own_flushes_ = own_flushes;
   if (passes_ >= kPassesBeforePacing) {
     pacer_.emplace(policy, static_cast<int>(kernels_.size()), own_flushes);
+    if (other) pacer_->inherit(*other);
   }
 }
 
-bool Sequence::record_paced(const RunTrace& trace) {
-  if (!pacer_) return false;
+std::optional<Lesson> Sequence::record_paced(const RunTrace& trace) {
+  if (!pacer_) return std::nullopt;
   ++passes_;
   if (pacer_->next() == own_flushes_) own_times_.add(trace.paced_us());
   if (pacer_->settled()) {
@@ -47,7 +49,7 @@ bool Sequence::record_paced(const RunTrace& trace) {
   } else {
     paced_times_ = {};
   }
-  return pacer_->record(trace);
+  return pacer_->record(trace) ? pacer_->lesson() : std::nullopt;
 }
 
 Json Sequence::report() const {

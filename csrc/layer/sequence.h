@@ -20,14 +20,13 @@ class Sequence {
   // Null until the sequence has come often enough to be worth pacing.
   const Pacer* pacer() const { return pacer_ ? &*pacer_ : nullptr; }
 
-  // After a pass with the program's own flushes, and after one with the pacer's.
-  void record_unpaced(FlushPolicy policy, const Schedule& own_flushes, double time_us);
-  // Returns whether a search has just ended.
-  bool record_paced(const RunTrace& trace);
+  // After a pass with the program's own flushes. `other` is what another sequence taught.
+  void record_unpaced(FlushPolicy policy, const Schedule& own_flushes, double time_us,
+                      const std::optional<Lesson>& other);
+  // After one with the pacer's. Returns the outcome of a search that has just ended.
+  std::optional<Lesson> record_paced(const RunTrace& trace);
 
   Json report() const;
-
-  Sequence* successor = nullptr;  // What came next, last time.
 
  private:
   // The latest times under one schedule.

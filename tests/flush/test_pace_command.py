@@ -72,6 +72,21 @@ def test_the_report_has_each_process_that_launched(program, tmp_path):
     assert all(queue["sequences"][0]["gain"] < 1 for queue in queues)
 
 
+def test_a_command_that_is_killed_leaves_its_report(program, tmp_path):
+    report = tmp_path / "found.json"
+    flags = ["--flush", "never", "--report", str(report), "--", program, "chain", str(10**9)]
+    with subprocess.Popen([sys.executable, "-m", "clpace_tools", "pace", *flags]) as command:
+        try:
+            for _ in range(1200):
+                if report.exists() and "own_us" in report.read_text():
+                    break
+                with pytest.raises(subprocess.TimeoutExpired):
+                    command.wait(0.1)
+        finally:
+            command.kill()
+    assert list(json.loads(report.read_text())["processes"]) == [str(command.pid)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [

@@ -58,7 +58,8 @@ TEST_CASE("layer: a visible command keeps the next flush, wherever it first appe
 }
 
 TEST_CASE("layer: sequences that take turns and begin alike are each paced") {
-  Follower follower = having_seen("2", {"abcde", "abxy", "q"});
+  Follower follower = having_seen("2", {"abcde", "abcde", "abxy", "q"});
+  CHECK(pass(follower, "abcde") == "ab|cd|e");
   CHECK(pass(follower, "abcde") == "ab|cd|e");
   CHECK(pass(follower, "abxy") == "ab|xy");
   CHECK(follower.report()["sequences"].size() == 2);

@@ -49,9 +49,7 @@ Pacer settle(VirtualDriver& driver, const char* policy = "adaptive") {
   return pacer;
 }
 
-Lesson lesson_of(const Pacer& pacer) {
-  return {pacer.model().value_or(CostModel()), pacer.schedule()};
-}
+Lesson lesson_of(const Pacer& pacer) { return pacer.lesson().value_or(Lesson()); }
 
 double regret(const VirtualDriver& driver, const Pacer& pacer) {
   return driver.latency_us(pacer.schedule()) / driver.best_period_us() - 1;
@@ -293,6 +291,15 @@ TEST_CASE("flush: noise alone changes nothing, and the steady state measures not
     }
     CHECK(departures == 0);
   }
+}
+
+TEST_CASE("flush: a dear first enqueue is not taken for a slower machine") {
+  VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
+  driver.open_run_us = 3000;
+  Pacer pacer = settle(driver);
+  driver.drive(pacer, 100);
+  CHECK(pacer.times_learned() == 1);
+  CHECK(prediction_error(driver, pacer) < 0.05);
 }
 
 TEST_CASE("flush: a second model starts near its best schedule, and settles sooner") {

@@ -78,6 +78,7 @@ def test_any_variant_reads_bytes():
     check_exact(fused_products)
 
 
+@pytest.mark.needs_fp32
 def test_untuned_products_are_integer():
     products = check_exact(single_products, fused_products)
     assert len(products) == 10
