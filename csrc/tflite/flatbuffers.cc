@@ -9,6 +9,9 @@
 namespace clpace::tflite {
 namespace {
 
+// Keys may overlap, so without a limit a small map could spell a vast amount of text.
+constexpr size_t kMaxTextLength = 256;
+
 // Positions are unsigned, so one that a wrong offset puts before the start lies beyond the end.
 class Bytes {
  public:
@@ -31,7 +34,11 @@ class Bytes {
 
   std::string text_at(uint64_t at) const {
     std::string text;
-    while (const char letter = get<char>(at++)) text += letter;
+    while (const char letter = get<char>(at++)) {
+      require(text.size() < kMaxTextLength, "its attributes have a text of more than ",
+              kMaxTextLength, " bytes");
+      text += letter;
+    }
     return text;
   }
 

@@ -1,50 +1,38 @@
 // Made-up ONNX nodes, without the checks that ONNX Runtime would make first.
-#include "operands.h"
 #include "ort/operators.h"
 #include "ort/selection.h"
 #include "ort/translate.h"
+#include "recipes.h"
 #include "targets.h"
 
 namespace clpace::fuzz {
 namespace {
 
 constexpr const char* kIntegers =
-    "allowzero antialias axis batch_dims block_size blocksize ceil_mode channels_last "
-    "count_include_pad end exclude_outside exclusive fmod group keepdims noop_with_empty_axes "
-    "num_groups p reverse select_last_index size start transA transB upper";
+    "align_corners allowzero antialias axis batch_dims block_size blocksize ceil_mode "
+    "channels_last "
+    "count_include_pad end exclude_outside exclusive fmod group hidden_size input_forget inverse k "
+    "keepdims largest layout linear_before_reset noop_with_empty_axes num_groups offset_group "
+    "onesided p periodic reverse select_last_index size start time_axis transA transB upper";
 constexpr const char* kLists =
     "axes dilations ends kernel_shape output_padding output_shape pads perm split starts strides";
-constexpr const char* kReals = "alpha beta cubic_coeff_a epsilon extrapolation_value max min value";
+constexpr const char* kReals =
+    "alpha beta clip cubic_coeff_a epsilon extrapolation_value max min value";
 constexpr const char* kTexts =
     "auto_pad=SAME_UPPER|SAME_LOWER|VALID mode=linear|cubic|nearest|reflect|edge|wrap|CRD "
     "coordinate_transformation_mode=align_corners|half_pixel_symmetric|tf_crop_and_resize "
-    "keep_aspect_ratio_policy=not_larger|not_smaller nearest_mode=floor|ceil";
+    "keep_aspect_ratio_policy=not_larger|not_smaller nearest_mode=floor|ceil "
+    "direction=reverse|bidirectional padding_mode=border|reflection reduction=add|mul|max";
 
 class ModelMaker {
  public:
   explicit ModelMaker(Dice& dice) : dice_(dice), operands_(dice) {}
 
   void add_node() {
-    const auto& table = ort::operators();
-    const ort::Operator& op = std::next(table.begin(), dice_.below(table.size()))->second;
-    const int index = static_cast<int>(model.nodes.size());
-    ort::Node node{cat("node", index), std::string(op.name),
-                   dice_.pick({op.last_version, op.last_version, op.first_version})};
-    for (int left = dice_.pick({1, 1, 2, 2, 2, 3, 3, 4, 5, 8, 9}); left > 0; --left) {
-      ort::Tensor* input = next_input(node.inputs.empty());
-      if (input != nullptr) input->consumers.push_back(index);
-      node.inputs.push_back(input);
+    model.nodes.push_back(any_node());
+    for (const ort::Tensor* output : model.nodes.back().outputs) {
+      results_.push_back(&model.tensors.at(output->name));
     }
-    for (int left = dice_.one_in(8) ? dice_.pick({2, 3, 0}) : 1; left > 0; --left) {
-      ort::Tensor& output = new_tensor();
-      output.type = operands_.type();
-      output.producer = index;
-      output.is_graph_output = dice_.one_in(2);
-      node.outputs.push_back(&output);
-      results_.push_back(&output);
-    }
-    add_attributes(node);
-    model.nodes.push_back(std::move(node));
   }
 
   void finish() {
@@ -67,6 +55,69 @@ class ModelMaker {
   ort::Model model;
 
  private:
+  int next_index() const { return static_cast<int>(model.nodes.size()); }
+
+  ort::Node any_node() {
+    const auto& table = ort::operators();
+    return node_of(std::next(table.begin(), dice_.below(table.size()))->second);
+  }
+
+  ort::Node node_of(const ort::Operator& op) {
+    ort::Node node{cat("node", next_index()), std::string(op.name),
+                   dice_.pick({op.last_version, op.last_version, op.first_version})};
+    const auto recipe = onnx_recipes().find(op.name);
+    if (recipe != onnx_recipes().end() && !dice_.one_in(4)) {
+      add_cooked_operands(node, recipe->second);
+    } else {
+      add_random_operands(node);
+    }
+    add_attributes(node);
+    if (node.op == "If") add_branches(node);
+    return node;
+  }
+
+  void add_random_operands(ort::Node& node) {
+    for (int left = dice_.pick({1, 1, 2, 2, 2, 3, 3, 4, 5, 8, 9}); left > 0; --left) {
+      add_input(node, next_input(node.inputs.empty()));
+    }
+    for (int left = dice_.one_in(8) ? dice_.pick({2, 3, 0}) : 1; left > 0; --left) {
+      add_output(node, operands_.type());
+    }
+  }
+
+  void add_cooked_operands(ort::Node& node, const Recipe& recipe) {
+    Cook cook(dice_, operands_);
+    for (const auto& made : cook.operands(recipe.inputs)) {
+      add_input(node, made ? tensor_of(*made) : nullptr);
+    }
+    for (const auto& made : cook.operands(recipe.outputs)) {
+      if (made) add_output(node, made->type);
+    }
+  }
+
+  void add_branches(ort::Node& node) {
+    node.branches.resize(2);
+    for (ort::Branch& branch : node.branches) {
+      const ort::Node& inner = branch.nodes.emplace_back(
+          dice_.one_in(2) ? any_node() : node_of(ort::operators().at("Abs")));
+      branch.outputs = inner.outputs;
+      node.inputs.insert(node.inputs.end(), inner.inputs.begin(), inner.inputs.end());
+    }
+  }
+
+  void add_input(ort::Node& node, ort::Tensor* input) {
+    if (input != nullptr) input->consumers.push_back(next_index());
+    node.inputs.push_back(input);
+  }
+
+  void add_output(ort::Node& node, DType type) {
+    ort::Tensor& output = new_tensor();
+    output.type = type;
+    output.producer = next_index();
+    output.is_graph_output = dice_.one_in(2);
+    node.outputs.push_back(&output);
+  }
+
   ort::Tensor& new_tensor() {
     const std::string name = cat("tensor", model.tensors.size());
     return model.tensors[name] = {name};
@@ -77,7 +128,10 @@ class ModelMaker {
       return results_[results_.size() - 1 - dice_.below(results_.size())];
     }
     if (!is_first && dice_.one_in(10)) return nullptr;
-    const MadeUp made = operands_.next();
+    return tensor_of(operands_.next());
+  }
+
+  ort::Tensor* tensor_of(const MadeUp& made) {
     ort::Tensor& tensor = new_tensor();
     tensor.type = made.type;
     tensor.constant = made.contents;

@@ -2,34 +2,50 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace clpace::fuzz {
+
+uint32_t bits_of(float value) {
+  uint32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
 
 Operands::Operands(Dice& dice)
     : dice_(dice),
       loyalty_(dice.pick<size_t>({64, 16, 8, 4})),
-      type_(dice.one_in(3) ? static_cast<DType>(dice.below(7)) : DType::kF32),
+      type_(dice.one_in(3) ? any_type() : DType::kF32),
       rank_(dice.pick({4, 4, 4, 2, 3, 1, 0, 5})),
       size_(dice.pick({1, 1, 1, 2, 2, 3, 4, 8})) {}
 
-DType Operands::type() { return strays() ? static_cast<DType>(dice_.below(7)) : type_; }
+DType Operands::any_type() {
+  return static_cast<DType>(dice_.below(static_cast<size_t>(DType::kU16) + 1));
+}
 
-int64_t Operands::size() {
-  if (!strays()) return size_;
+DType Operands::type() { return strays() ? any_type() : type_; }
+
+int64_t Operands::size() { return strays() ? odd_size() : size_; }
+
+int64_t Operands::odd_size() {
   return dice_.pick<int64_t>(
       {0, 0, 1, 1, 2, 3, 4, 5, 6, 9, kMaxElements / 4, kMaxElements, INT32_MAX});
 }
 
 int64_t Operands::integer() {
-  if (!strays()) return dice_.pick<int64_t>({1, 1, 0, size_});
+  return strays() ? odd_integer() : dice_.pick<int64_t>({1, 1, 0, size_});
+}
+
+int64_t Operands::odd_integer() {
   if (!dice_.one_in(2)) return static_cast<int64_t>(dice_.below(12)) - 5;
   // Nothing in between, which would be accepted and take long.
   return dice_.pick<int64_t>({kMaxElements, -kMaxElements, INT32_MAX, INT32_MIN, 4 * kMaxElements,
                               INT64_MAX / 2 + 1, INT64_MAX, INT64_MIN});
 }
 
-float Operands::real() {
-  if (!strays()) return dice_.pick({1.0F, 2.0F, 0.5F});
+float Operands::real() { return strays() ? odd_real() : dice_.pick({1.0F, 2.0F, 0.5F}); }
+
+float Operands::odd_real() {
   return dice_.pick({0.0F, -1.0F, 0.3F, 1e-9F, 1e-40F, 1e9F, 1e30F, -1e30F, INFINITY, NAN});
 }
 

@@ -1,46 +1,38 @@
 // Made-up TensorFlow Lite nodes, shown to the front end through the runtime's own interface.
-#include <cstring>
+#include <cstddef>
 #include <deque>
 #include <map>
 
-#include "operands.h"
+#include "recipes.h"
 #include "targets.h"
+#include "tflite/bodies.h"
 #include "tflite/operators.h"
 #include "tflite/selection.h"
+#include "tflite_formats.h"
 
 namespace clpace::fuzz {
 namespace {
 
 namespace abi = tflite::abi;
 
+// Enough for any operator's attributes.
+constexpr size_t kWords = 9;
+
 // In the order of DType.
 constexpr std::array kTypes = {abi::Type::kFloat32, abi::Type::kFloat16, abi::Type::kInt8,
                                abi::Type::kUInt8,   abi::Type::kInt32,   abi::Type::kInt64,
-                               abi::Type::kBool};
+                               abi::Type::kBool,    abi::Type::kInt16,   abi::Type::kUInt16};
 
-// The runtime gives only 0 or 1 in a bool. This is the word of the attributes that has them.
-std::optional<size_t> word_of_flags(const std::string& op) {
-  if (op == "FULLY_CONNECTED") return 2;
-  if (op == "FAKE_QUANT") return 3;
-  if (op == "STRIDED_SLICE") return 5;
+// The runtime gives only 0 or 1 in a bool. These are the words of the attributes that have them.
+std::vector<size_t> words_of_flags(const std::string& op) {
+  if (op == "FULLY_CONNECTED") return {2};
+  if (op == "FAKE_QUANT" || contains(op, "SEQUENCE_LSTM")) return {3};
+  if (op == "STRIDED_SLICE") return {5};
+  if (contains(op, "SEQUENCE_RNN")) return {0, 2};
   for (const char* part : {"MATMUL", "REDUCE", "MEAN", "SUM", "GELU", "RESIZE"}) {
-    if (contains(op, part)) return 0;
+    if (contains(op, part)) return {0};
   }
-  return std::nullopt;
-}
-
-// The inputs of a recurrent operator: a [s]equence or a [r]ow, [m]atrices, [v]ectors, variables for
-// s[t]ate, and inputs that are left out. All sizes are equal.
-std::string_view recurrent_inputs(std::string_view op) {
-  static const std::map<std::string_view, std::string_view> table = {
-      {"BIDIRECTIONAL_SEQUENCE_LSTM", "smmmmmmmm---vvvv--mmmmmmmmvvvvvvvmvtttt---------"},
-      {"BIDIRECTIONAL_SEQUENCE_RNN", "smmvtmmvtsmm"},
-      {"LSTM", "rmmmmmmmmvvvvvvvmvttvvvv"},
-      {"RNN", "rmmvt"},
-      {"SVDF", "rmmvt"},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", "s-mmm-mmm----vvv--tt"},
-      {"UNIDIRECTIONAL_SEQUENCE_RNN", "smmvt"}};
-  return table.count(op) > 0 ? table.at(op) : "";
+  return {};
 }
 
 int code_of(const std::string& op) {
@@ -52,29 +44,42 @@ int code_of(const std::string& op) {
   return codes.count(op) > 0 ? codes.at(op) : tflite::kCustomCode;
 }
 
-class Runtime {
- public:
-  explicit Runtime(Dice& dice) : dice_(dice), operands_(dice) {}
+struct ModelFile : abi::ModelFile {
+  static const std::string& bytes_of(const abi::ModelFile* file) {
+    return static_cast<const ModelFile*>(file)->bytes;
+  }
+  static constexpr Methods kMethods = {
+      {},
+      [](const abi::ModelFile* file) -> const void* { return bytes_of(file).data(); },
+      [](const abi::ModelFile* file) { return bytes_of(file).size(); }};
 
-  void add_node() {
+  std::string bytes;
+};
+
+class Subgraph;
+
+// What the subgraphs of a model share.
+struct Runtime {
+  Dice& dice;
+  Operands operands{dice};
+  ModelFile file{{&ModelFile::kMethods}};
+  std::vector<std::unique_ptr<Subgraph>> subgraphs;
+
+  Subgraph& add_subgraph();
+};
+
+class Subgraph {
+ public:
+  explicit Subgraph(Runtime& runtime) : runtime_(runtime) {}
+
+  void add_any_node() {
     const auto& table = tflite::operators();
-    const std::string_view op = std::next(table.begin(), dice_.below(table.size()))->first;
-    const std::vector<int> inputs = inputs_for(op);
-    std::vector<int> outputs(dice_.one_in(8) ? dice_.pick({2, 3, 0}) : 1);
-    for (int& output : outputs) {
-      const DType type =
-          dice_.one_in(8) ? dice_.pick({DType::kBool, DType::kI32}) : operands_.type();
-      results_.push_back(output = add_tensor({type}));
-    }
-    const int* words = attributes(std::string(op));
-    abi::Node& node = nodes_.emplace_back(abi::Node{array(inputs), array(outputs)});
-    node.builtin_data = node.custom_data = words;
-    node.custom_data_size = dice_.one_in(16) ? 8 : 12;
-    abi::Registration& registration = registrations_.emplace_back();
-    registration.builtin_code = code_of(std::string(op));
-    registration.custom_name =
-        op.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal
-    registration.version = 1;
+    add_node(std::next(table.begin(), dice_.below(table.size()))->first);
+  }
+
+  Edges edges() const {
+    const abi::IntArray* outputs = nodes_.back().outputs;
+    return {inputs_, {outputs->begin(), outputs->end()}};
   }
 
   abi::Context& context() {
@@ -97,12 +102,19 @@ class Runtime {
       *count = 1;
       return abi::Status::kOk;
     };
+    context_.acquire_subgraph = [](abi::Context* context, int index, abi::Context** acquired) {
+      const auto& all = of(context).runtime_.subgraphs;
+      if (static_cast<size_t>(index) >= all.size()) return abi::Status::kError;
+      *acquired = &all[index]->context();
+      return abi::Status::kOk;
+    };
+    context_.release_subgraph = [](abi::Context*, int) { return abi::Status::kOk; };
     return context_;
   }
 
  private:
-  static Runtime& of(abi::Context* context) {
-    return *static_cast<Runtime*>(context->implementation);
+  static Subgraph& of(abi::Context* context) {
+    return *static_cast<Subgraph*>(context->implementation);
   }
 
   abi::DelegateParams* partition_of(const std::vector<int>& members) {
@@ -120,45 +132,91 @@ class Runtime {
     return array(items);
   }
 
-  static int bits_of(float value) {
-    int bits = 0;
-    std::memcpy(&bits, &value, sizeof bits);
-    return bits;
+  void add_node(std::string_view op) {
+    const auto recipe = tflite_recipes().find(op);
+    const bool has_recipe = recipe != tflite_recipes().end() && !dice_.one_in(8);
+    nodes_.push_back(has_recipe ? cooked_node(op, recipe->second) : random_node(std::string(op)));
+    results_.insert(results_.end(), nodes_.back().outputs->begin(), nodes_.back().outputs->end());
+    abi::Registration& registration = registrations_.emplace_back();
+    registration.builtin_code = code_of(std::string(op));
+    registration.custom_name =
+        op.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal
+    registration.version = 1;
   }
 
-  const int* attributes(const std::string& op) {
-    std::vector<int> words(9);
+  abi::Node random_node(const std::string& op) {
+    std::vector<int> inputs(dice_.pick({1, 1, 2, 2, 2, 3, 3, 4}));
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = next_input(i == 0);
+    std::vector<int> outputs(dice_.one_in(8) ? dice_.pick({2, 3, 0}) : 1);
+    for (int& output : outputs) {
+      output = add_tensor(
+          {dice_.one_in(8) ? dice_.pick({DType::kBool, DType::kI32}) : operands_.type()});
+    }
+    abi::Node node{array(inputs), array(outputs)};
+    node.builtin_data = node.custom_data = dice_.one_in(64) ? nullptr : random_words(op).data();
+    node.custom_data_size = dice_.one_in(16) ? 8 : 12;
+    return node;
+  }
+
+  std::vector<int>& random_words(const std::string& op) {
+    std::vector<int>& words = words_.emplace_back(kWords);
     const bool has_reals = dice_.one_in(8);
     for (int& word : words) {
-      word = has_reals && dice_.one_in(2) ? bits_of(operands_.real())
-                                          : static_cast<int>(operands_.integer());
+      word = static_cast<int>(has_reals && dice_.one_in(2) ? bits_of(operands_.real())
+                                                           : operands_.integer());
     }
-    if (!recurrent_inputs(op).empty()) {
-      for (int& word : words) word = dice_.pick({0, 1});
-    }
-    if (const auto flags = word_of_flags(op)) words[*flags] = dice_.pick({0, 1, 0x100, 0x101});
-    return dice_.one_in(64) ? nullptr : array(words)->begin();
+    mend_flags(op, words);
+    return words;
   }
 
-  std::vector<int> inputs_for(std::string_view op) {
-    const std::string_view kinds = recurrent_inputs(op);
-    std::vector<int> inputs(kinds.empty() ? dice_.pick({1, 1, 2, 2, 2, 3, 3, 4}) : kinds.size());
-    const int64_t size = kinds.empty() ? 0 : dice_.pick({1, 1, 2, 5, 0});
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const bool strays = kinds.empty() || dice_.one_in(2 * kinds.size());
-      inputs[i] = strays ? next_input(i == 0) : recurrent_input(kinds[i], size);
-    }
-    return inputs;
+  void mend_flags(const std::string& op, std::vector<int>& words) {
+    for (const size_t word : words_of_flags(op)) words[word] = dice_.pick({0, 1, 0x100, 0x101});
   }
 
-  int recurrent_input(char kind, int64_t size) {
-    if (kind == '-') return abi::kAbsentTensor;
-    const int tensor = add_tensor({DType::kF32, Shape(kind == 's'   ? 3
-                                                      : kind == 'v' ? 1
-                                                                    : 2,
-                                                      size)});
-    tensors_[tensor].is_variable = kind == 't';
-    return tensor;
+  abi::Node cooked_node(std::string_view op, const Recipe& recipe) {
+    Cook cook(dice_, operands_);
+    const std::vector<std::optional<MadeUp>> given = cook.operands(recipe.inputs);
+    std::vector<int> inputs;
+    inputs.reserve(given.size());
+    for (const auto& made : given) inputs.push_back(made ? add_tensor(*made) : abi::kAbsentTensor);
+    std::vector<int> outputs;
+    for (const auto& made : cook.operands(recipe.outputs)) {
+      if (!made) continue;
+      outputs.push_back(add_tensor({made->type, {}, std::nullopt, made->is_complex}));
+    }
+    abi::Node node{array(inputs), array(outputs)};
+    if (code_of(std::string(op)) == tflite::kCustomCode) {
+      std::string& map = maps_.emplace_back(flexbuffer_of(recipe.attributes, cook));
+      if (dice_.one_in(2)) map = damaged(map, dice_);
+      node.custom_data = map.data();
+      node.custom_data_size = static_cast<int>(map.size());
+      return node;
+    }
+    const std::vector<int64_t> listed = cook.integers(recipe.attributes);
+    std::vector<int>& words = words_.emplace_back(listed.begin(), listed.end());
+    words.resize(kWords);
+    mend_flags(std::string(op), words);
+    if (op == "IF") {
+      words[0] = add_body(given.back());
+      words[1] = add_body(given.back());
+    } else if (op == "STABLEHLO_COMPOSITE") {
+      words[offsetof(tflite::params::Composite, subgraph) / sizeof(int)] = add_body(given.back());
+    }
+    node.builtin_data = words.data();
+    return node;
+  }
+
+  // Returns the number of the new subgraph, or now and then of another.
+  int add_body(const std::optional<MadeUp>& operand) {
+    const int number = static_cast<int>(runtime_.subgraphs.size());
+    if (!operand || dice_.one_in(8)) return static_cast<int>(dice_.below(number + 2)) - 1;
+    Subgraph& body = runtime_.add_subgraph();
+    body.results_ = body.inputs_ = {body.add_tensor({operand->type, operand->shape})};
+    // Only a constant leads to the model file.
+    if (dice_.one_in(2)) body.add_tensor({DType::kF32, {}, operands_.contents(DType::kF32, {})});
+    if (dice_.one_in(3)) body.add_any_node();
+    body.add_node(dice_.pick({"ABS", "ABS", "ADD", "STABLEHLO_COMPOSITE"}));
+    return number;
   }
 
   int next_input(bool is_first) {
@@ -171,18 +229,24 @@ class Runtime {
   int add_tensor(const MadeUp& made) {
     // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): 0 is any other allocation
     abi::Tensor tensor{kTypes[static_cast<size_t>(made.type)]};
-    if (dice_.one_in(64)) tensor.type = static_cast<abi::Type>(dice_.pick({18, 18, 5, 99, -1}));
+    if (made.is_complex) tensor.type = abi::Type::kComplex64;
+    if (dice_.one_in(64))
+      tensor.type = static_cast<abi::Type>(dice_.pick({18, 18, 20, 21, 8, 5, 99, -1}));
+    tensor.is_variable = made.is_variable;
     tensor.dims = array({made.shape.begin(), made.shape.end()});
     if (dice_.one_in(32)) tensor.dims_signature = array(std::vector<int>(made.shape.size(), -1));
     if (made.contents) {
       std::vector<std::byte>& bytes = buffers_.emplace_back(made.contents->bytes());
       if (dice_.one_in(32)) bytes = {bytes.begin(), bytes.begin() + (bytes.size() + 1) / 2};
       tensor.allocation_type = abi::Allocation::kReadOnly;
+      tensor.allocation = &runtime_.file;
       tensor.data = bytes.data();
       tensor.bytes = bytes.size();
       if (dice_.one_in(24)) tensor.sparsity = sparsity(made.shape);
     }
-    if (size_of(made.type) == 1 && !dice_.one_in(8)) tensor.quantization = quantization();
+    if ((is_narrow_integer(made.type) || made.type == DType::kBool) && !dice_.one_in(8)) {
+      tensor.quantization = quantization();
+    }
     tensors_.push_back(tensor);
     return static_cast<int>(tensors_.size()) - 1;
   }
@@ -190,7 +254,7 @@ class Runtime {
   abi::Quantization quantization() {
     const bool usual = !dice_.one_in(4);
     std::vector<int> scales(usual ? 1 : dice_.below(5));
-    for (int& scale : scales) scale = bits_of(usual ? 0.5F : operands_.real());
+    for (int& scale : scales) scale = static_cast<int>(bits_of(usual ? 0.5F : operands_.real()));
     const abi::IntArray* zero_points =
         usual ? array({0}) : small_numbers(dice_.one_in(4) ? dice_.below(5) : scales.size());
     affines_.push_back({reinterpret_cast<const abi::Array<float>*>(array(scales)), zero_points,
@@ -211,25 +275,41 @@ class Runtime {
                                                    levels.data(), static_cast<int>(levels.size())});
   }
 
-  Dice& dice_;
-  Operands operands_;
+  Runtime& runtime_;
+  Dice& dice_ = runtime_.dice;
+  Operands& operands_ = runtime_.operands;
   abi::Context context_{};
   abi::DelegateParams partition_{};
+  std::vector<int> inputs_;
   std::vector<int> results_;
   std::vector<abi::Tensor> tensors_;
   std::deque<abi::Node> nodes_;
   std::deque<abi::Registration> registrations_;
   std::deque<tflite::OwnedIntArray> arrays_;
+  std::deque<std::vector<int>> words_;
+  std::deque<std::string> maps_;
   std::deque<std::vector<std::byte>> buffers_;
   std::deque<abi::AffineQuantization> affines_;
   std::deque<std::vector<abi::SparseLevel>> levels_;
   std::deque<abi::Sparsity> sparsities_;
 };
 
+Subgraph& Runtime::add_subgraph() {
+  return *subgraphs.emplace_back(std::make_unique<Subgraph>(*this));
+}
+
 void run(Dice& dice, Reached& reached) {
-  Runtime runtime(dice);
-  for (int left = dice.pick({1, 1, 1, 2, 3, 4}); left > 0; --left) runtime.add_node();
-  tflite::Model model(runtime.context());
+  Runtime runtime{dice};
+  Subgraph& main = runtime.add_subgraph();
+  for (int left = dice.pick({1, 1, 1, 2, 3, 4}); left > 0; --left) main.add_any_node();
+  std::vector<Edges> edges;
+  edges.reserve(runtime.subgraphs.size());
+  for (const auto& subgraph : runtime.subgraphs) edges.push_back(subgraph->edges());
+  runtime.file.bytes = model_file_of(edges);
+  if (dice.one_in(2)) runtime.file.bytes = damaged(runtime.file.bytes, dice);
+
+  tflite::Model model(main.context());
+  tflite::read_bodies(main.context(), model);
   const tflite::Survey survey = tflite::survey(model);
   const std::vector<int> taken = survey.placement.taken();
   for (const tflite::Subset& subset : model.subsets(taken)) {

@@ -1,0 +1,32 @@
+#include "recipes.h"
+
+namespace clpace::fuzz {
+
+// The attributes are left to chance.
+const Recipes& onnx_recipes() {
+  static const Recipe grid_sample = {"f:2,3,n,4 f:2,n,3,2"};
+  static const Recipe scatter = {"t:n,4 l:n,2 t:n,2", "t"};
+  static const Recipes recipes = {
+      {"AffineGrid", {"f:n,2,3 l:4=n,1,1|2,3"}},
+      {"Col2Im", {"f:n,2|4,6 l:2=3,3 l:2=1,2"}},
+      {"DFT", {"f:2,n,1|2 l:=n|8|9"}},
+      {"DeformConv", {"f:1,2,n,4 f:3,2,1,2 f:1,4,n,3 f:3 f:1,2,n,3"}},
+      {"GRU", {"f:n,2,3 f:1,6,3 f:1,6,2 f:1,12 i:2 f:1,2,2", "f f"}},
+      {"GridSample", grid_sample},
+      {"If", {"b:=0|1"}},
+      {"LSTM", {"f:n,2,3 f:1,8,3 f:1,8,2 f:1,16 i:2 f:1,2,2 f:1,2,2 f:1,6", "f f f"}},
+      {"MelWeightMatrix", {"l:=n l:=16|33 l:=8000 f:=0|100 f:=3000|4000"}},
+      {"RNN", {"f:n,2,3 f:1|2,2,3 f:1|2,2,2", "f f"}},
+      {"ReverseSequence", {"t:3,n,2 l:n", "t"}},
+      {"STFT", {"f:2,16,1|2 l:=n f:4 l:=4"}},
+      {"Scatter", scatter},
+      {"ScatterElements", scatter},
+      {"ScatterND", {"t:4,n l:3,1 t:3,n", "t"}},
+      {"TopK", {"t:2,n l:1=0|1|n", "t l"}},
+      {"com.microsoft.DynamicQuantizeLSTM",
+       {"f:n,2,3 u:1,3,8 u:1,2,8 f:1,16 - - - - f:1 u:1 f:1,8 u:1,8", "f f f"}},
+      {"com.microsoft.GridSample", grid_sample}};
+  return recipes;
+}
+
+}  // namespace clpace::fuzz
