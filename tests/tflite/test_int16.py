@@ -77,3 +77,10 @@ def test_a_negation_that_the_cpu_would_not_rescale_is_declined():
     assert Delegated(net.serialize()).left() == [
         ("NEG", "its input and output differ in type or quantization")
     ]
+
+
+def test_plain_division_is_declined():
+    net = Net()
+    net.op("DIV", [net.input(4, np.int16), net.input(4, np.int16)], options("Div"))
+    [(_, reason)] = Delegated(net.serialize()).left()
+    assert "only as quantized" in reason

@@ -1,6 +1,7 @@
 """The Fourier transform and complex tensors."""
 
 import numpy as np
+import pytest
 
 from clpace_models.tflite_writer import options
 from tflite.harness import BUILTIN, Delegated, Net, Session, check
@@ -26,6 +27,17 @@ def test_complex_inputs_and_outputs():
     session.assert_whole()
     expected = Session(net.serialize())(net.feeds)[0]
     np.testing.assert_allclose(session(net.feeds)[0], expected, atol=1e-4, strict=True)
+
+
+@pytest.mark.needs_fp32
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_magnitudes_whose_squares_do_not_fit_a_float(precision):
+    numbers = np.array([3e30 - 4e30j, -3e-30 + 4e-30j, 1e38 + 1j, 0, 2j, np.inf], np.complex64)
+    net = Net()
+    net.op("COMPLEX_ABS", [net.feed(numbers)], dtype=np.float32)
+    session = Delegated(net.serialize(), precision=precision)
+    session.assert_whole()
+    np.testing.assert_allclose(session(net.feeds)[0], np.abs(numbers), rtol=1e-6)
 
 
 def test_other_arithmetic_on_complex_numbers_is_declined():

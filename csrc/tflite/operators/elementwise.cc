@@ -76,6 +76,12 @@ Results multiply(Call& call) {
                      b.apply(Fn::kAdd, {product(0, 1), product(1, 0)})};
 }
 
+Results divide(Call& call) {
+  require(!is_int16(call.output_tensor()) || levels_of(call.output_tensor()).has_value(),
+          "the CPU divides int16 only as quantized numbers");
+  return activated<Fn::kDiv>(call);
+}
+
 template <Fn fn>
 Results extremum(Call& call) {
   Builder& b = call.b;
@@ -175,7 +181,7 @@ Operators elementwise_operators() {
       {"CAST", 10, cast},
       {"CEIL", 1, unary<Fn::kCeil>},
       {"COS", 2, unary<Fn::kCos>},
-      {"DIV", 2, activated<Fn::kDiv>},
+      {"DIV", 2, divide, "int16 only if quantized"},
       {"ELU", 1, elu},
       {"EQUAL", 5, comparison<equal>},
       {"EXP", 2, unary<Fn::kExp>},

@@ -1,7 +1,9 @@
 // The Fourier transform, and what makes real numbers of its result.
 #include <algorithm>
+#include <cfloat>
 #include <utility>
 
+#include "compose/activations.h"
 #include "compose/fourier.h"
 #include "tflite/operators.h"
 
@@ -33,12 +35,16 @@ Results part(Call& call) {
   return call.complex_input(0)[index];
 }
 
+// From the ratio of the parts, since their squares could overflow or vanish.
 Results complex_abs(Call& call) {
   Builder& b = call.b;
   const auto [real, imaginary] = call.complex_input(0);
-  const Value power = b.apply(
-      Fn::kAdd, {b.apply(Fn::kMul, {real, real}), b.apply(Fn::kMul, {imaginary, imaginary})});
-  return b.apply(Fn::kSqrt, {power});
+  const std::vector<Value> sizes = {b.apply(Fn::kAbs, {real}), b.apply(Fn::kAbs, {imaginary})};
+  const Value larger = b.apply(Fn::kMax, sizes);
+  const Value divisor = compose::clip(b, larger, FLT_MIN, FLT_MAX);
+  const Value ratio = b.apply(Fn::kDiv, {b.apply(Fn::kMin, sizes), divisor});
+  const Value sum = compose::with_scalar(b, Fn::kAdd, b.apply(Fn::kMul, {ratio, ratio}), 1);
+  return b.apply(Fn::kMul, {larger, b.apply(Fn::kSqrt, {sum})});
 }
 
 }  // namespace
