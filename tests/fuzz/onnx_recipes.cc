@@ -16,6 +16,7 @@ const Recipes& onnx_recipes() {
       {"If", {"b:=0|1"}},
       {"LSTM", {"f:n,2,3 f:1,8,3 f:1,8,2 f:1,16 i:2 f:1,2,2 f:1,2,2 f:1,6", "f f f"}},
       {"MelWeightMatrix", {"l:=n l:=16|33 l:=8000 f:=0|100 f:=3000|4000"}},
+      {"QLinearConv", {"u:1,2,n,4 f:=0.5 u:=0|3 u:3,2,1,2=1 f:=0.5 u:=0 f:=2 u:=0 i:3=1", "u"}},
       {"RNN", {"f:n,2,3 f:1|2,2,3 f:1|2,2,2", "f f"}},
       {"ReverseSequence", {"t:3,n,2 l:n", "t"}},
       {"STFT", {"f:2,16,1|2 l:=n f:4 l:=4"}},
