@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include "flush/statistics.h"
@@ -11,6 +12,7 @@ namespace {
 
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 constexpr double kClockTickUs = 0.05;
+constexpr double kUsualNoise = 0.03;
 
 // A disturbance only ever adds time, so a slow run says less against a fit than a fast one. These
 // are the weight and the cost of a miss under Student's t distribution.
@@ -24,6 +26,19 @@ double median_of(const std::vector<RunTrace>& traces, Part part) {
   values.reserve(traces.size());
   for (const RunTrace& trace : traces) values.push_back(std::invoke(part, trace));
   return median(values);
+}
+
+// How far one run's time strays, as a share: read from runs with the same flushes, and no model.
+double noise_of(const std::vector<RunTrace>& traces) {
+  std::map<Schedule, std::vector<double>> logarithms;
+  std::vector<double> differences;
+  for (const RunTrace& trace : traces) {
+    const double logarithm = std::log(kClockTickUs + trace.paced_us());
+    std::vector<double>& others = logarithms[trace.schedule()];
+    for (const double other : others) differences.push_back(logarithm - other);
+    others.push_back(logarithm);
+  }
+  return differences.empty() ? kUsualNoise : robust_deviation(differences, 0) / std::sqrt(2);
 }
 
 // Fits times that the host measured directly. What the terms cannot tell apart goes to the first.
@@ -75,8 +90,12 @@ Costs fit_host(const std::vector<RunTrace>& traces) {
 // solving.
 class DeviceFit {
  public:
-  DeviceFit(const std::vector<RunTrace>& traces, const Costs& host, const Prior& prior)
-      : traces_(traces), host_(host), kernels_(traces.front().batches.back().end) {
+  DeviceFit(const std::vector<RunTrace>& traces, const Costs& host, const Prior& prior,
+            double noise)
+      : traces_(traces),
+        host_(host),
+        noise_(std::max(noise, kUsualNoise)),
+        kernels_(traces.front().batches.back().end) {
     for (size_t i = 0; i <= kStretches; ++i) {
       edges_[i] = static_cast<int>(std::lround(kEdges[i] * kernels_));
     }
@@ -90,7 +109,7 @@ class DeviceFit {
     add_expectations(prior);
   }
 
-  Estimate solve() const {
+  CostModel solve() const {
     // A cost that is hidden behind the host gives the fit no slope, so it starts from both sides.
     Solution best = descend(kBatch, 0);
     for (const size_t hidden : {kBackground, kBatch, kContention}) {
@@ -105,7 +124,7 @@ class DeviceFit {
     costs.contention = best.unknowns[kContention];
     std::vector<double> times;
     for (size_t i = 0; i < kStretches; ++i) times.resize(edges_[i + 1], best.unknowns[i]);
-    return {{costs, KernelTimes(times), median_of(traces_, &RunTrace::copy_us)}, noise_of(best)};
+    return {costs, KernelTimes(times)};
   }
 
  private:
@@ -122,7 +141,6 @@ class DeviceFit {
     kUnknowns
   };
   static constexpr int kRounds = 6;
-  static constexpr double kUsualNoise = 0.03;
   using Vector = std::array<double, kUnknowns>;
 
   struct Solution {
@@ -199,7 +217,7 @@ class DeviceFit {
     // The host's side is taken as it happened, so it adds little to the error.
     const double uncertain_us = 0.25 * trace.paced_us() + 0.75 * trace.wait_us;
     return {device.terms, trace.paced_us() - device.left_host_us,
-            kClockTickUs + kUsualNoise * uncertain_us};
+            kClockTickUs + noise_ * uncertain_us};
   }
 
   Solution descend(size_t unknown, double first_guess) const {
@@ -230,18 +248,9 @@ class DeviceFit {
     return best;
   }
 
-  double noise_of(const Solution& solution) const {
-    std::vector<double> misses;
-    for (const RunTrace& trace : traces_) {
-      const Equation<kUnknowns> path = longest_path(trace, solution.unknowns);
-      misses.push_back(path.excess(solution.unknowns) * path.deviation /
-                       (kClockTickUs + trace.paced_us()));
-    }
-    return robust_deviation(misses, 0);
-  }
-
   const std::vector<RunTrace>& traces_;
   Costs host_;
+  double noise_;
   int kernels_;
   std::array<int, kStretches + 1> edges_ = {};
   double device_us_ = 0;  // All that follows the flush, in a run that has only one.
@@ -251,7 +260,15 @@ class DeviceFit {
 }  // namespace
 
 Estimate estimate_costs(const std::vector<RunTrace>& traces, const Prior& prior) {
-  return DeviceFit(traces, fit_host(traces), prior).solve();
+  const double noise = noise_of(traces);
+  const CostModel fitted = DeviceFit(traces, fit_host(traces), prior, noise).solve();
+  // The fit leans towards fast runs, which show the costs best. A user meets the median one.
+  CostModel model = fitted.scaled(median_of(traces, [&](const RunTrace& trace) {
+    return (trace.upload_us + trace.paced_us()) /
+           (kClockTickUs + fitted.predict_us(trace.schedule()));
+  }));
+  model.copy_us = median_of(traces, &RunTrace::copy_us);
+  return {model, noise};
 }
 
 }  // namespace clpace

@@ -9,7 +9,7 @@ namespace clpace {
 
 struct Estimate {
   CostModel model;
-  // How far a run's time strays from the model's, as a share.
+  // How far a run's time strays from another's with the same flushes, as a share.
   double noise = 0;
 };
 

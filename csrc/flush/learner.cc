@@ -9,16 +9,24 @@ namespace clpace {
 namespace {
 
 constexpr int kMostProbedBatches = 32;
-constexpr int kMostProbedBatchesOnKnownDriver = 4;
+constexpr int kMostBatchesInBriefSurvey = 4;
 // A probe is not run if it may take longer than this many of the fastest run.
 constexpr double kSlowestProbe = 1.55;
 
 // The survey is repeated until its mean is this sure, within these limits.
 constexpr double kSurveyError = 0.02;
 constexpr size_t kLeastSurveyRuns = 10;
-constexpr int kMostPasses = 4;
+constexpr int kMostPasses = 6;
 
 constexpr size_t kRunsToStartTrials = 60;
+
+double least_us(const std::vector<RunTrace>& traces, const Schedule& schedule) {
+  double least = std::numeric_limits<double>::infinity();
+  for (const RunTrace& trace : traces) {
+    if (trace.schedule() == schedule) least = std::min(least, trace.paced_us());
+  }
+  return least;
+}
 
 }  // namespace
 
@@ -27,7 +35,8 @@ Learner::Learner(FlushPolicy::Kind policy, int kernels, Schedule in_use, const P
       kernels_(kernels),
       prior_(prior),
       in_use_(std::move(in_use)),
-      passes_(prior.costs ? 1 : 2) {}
+      is_brief_(prior.costs && in_use_.empty()),
+      passes_(is_brief_ ? 1 : 2) {}
 
 const Schedule& Learner::next() const {
   if (stage_ == Stage::kSurvey) return probes_[turn_].schedule;
@@ -56,14 +65,14 @@ void Learner::continue_survey() {
     const int batches = 1 << probes_.size();
     probes_.push_back({periodic_schedule(kernels_, (kernels_ + batches - 1) / batches)});
   }
-  if (!prior_.costs && probes_.size() * passes_ < kLeastSurveyRuns && !choose_probe()) ++passes_;
+  if (!is_brief_ && probes_.size() * passes_ < kLeastSurveyRuns && !choose_probe()) ++passes_;
   if (!choose_probe()) start_fit();
 }
 
 // Doubling the batches costs at most about twice what the last doubling did.
 bool Learner::can_probe_denser() const {
   const int batches = 1 << probes_.size();
-  const int most = prior_.costs ? kMostProbedBatchesOnKnownDriver : kMostProbedBatches;
+  const int most = is_brief_ ? kMostBatchesInBriefSurvey : kMostProbedBatches;
   if (batches > most || batches / 2 >= kernels_) return false;
   if (probes_.size() == 1) return true;
   const double last_us = probes_.back().least_us;
@@ -113,6 +122,13 @@ Learner::Advice Learner::advise() const {
     return 2 * schedule.size() < 3 * most_batches && schedule != in_use_ &&
            std::count(beaten_.begin(), beaten_.end(), schedule) == 0;
   };
+  // After one trial, what ran fastest in the survey goes before the model's next idea.
+  const auto faster = [](const Probe& a, const Probe& b) { return a.least_us < b.least_us; };
+  const Probe& fastest = *std::min_element(probes_.begin(), probes_.end(), faster);
+  if (!beaten_.empty() && is_fresh(fastest.schedule) &&
+      fastest.least_us < (1 - gain_worth_a_trial()) * least_us(traces_, in_use_)) {
+    return {estimate, fastest.schedule};
+  }
   const double to_beat_us = (1 - gain_worth_a_trial()) * hedged_us(estimate.model, in_use_);
   if (traces_.size() < kRunsToStartTrials) {
     for (const Proposal& proposal : propose(estimate.model, policy_)) {

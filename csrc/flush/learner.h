@@ -14,7 +14,6 @@ namespace clpace {
 // proposes challengers, and one takes over only by winning a trial against the schedule in use.
 class Learner {
  public:
-  // Costs in the prior shorten the survey.
   Learner(FlushPolicy::Kind policy, int kernels, Schedule in_use, const Prior& prior);
 
   // The schedule for the next run, whose trace goes to `record`.
@@ -59,6 +58,7 @@ class Learner {
 
   std::vector<Probe> probes_ = {{}};  // Each has twice the batches of the one before.
   size_t turn_ = 0;
+  bool is_brief_;  // The driver is known, and flushes are not expected to help.
   int passes_;
 
   std::optional<ScheduleTrial> trial_;

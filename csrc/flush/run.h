@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "flush/schedule.h"
+
 // What the host saw of one inference. All times are in microseconds.
 namespace clpace {
 
@@ -18,6 +20,11 @@ struct RunTrace {
   double copy_us = 0;            // Of the outputs, once they have come.
   bool began_unflushed = false;  // The first kernel was seen to start before any flush.
 
+  Schedule schedule() const {
+    Schedule ends;
+    for (size_t i = 0; i + 1 < batches.size(); ++i) ends.push_back(batches[i].end);
+    return ends;
+  }
   double enqueue_us() const { return sum(&BatchTrace::enqueue_us); }
   double flush_us() const { return sum(&BatchTrace::flush_us); }
   // The part that a schedule can change.

@@ -34,7 +34,8 @@ ScheduleTrial::Verdict ScheduleTrial::record(double time_us) {
   gain_ = -std::expm1(-sum / pairs);
   error_ = spread / std::sqrt(pairs);
 
-  if (gain_ > std::max(margin_, kProofOfAWin * error_)) return Verdict::kWins;
+  if (gains_.size() > kLeastPairs && gain_ > std::max(margin_, kProofOfAWin * error_))
+    return Verdict::kWins;
   if (gain_ < margin_ - kProofOfALoss * error_) return Verdict::kLoses;
   if (gains_.size() < kMostPairs) return Verdict::kOpen;
   return gain_ > margin_ ? Verdict::kWins : Verdict::kLoses;

@@ -46,10 +46,13 @@ TEST_CASE("layer: a sequence is left alone until it has come four times") {
 }
 
 TEST_CASE("layer: a pass that departs from its sequence gets its flushes back") {
-  Follower follower = having_seen("never", {"a|b|c|d"});
-  CHECK(pass(follower, "a|b|x|y|z") == "ab|x|y|z");
-  CHECK(pass(follower, "a|b|c|d|e|f") == "abcd|e|f");
-  CHECK(pass(follower, "a|b|c|d") == "abcd");
+  for (const auto& [program, seen] :
+       {std::pair{"a|b|x|y|z", "ab|x|y|z"}, {"a|b|c|d|e|f", "abcd|e|f"}, {"a|b|c|d", "abcd"}}) {
+    Follower follower = having_seen("never", {"a|b|c|d"});
+    const std::string actual = pass(follower, program);
+    const std::string expected = seen;
+    CHECK(actual == expected);
+  }
 }
 
 TEST_CASE("layer: a visible command keeps the next flush, wherever it first appears") {

@@ -65,7 +65,6 @@ double prediction_error(const VirtualDriver& driver, const Pacer& pacer) {
   return sum / driver.kernels();
 }
 
-// A search is a gamble on noisy times, so it is judged by its mean and its worst.
 void check_learns(const std::vector<VirtualDriver>& drivers, const char* policy = "adaptive") {
   double sum = 0;
   for (VirtualDriver driver : drivers) {
@@ -73,7 +72,7 @@ void check_learns(const std::vector<VirtualDriver>& drivers, const char* policy 
     CAPTURE(driver.costs.flush);
     Pacer pacer(parse_flush_policy(policy), driver.kernels());
     CHECK(search(driver, pacer).slowest_us < 2 * driver.latency_us(pacer.schedule()));
-    CHECK(regret(driver, pacer) < 0.05);
+    CHECK(regret(driver, pacer) < 0.02);
     CHECK(prediction_error(driver, pacer) < 0.05);
     sum += regret(driver, pacer);
   }
@@ -90,6 +89,7 @@ std::vector<VirtualDriver> each_setting(Change change) {
   return drivers;
 }
 
+// A change too small to start a search leaves the schedule as it is, a few percent behind.
 void check_follows_change(VirtualDriver& driver, Pacer& pacer) {
   driver.drive(pacer, kRunsToNotice);
   search(driver, pacer);
@@ -168,6 +168,7 @@ TEST_CASE("flush: a driver that does not defer is never flushed") {
 TEST_CASE("flush: a schedule that the model likes and the clock does not is not taken") {
   // Only the periods of the survey are what the model expects. Every other schedule is punished.
   VirtualDriver driver = noisy_driver(deferring(40, 150, 10));
+  driver.stall_chance = 0;
   Pacer pacer({}, kKernels);
   int punished = 0;
   const auto is_even = [](const Schedule& schedule) {
@@ -184,6 +185,7 @@ TEST_CASE("flush: a schedule that the model likes and the clock does not is not 
     CHECK(is_even(pacer.schedule()));
   }
   CHECK(punished > 0);
+  CHECK(regret(driver, pacer) < 0.02);
 }
 
 TEST_CASE("flush: never flushing is tried against any schedule that a search starts from") {
@@ -302,23 +304,29 @@ TEST_CASE("flush: a dear first enqueue is not taken for a slower machine") {
   CHECK(prediction_error(driver, pacer) < 0.05);
 }
 
-TEST_CASE("flush: a second model starts near its best schedule, and settles sooner") {
-  int cold_runs = 0;
-  int warm_runs = 0;
+TEST_CASE("flush: a second model starts near its best schedule") {
   for (const Costs& costs : cost_settings()) {
     CAPTURE(costs.enqueue);
     VirtualDriver first = noisy_driver(costs);
     VirtualDriver second = noisy_driver(costs);
     second.kernel_us = random_kernels(70, 50, 9);
-    Pacer cold({}, second.kernels());
     Pacer warm({}, second.kernels());
     warm.inherit(lesson_of(settle(first)));
     CHECK(regret(second, warm) < 0.05);
-    cold_runs += search(second, cold).runs;
-    warm_runs += search(second, warm).runs;
-    CHECK(regret(second, warm) < 0.03);
+    search(second, warm);
+    CHECK(regret(second, warm) < 0.02);
   }
-  CHECK(warm_runs < cold_runs);
+}
+
+TEST_CASE(
+    "flush: a driver that gained nothing from flushes is searched more briefly the next time") {
+  VirtualDriver driver = eager_driver();
+  Pacer first({}, kKernels);
+  Pacer second({}, kKernels);
+  const int cold_runs = search(driver, first).runs;
+  second.inherit(lesson_of(first));
+  CHECK(search(driver, second).runs < cold_runs);
+  CHECK(second.schedule().empty());
 }
 
 TEST_CASE("flush: saved costs give the next process its schedule at once") {
