@@ -7,6 +7,7 @@ project(clpace VERSION ${version} LANGUAGES CXX)
 option(CLPACE_PYTHON "Build the Python module" OFF)
 option(CLPACE_JNI "Build the native half of the Java class" OFF)
 option(CLPACE_TESTS "Build the native tests and the test driver" OFF)
+option(CLPACE_PRECOMPILE "Precompile headers: faster from scratch, but not for ccache or clang-tidy" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)

@@ -29,6 +29,11 @@ target_link_options(clpace PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(clpace PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 
+if(CLPACE_PRECOMPILE)
+  target_precompile_headers(clpace_core PUBLIC <algorithm> <cmath> <filesystem> <functional> <future> <map>
+                            <set> <variant> <nlohmann/json.hpp>)
+endif()
+
 # Paces the flushes of other programs. It takes only the flush model from the core.
 file(GLOB layer_sources CONFIGURE_DEPENDS layer/*.cc)
 add_library(clpace_layer MODULE ${layer_sources})
