@@ -62,7 +62,7 @@ void Learner::continue_survey() {
   ++probe.runs;
   probe.least_us = std::min(probe.least_us, traces_.back().paced_us());
   if (can_probe_denser()) {
-    const int batches = 1 << probes_.size();
+    const int batches = static_cast<int>(1U << probes_.size());
     probes_.push_back({periodic_schedule(kernels_, (kernels_ + batches - 1) / batches)});
   }
   if (!is_brief_ && probes_.size() * passes_ < kLeastSurveyRuns && !choose_probe()) ++passes_;
@@ -71,7 +71,7 @@ void Learner::continue_survey() {
 
 // Doubling the batches costs at most about twice what the last doubling did.
 bool Learner::can_probe_denser() const {
-  const int batches = 1 << probes_.size();
+  const int batches = static_cast<int>(1U << probes_.size());
   const int most = is_brief_ ? kMostBatchesInBriefSurvey : kMostProbedBatches;
   if (batches > most || batches / 2 >= kernels_) return false;
   if (probes_.size() == 1) return true;

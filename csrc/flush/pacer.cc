@@ -77,6 +77,7 @@ void Pacer::start_learning() {
 }
 
 void Pacer::finish_learning() {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a search ends only after its fit.
   model_ = learner_->estimate()->model;
   const double gain = 1 - model_->predict_us(learner_->in_use()) / model_->predict_us(schedule_);
   tolerance_ = checked_ && gain < kGainOfATrueAlarm ? kWidening * tolerance_ : kFirstTolerance;

@@ -69,6 +69,7 @@ Schedule polish(const Scenarios& scenarios, Schedule best) {
            improves(0, end / 2) || improves(0, end + 1);
   };
   for (bool improved = true; improved && best.size() <= kMostFlushes;) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `improves` changes `best`.
     const Schedule ends = best;
     improved = std::any_of(ends.begin(), ends.end(), improves_at);
   }
@@ -129,6 +130,10 @@ std::vector<Proposal> propose(const CostModel& model, FlushPolicy::Kind policy) 
   if (policy == FlushPolicy::Kind::kAdaptive) {
     add(polish(scenarios, std::min_element(proposals.begin(), proposals.end(), faster)->schedule));
     for (const CostModel& one : scenarios) add(polish(scenarios, optimal_schedule(one)));
+    // The driver's thread may also keep up, and then delays each batch alike.
+    CostModel unhindered = model;
+    unhindered.costs.background_flush = 0;
+    add(polish(scenarios, optimal_schedule(unhindered)));
   }
   std::stable_sort(proposals.begin(), proposals.end(), faster);
   return proposals;

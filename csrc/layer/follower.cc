@@ -137,7 +137,7 @@ bool Follower::take_overdue_flush() {
   const bool is_idle = std::exchange(launches_at_last_check_, launches_) == launches_;
   if (!is_idle || !take_owed_flush()) return false;
   // The host may only have stalled, so the program gets its own flushes for a while, not for ever.
-  wary_waits_ = int64_t{8} << std::min<int64_t>(3 * ++overdue_flushes_, 48);
+  wary_waits_ = static_cast<int64_t>(uint64_t{8} << std::min<uint64_t>(3 * ++overdue_flushes_, 48));
   paced_ = nullptr;
   return true;
 }

@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <tuple>
+
 #include "base/error.h"
 #include "flush/planner.h"
 #include "flush/statistics.h"
@@ -16,7 +18,9 @@ VirtualDriver random_driver(unsigned seed) {
   const auto up_to = [&](double most) {
     return random() % 5 == 0 ? 0 : std::uniform_real_distribution<double>(0, most)(random);
   };
-  Costs costs = deferring(up_to(100), up_to(200), up_to(20), up_to(200), up_to(80));
+  // Only a list in braces is evaluated in the same order by every compiler.
+  Costs costs =
+      std::apply(deferring, std::array{up_to(100), up_to(200), up_to(20), up_to(200), up_to(80)});
   costs.open_batch = up_to(10);
   costs.contention = up_to(1);
   return {costs, random_kernels(1 + static_cast<int>(seed % 11), 60, seed)};
