@@ -147,5 +147,6 @@ def test_a_flush_state_is_restored(release, install):
 def test_a_saved_run_opens_whole(release, command, name):
     saved = json.loads((release / name).read_text())
     read = json.loads(json.dumps(dataclasses.asdict(read_run(release / name))))
+    assert read["measurement"].pop("calibration_us") == {}
     assert read == {key: saved[key] for key in saved.keys() - {"format", "version", "summary"}}
     assert command("compare", release / name, release / name, "--json").json()["verdict"] == "same"

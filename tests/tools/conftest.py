@@ -123,13 +123,16 @@ def saved_run(tmp_path, sysfs):
     """Makes up runs, with seeded noise."""
     seeds = count()
 
-    def save(launch_us=5, kernel_us=(100, 200, 300), variants="aaa"):
+    def save(launch_us=5, kernel_us=(100, 200, 300), variants="aaa", slowness=None, driver="1"):
+        """`slowness` is the machine's. Without it, the run has no calibration."""
         seed = next(seeds)
         random = np.random.default_rng(seed)
 
         def rounds(us):
             disturbed = random.random(12) < 0.1
-            return us * random.lognormal(0, 0.05, 12) * np.where(disturbed, 1.5, 1)
+            return (
+                us * (slowness or 1) * random.lognormal(0, 0.05, 12) * np.where(disturbed, 1.5, 1)
+            )
 
         kernels = [
             Kernel([f"conv{i}"], "Conv", variant, False, "", 1, 1, rounds(us).tolist())
@@ -141,9 +144,12 @@ def saved_run(tmp_path, sysfs):
         latency = sum(phases.values()).tolist()
         launch = (phases["enqueue"] / 3).tolist()
         phases = {phase: times.tolist() for phase, times in phases.items()}
-        measurement = Measurement(120, latency, latency, phases, launch, "device", kernels, [])
+        fixed = {part: rounds(500).tolist() for part in ("host", "device") if slowness}
+        measurement = Measurement(
+            120, latency, latency, phases, launch, "device", kernels, [], fixed
+        )
         machine = read_machine(sysfs)
-        run = Run("model", {"driver": "1"}, machine, machine, 0, 2, 1, measurement, None, [], [])
+        run = Run("model", {"driver": driver}, machine, machine, 0, 2, 1, measurement, None, [], [])
         path = tmp_path / f"run{seed}.json"
         path.write_text(json.dumps(run.to_document(), indent=1))
         return path

@@ -57,9 +57,35 @@ def test_unchanged_runs_raise_no_alarm(command, saved_run):
     assert [(result["verdict"], result["causes"]) for result in results] == [("same", [])] * 20
 
 
+@pytest.mark.parametrize(("slowness", "word"), [(1.5, "slower"), (0.6, "faster")])
+def test_a_machine_that_changed_speed_is_no_change_in_the_model(command, saved_run, slowness, word):
+    runs = saved_run(slowness=1), saved_run(slowness=slowness)
+    result = command("compare", *runs, "--json").json()
+    assert result["verdict"] == "same"
+    assert result["change"] == pytest.approx(slowness - 1, abs=0.1)
+    (cause,) = result["causes"]
+    assert f"The machine was {word} in B" in cause["text"]
+
+
+def test_a_slower_machine_does_not_hide_a_slower_model(command, saved_run):
+    slower = saved_run(kernel_us=(100, 900, 300), variants="aba", slowness=1.4)
+    result = regression(command, saved_run(slowness=1), slower)
+    assert [cause["kind"] for cause in result["causes"]] == ["variant", "machine"]
+
+
+@pytest.mark.parametrize("baseline", [{"slowness": 1, "driver": "0"}, {}])
+def test_another_driver_or_an_uncalibrated_run_is_judged_as_measured(command, saved_run, baseline):
+    result = regression(command, saved_run(**baseline), saved_run(slowness=1.5))
+    assert "machine" not in [cause["kind"] for cause in result["causes"]]
+
+
 def test_a_real_run_reads_back(command, built_in, tmp_path):
     path = tmp_path / "real.json"
     assert command("profile", built_in, "--seconds", 0, "--quick", "--output", path).status == 0
+    assert json.loads(path.read_text())["measurement"]["calibration_us"].keys() == {
+        "host",
+        "device",
+    }
     result = command("compare", path, path, "--json").json()
     assert (result["change"], result["conditions"]) == (0, {})
 

@@ -8,6 +8,7 @@ from clpace_tools import timing
 from clpace_tools.flags import ModelFlags, Options
 from clpace_tools.moved import former_command
 from clpace_tools.profiling import conditions, findings
+from clpace_tools.profiling.calibration import calibration_for
 from clpace_tools.profiling.identity import describe_setup
 from clpace_tools.profiling.measure import measure
 from clpace_tools.profiling.record import Run
@@ -27,14 +28,15 @@ def profile_workload(
     runner = workload.open(options)
     load_us = (time.perf_counter() - start) * 1e6
 
+    device = _core.devices()[_core.select_device(options.given()).index]
+    calibration = calibration_for(device)
     timing.warm_up(runner.infer, runner.is_settled)
     before, load = conditions.read_machine(sysfs), conditions.LoadMeter()
-    measurement = measure(runner, seconds)
+    measurement = measure(runner, seconds, calibration)
     other_load, after = load.cores(), conditions.read_machine(sysfs)
     reports = runner.reports()
 
-    device = _core.select_device(options.given())
-    ceilings = None if quick else probe(_core.devices()[device.index], reports)
+    ceilings = None if quick else probe(device, reports)
     found = findings.interpret(measurement, runner, ceilings)
     if not quick:
         found += findings.try_alternatives(workload, flags, options, runner, measurement.latency)

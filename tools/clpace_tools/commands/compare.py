@@ -40,7 +40,8 @@ def compare(
         print_json("compare", **settings, change=change, **dataclasses.asdict(difference))
     else:
         verdicts = {
-            "same": f"no difference beyond noise and the tolerance of {tolerance:g}%",
+            "same": "no difference beyond noise, the machine's speed "
+            f"and the tolerance of {tolerance:g}%",
             "slower": "B is slower",
             "faster": "B is faster",
         }

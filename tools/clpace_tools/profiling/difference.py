@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
+from clpace_tools.profiling.calibration import latencies_at_one_speed
 from clpace_tools.profiling.conditions import differ
 from clpace_tools.profiling.record import LAUNCH_PHASES, PHASES, Kernel, Run
 
@@ -87,6 +88,12 @@ def difference_between(a: Run, b: Run, tolerance: float) -> Difference:
         measured = [*_kernel_causes(kernels), *_other_causes(phases, launch)]
         causes = [cause for cause in measured if cause.us / latency.us >= _NOTABLE_SHARE]
     causes += _clock_causes(a, b, verdict, causes)
+    if verdict != "same" and (steady := latencies_at_one_speed(a, b)):
+        own = Change.between(*steady)
+        causes += _machine_causes(latency, own)
+        if own.verdict(tolerance) != verdict:
+            verdict = "same"
+            causes = [cause for cause in causes if cause.kind in ("clock", "machine")]
     # A clock comes before the symptom that it explains.
     causes.sort(key=lambda cause: (-abs(cause.us), cause.kind != "clock"))
     conditions = dict(_differing_conditions(a, b))
@@ -159,6 +166,16 @@ def _other_causes(phases: dict[str, Change], launch: Change) -> Iterator[Cause]:
     yield Cause("transfers", transfers, "The time for uploads and downloads changed.")
     outside = phases["cpu_fallback"].us + phases["runtime"].us
     yield Cause("cpu", outside, "The time in the runtime and its CPU kernels changed.")
+
+
+def _machine_causes(latency: Change, own: Change) -> Iterator[Cause]:
+    """`own` is what is left of the change in latency once the machine's speed is taken out."""
+    if (latency.us - own.us) / latency.us >= _NOTABLE_SHARE:
+        text = (
+            f"The machine was {'slower' if latency.us > 0 else 'faster'} in B, also at work that "
+            f"never changes. At one speed, the change is {own.us / own.a_us:+.1%}."
+        )
+        yield Cause("machine", latency.us - own.us, text)
 
 
 def _clock_causes(a: Run, b: Run, verdict: Verdict, symptoms: Sequence[Cause]) -> list[Cause]:

@@ -5,6 +5,7 @@ host's clock give the length of each pass through a partition, and traced runs d
 """
 
 import time
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -15,6 +16,7 @@ from clpace import _core
 from clpace_tools import timing
 from clpace_tools.errors import CommandError
 from clpace_tools.model import Array
+from clpace_tools.profiling.calibration import Calibration
 from clpace_tools.profiling.record import (
     LAUNCH_PHASES,
     PHASES,
@@ -51,10 +53,13 @@ class _Round:
     phases_us: dict[str, float]
     launch_us: float
     kernel_us: Array
+    calibration_us: dict[str, float]
 
 
-def measure(runner: ClpaceRunner, seconds: float) -> Measurement:
-    profiler = _Profiler(runner)
+def measure(
+    runner: ClpaceRunner, seconds: float, calibration: Calibration | None = None
+) -> Measurement:
+    profiler = _Profiler(runner, calibration or {})
     latency = float(np.median(timing.sample(runner.infer, _LEAST_RUNS)))
     runs = int(np.clip(seconds * 1e6 / latency / _ROUNDS / 3, _LEAST_RUNS, _MOST_RUNS))
     rounds = [profiler.round(runs) for _ in range(_ROUNDS)]
@@ -68,12 +73,16 @@ def measure(runner: ClpaceRunner, seconds: float) -> Measurement:
         kernel_clock="device" if all(trace.has_stamps for trace in traced.traces) else "host",
         kernels=_kernels(profiler.reports, np.array([each.kernel_us for each in rounds]).T),
         timeline=_timeline(traced, profiler.outside_phase),
+        calibration_us={
+            part: [each.calibration_us[part] for each in rounds] for part in calibration or {}
+        },
     )
 
 
 class _Profiler:
-    def __init__(self, runner: ClpaceRunner) -> None:
+    def __init__(self, runner: ClpaceRunner, calibration: Calibration) -> None:
         self._infer = runner.infer
+        self._calibration = calibration
         self.reports = [report for report in runner.reports() if report["launches"]]
         *self._first_kernels, self._kernel_count = accumulate(
             (report["launches"] for report in self.reports), initial=0
@@ -84,8 +93,11 @@ class _Profiler:
 
     def round(self, runs: int) -> _Round:
         plain, clocked = [], []
+        fixed: dict[str, list[float]] = {part: [] for part in self._calibration}
         for block in np.array_split(range(runs), min(runs // 2, _BLOCKS_PER_ROUND)):
             plain += [run.us for run in self._record(None, len(block))]
+            for part, work in self._calibration.items():
+                fixed[part] += [1e6 * s for s in timeit.repeat(work, number=1, repeat=3)[1:]]
             clocked += self._record("host", len(block))
         traced = self._record("events", min(runs, _MOST_TRACED_RUNS))
         traced = [run for run in traced if all(trace.has_stamps for trace in run.traces)]
@@ -100,6 +112,7 @@ class _Profiler:
             phases_us=phases,
             launch_us=(enqueue + flush) / max(launches, 1),
             kernel_us=np.median([self._kernel_us(run) for run in traced], axis=0),
+            calibration_us={part: float(middle_mean(us, us)) for part, us in fixed.items()},
         )
 
     def _whole_uploads(self) -> dict[int, float]:

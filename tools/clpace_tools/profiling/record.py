@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -78,6 +78,8 @@ class Measurement:
     kernel_clock: Literal["device", "host"]
     kernels: list[Kernel]
     timeline: list[Span]  # of one traced inference
+    # Of fixed work on the "host" and on the "device", where it was timed.
+    calibration_us: dict[str, list[float]] = field(default_factory=dict)
 
     @property
     def latency(self) -> float:
@@ -103,10 +105,11 @@ class Measurement:
             raise ValueError(f"it lacks the phase {min(missing)}")
         kernel_series = [kernel.rounds_us for kernel in self.kernels]
         series = [self.traced_latency_us, self.launch_us, *self.phases_us.values(), *kernel_series]
+        positive = [self.latency_us, *self.calibration_us.values()]
         rounds = len(self.latency_us)
-        if rounds < MIN_ROUNDS or any(len(times) != rounds for times in series):
+        if rounds < MIN_ROUNDS or any(len(times) != rounds for times in series + positive):
             raise ValueError(f"every list of times needs the same rounds, {MIN_ROUNDS} or more")
-        if not np.isfinite([self.latency_us, *series]).all() or min(self.latency_us) <= 0:
+        if not np.isfinite(series + positive).all() or np.min(positive) <= 0:
             raise ValueError("a time is out of range")
 
 

@@ -69,22 +69,25 @@ def probe(device: Mapping[str, Any], reports: Iterable[Mapping[str, Any]]) -> Ce
     """
     learned = [report["costs"]["enqueue_us"] for report in reports if report.get("costs")]
     try:
-        import pyopencl as cl
-
-        with _listing(device["library"]):
-            found = [d for platform in cl.get_platforms() for d in platform.get_devices()]
-        same = [d for d in found if d.name.strip() == device["name"]]
-        same.sort(key=lambda d: d.driver_version.strip() != device["driver"])
-        if same:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # the compiler's remarks
-                ceilings = _measure(cl, same[0])
-            return replace(ceilings, launch_us=min([ceilings.launch_us, *learned]))
-        reason = f"pyopencl lists only {', '.join(d.name for d in found)}"
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the compiler's remarks
+            ceilings = _measure(*find_in_pyopencl(device))
+        return replace(ceilings, launch_us=min([ceilings.launch_us, *learned]))
     except Exception as error:  # the ceilings are an extra, and pyopencl may not even import
-        reason = one_line(error)
-    remarks.print(f"The device's ceilings were not measured: {reason}")
-    return None
+        remarks.print(f"The device's ceilings were not measured: {one_line(error)}")
+        return None
+
+
+def find_in_pyopencl(device: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The module, and its handle for one of `clpace.devices()`."""
+    import pyopencl as cl
+
+    with _listing(device["library"]):
+        found = [d for platform in cl.get_platforms() for d in platform.get_devices()]
+    same = [d for d in found if d.name.strip() == device["name"]]
+    if not same:
+        raise LookupError(f"pyopencl lists only {', '.join(d.name for d in found)}")
+    return cl, min(same, key=lambda d: d.driver_version.strip() != device["driver"])
 
 
 @contextmanager
