@@ -15,6 +15,8 @@ struct Device : DeviceFacts {
   int index = 0;
   // The loader or driver through which it was found.
   std::string library;
+  // pip brought its driver, so it is the default only where the system has none.
+  bool is_last_resort = false;
 
   // Nothing if the device cannot be used.
   static std::optional<Device> query(const Api& api, cl_platform_id platform, cl_device_id id);

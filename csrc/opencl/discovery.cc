@@ -47,9 +47,11 @@ class Search {
     for (const std::string& name : vendor_libraries()) {
       if (!has_gpu()) add_library(name);
     }
+    const size_t systems_own = found_.size();
     for (const std::string& path : pip_drivers()) {
-      if (found_.empty()) add_library(path);
+      if (!has_intels_cpu_driver()) add_library(path);
     }
+    for (size_t i = systems_own; i < found_.size(); ++i) found_[i].is_last_resort = true;
     if (found_.empty() && !too_old_.empty()) fail("no usable OpenCL device was found: ", too_old_);
     if (found_.empty()) {
       fail(
@@ -81,6 +83,13 @@ class Search {
   bool has_gpu() const {
     return std::any_of(found_.begin(), found_.end(),
                        [](const Device& device) { return device.type == Device::Type::kGpu; });
+  }
+
+  // Two releases of it in one process would share their libraries.
+  bool has_intels_cpu_driver() const {
+    return std::any_of(found_.begin(), found_.end(), [](const Device& device) {
+      return device.type == Device::Type::kCpu && starts_with(device.platform, "Intel");
+    });
   }
 
   // Returns what to tell the user if the library adds nothing.
@@ -128,7 +137,8 @@ std::mutex search_mutex;
 // Discrete GPUs first. Within a kind, the most compute units.
 auto merit(const Device& device) {
   const bool gpu = device.type == Device::Type::kGpu;
-  return std::tuple(gpu, gpu && !device.shares_host_memory, device.compute_units);
+  return std::tuple(!device.is_last_resort, gpu, gpu && !device.shares_host_memory,
+                    device.compute_units);
 }
 
 }  // namespace
