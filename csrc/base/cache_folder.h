@@ -16,7 +16,7 @@ class CacheFolder {
  public:
   // An empty path keeps nothing. The log hears, once a process, of a folder that cannot serve.
   explicit CacheFolder(std::string path, Log log = Log(LogLevel::kError))
-      : path_(std::move(path)), log_(log) {}
+      : path_(std::move(path)), log_(std::move(log)) {}
 
   // The user's cache folder for clpace, or empty if the user has no home.
   static std::string default_path();

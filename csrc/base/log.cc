@@ -19,11 +19,13 @@ WriteToLogcat find_logcat() {
 
 }  // namespace
 
-void Log::write(LogLevel level, const std::string& message) {
+void Log::write(LogLevel level, const std::string& message) const {
   constexpr std::array kNames = {"error", "warning", "info", "debug"};
   constexpr std::array kLogcatPriorities = {6, 5, 4, 3};
   const auto index = static_cast<size_t>(level);
-  std::fprintf(stderr, "clpace %s: %s\n", kNames[index], message.c_str());
+  const std::string line = cat("clpace ", kNames[index], ": ", message);
+  if (sink_ && sink_(level, line)) return;
+  std::fprintf(stderr, "%s\n", line.c_str());
   static const WriteToLogcat logcat = find_logcat();
   if (logcat != nullptr) logcat(kLogcatPriorities[index], "clpace", message.c_str());
 }

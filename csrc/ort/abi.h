@@ -19,6 +19,8 @@ struct OrtMemoryInfo;
 struct OrtNode;
 struct OrtNodeComputeContext;
 struct OrtOpAttr;
+struct OrtProfilingEvent;
+struct OrtProfilingEventsContainer;
 struct OrtRunOptions;
 struct OrtSessionOptions;
 struct OrtStatus;
@@ -31,9 +33,14 @@ namespace clpace::ort::abi {
 
 // ONNX Runtime 1.24.
 inline constexpr uint32_t kVersion = 24;
+// What belongs to the profiler is of 1.25, so tests check it against the runtime, not the headers.
+inline constexpr uint32_t kProfilerVersion = 25;
+inline constexpr int kKernelEvent = 2;
 
 inline constexpr int kFail = 1;
 inline constexpr int kCpuHardware = 0;
+inline constexpr int kGpuHardware = 1;
+inline constexpr int kLogError = 3;
 inline constexpr int kChannelsFirst = 0;
 inline constexpr int kTensorValue = 1;
 
@@ -59,6 +66,15 @@ struct ComputeInfo {
   void* unused[8] = {};
 };
 
+struct Profiler {
+  uint32_t ort_version_supported = kProfilerVersion;
+  void (*Release)(Profiler*) = nullptr;
+  OrtStatus* (*StartProfiling)(Profiler*, int64_t) = nullptr;
+  OrtStatus* (*StartEvent)(Profiler*, uint64_t) = nullptr;
+  OrtStatus* (*StopEvent)(Profiler*, uint64_t, const OrtProfilingEvent*) = nullptr;
+  OrtStatus* (*EndProfiling)(Profiler*, OrtProfilingEventsContainer*) = nullptr;
+};
+
 struct Provider {
   uint32_t ort_version_supported = kVersion;
   const char* (*GetName)(const Provider*) = nullptr;
@@ -69,7 +85,9 @@ struct Provider {
   OrtStatus* (*GetPreferredDataLayout)(Provider*, int*) = nullptr;
   void* unused_before_run[2] = {};
   OrtStatus* (*OnRunStart)(Provider*, const OrtRunOptions*) = nullptr;
-  void* unused[45] = {};
+  void* unused_before_profiler[7] = {};
+  OrtStatus* (*CreateProfiler)(Provider*, Profiler**) = nullptr;
+  void* unused[37] = {};
 };
 
 struct Factory {
@@ -108,6 +126,9 @@ struct Factory {
     OrtStatus*(OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**))                     \
   X(93, ReleaseStatus, void(OrtStatus*))                                                           \
   X(96, ReleaseValue, void(OrtValue*))                                                             \
+  X(247, Logger_LogMessage,                                                                        \
+    OrtStatus*(const OrtLogger*, int, const char*, const char*, int, const char*))                 \
+  X(248, Logger_GetLoggingSeverityLevel, OrtStatus*(const OrtLogger*, int*))                       \
   X(272, ReadOpAttr, OrtStatus*(const OrtOpAttr*, int, void*, size_t, size_t*))                    \
   X(289, GetValueInfoName, OrtStatus*(const OrtValueInfo*, const char**))                          \
   X(290, GetValueInfoTypeInfo, OrtStatus*(const OrtValueInfo*, const OrtTypeInfo**))               \
@@ -150,11 +171,24 @@ struct Factory {
   X(414, GetTensorElementTypeAndShapeDataReference,                                                \
     OrtStatus*(const OrtValue*, int*, const int64_t**, size_t*))
 
-#define CLPACE_ORT_PROVIDER_API(X)                                          \
-  X(0, CreateEpDevice,                                                      \
-    OrtStatus*(Factory*, const OrtHardwareDevice*, const OrtKeyValuePairs*, \
-               const OrtKeyValuePairs*, OrtEpDevice**))                     \
-  X(2, EpGraphSupportInfo_AddNodesToFuse,                                   \
-    OrtStatus*(OrtEpGraphSupportInfo*, const OrtNode* const*, size_t, const FusionOptions*))
+#define CLPACE_ORT_PROVIDER_API(X)                                                           \
+  X(0, CreateEpDevice,                                                                       \
+    OrtStatus*(Factory*, const OrtHardwareDevice*, const OrtKeyValuePairs*,                  \
+               const OrtKeyValuePairs*, OrtEpDevice**))                                      \
+  X(2, EpGraphSupportInfo_AddNodesToFuse,                                                    \
+    OrtStatus*(OrtEpGraphSupportInfo*, const OrtNode* const*, size_t, const FusionOptions*)) \
+  X(16, CreateHardwareDevice,                                                                \
+    OrtStatus*(int, uint32_t, uint32_t, const char*, const OrtKeyValuePairs*,                \
+               OrtHardwareDevice**))                                                         \
+  X(17, ReleaseHardwareDevice, void(OrtHardwareDevice*))
+
+// In the same table.
+#define CLPACE_ORT_PROFILING_API(X)                                                      \
+  X(65, CreateProfilingEvent,                                                            \
+    OrtStatus*(int, int32_t, int32_t, const char*, int64_t, int64_t, const char* const*, \
+               const char* const*, size_t, OrtProfilingEvent**))                         \
+  X(66, ReleaseProfilingEvent, void(OrtProfilingEvent*))                                 \
+  X(72, ProfilingEventsContainer_AddEvents,                                              \
+    OrtStatus*(OrtProfilingEventsContainer*, const OrtProfilingEvent* const*, size_t))
 
 }  // namespace clpace::ort::abi

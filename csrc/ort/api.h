@@ -17,12 +17,21 @@ struct Api {
 #define CLPACE_DECLARE(slot, name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
   CLPACE_ORT_API(CLPACE_DECLARE)
   CLPACE_ORT_PROVIDER_API(CLPACE_DECLARE)
+
+  // Before 1.27, a fused node lacks the inputs that only the branches of an If read.
+  bool loses_inputs_of_branches = false;
+};
+
+struct ProfilingApi {
+  CLPACE_ORT_PROFILING_API(CLPACE_DECLARE)
 #undef CLPACE_DECLARE
 };
 
 // Returns the status that tells a runtime it is too old, or null.
 OrtStatus* load_api(const abi::ApiBase& base);
 const Api& api();
+// Only a runtime that has asked for a profiler has these.
+ProfilingApi load_profiling_api();
 
 template <typename Handle>
 using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
@@ -47,10 +56,28 @@ std::vector<Item> list(OrtStatus* (*count)(const Handle*, size_t*),
   return items;
 }
 
+// Marks a thread that ONNX Runtime has called into, for which the session's objects stay alive.
+class Callback {
+ public:
+  Callback() { ++depth(); }
+  ~Callback() { --depth(); }
+  Callback(const Callback&) = delete;
+  Callback& operator=(const Callback&) = delete;
+
+  static bool is_running() { return depth() > 0; }
+
+ private:
+  static int& depth() {
+    thread_local int depth = 0;
+    return depth;
+  }
+};
+
 // Runs the body of a callback, and turns an exception into a status. The code is not ORT_EP_FAIL,
 // which ONNX Runtime's Python package answers by moving the session to the CPU.
 template <typename Body>
 OrtStatus* guarded(Body&& body) noexcept {
+  const Callback callback;
   try {
     body();
     return nullptr;

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 #include "opencl/discovery.h"
+#include "ort/logger.h"
+#include "ort/profiler.h"
 #include "ort/provider.h"
 
 namespace clpace::ort {
@@ -20,14 +22,28 @@ Options::Entries entries_of(const OrtKeyValuePairs* pairs) {
   return entries;
 }
 
-Owned<OrtKeyValuePairs> metadata_of(const cl::Device& device) {
+Owned<OrtKeyValuePairs> pairs_of(const Options::Entries& entries) {
   OrtKeyValuePairs* pairs = nullptr;
   api().CreateKeyValuePairs(&pairs);
-  Owned<OrtKeyValuePairs> metadata(pairs, api().ReleaseKeyValuePairs);
-  api().AddKeyValuePair(pairs, kDeviceKey, cat(device.index).c_str());
-  api().AddKeyValuePair(pairs, "opencl_name", device.name.c_str());
-  api().AddKeyValuePair(pairs, "opencl_platform", device.platform.c_str());
-  return metadata;
+  Owned<OrtKeyValuePairs> owned(pairs, api().ReleaseKeyValuePairs);
+  for (const auto& [key, value] : entries) api().AddKeyValuePair(pairs, key.c_str(), value.c_str());
+  return owned;
+}
+
+Owned<OrtKeyValuePairs> metadata_of(const cl::Device& device) {
+  return pairs_of({{kDeviceKey, cat(device.index)},
+                   {"opencl_name", device.name},
+                   {"opencl_platform", device.platform}});
+}
+
+// ONNX Runtime finds no GPU on many boards, and OpenCL does not say which of those it finds is
+// which.
+Owned<OrtHardwareDevice> hardware_for(const cl::Device& gpu) {
+  const auto metadata = pairs_of({{"Discrete", gpu.shares_host_memory ? "0" : "1"}});
+  OrtHardwareDevice* hardware = nullptr;
+  check(api().CreateHardwareDevice(abi::kGpuHardware, gpu.vendor_id, gpu.index, gpu.vendor.c_str(),
+                                   metadata.get(), &hardware));
+  return {hardware, api().ReleaseHardwareDevice};
 }
 
 int default_device() {
@@ -55,9 +71,10 @@ class Factory : public abi::Factory {
     };
     CreateEp = [](abi::Factory* self, const OrtHardwareDevice* const*,
                   const OrtKeyValuePairs* const* metadata, size_t, const OrtSessionOptions* session,
-                  const OrtLogger*, abi::Provider** result) {
-      return guarded(
-          [&] { *result = static_cast<Factory*>(self)->provide(metadata[0], session).release(); });
+                  const OrtLogger* logger, abi::Provider** result) {
+      return guarded([&] {
+        *result = static_cast<Factory*>(self)->provide(metadata[0], session, logger).release();
+      });
     };
     ReleaseEp = [](abi::Factory*, abi::Provider* provider) {
       delete static_cast<Provider*>(provider);
@@ -78,8 +95,7 @@ class Factory : public abi::Factory {
   }
 
  private:
-  // ONNX Runtime finds no GPU on many boards, so every OpenCL device is attached to the CPU. The
-  // default device comes first, because a provider named without a device gets the first.
+  // The default device comes first, because a provider named without a device gets the first.
   size_t list_devices(const std::vector<const OrtHardwareDevice*>& hardware, OrtEpDevice** results,
                       size_t room) {
     const auto cpu = std::find_if(hardware.begin(), hardware.end(), [](const auto* device) {
@@ -93,31 +109,42 @@ class Factory : public abi::Factory {
                           [&](const auto& device) { return device.index == first_device_; });
     const size_t count = std::min(devices.size(), room);
     for (size_t i = 0; i < count; ++i) {
-      check(api().CreateEpDevice(this, *cpu, metadata_of(devices[i]).get(), nullptr, &results[i]));
+      const OrtHardwareDevice* seat = devices[i].type == DeviceFacts::Type::kGpu
+                                          ? gpus_.emplace_back(hardware_for(devices[i])).get()
+                                          : *cpu;
+      check(api().CreateEpDevice(this, seat, metadata_of(devices[i]).get(), nullptr, &results[i]));
     }
     return count;
   }
 
   std::unique_ptr<Provider> provide(const OrtKeyValuePairs* device,
-                                    const OrtSessionOptions* session) const {
+                                    const OrtSessionOptions* session,
+                                    const OrtLogger* logger) const {
     const Owned<OrtKeyValuePairs> config(get(api().GetSessionOptionsConfigEntries, session),
                                          api().ReleaseKeyValuePairs);
     const std::string prefix = cat("ep.", lowercase(kProviderName), '.');
     Options::Entries entries;
     bool names_device = false;
+    bool names_log_level = false;
     bool cpu_fallback = true;
     for (const auto& [key, value] : entries_of(config.get())) {
       if (key.rfind(prefix, 0) == 0) entries.emplace_back(key.substr(prefix.size()), value);
       if (key == prefix + "device") names_device = true;
+      if (key == prefix + "log_level") names_log_level = true;
       if (key == "session.disable_cpu_ep_fallback") cpu_fallback = value != "1";
     }
     const char* index = api().GetKeyValue(device, kDeviceKey);
     if (!names_device && index && index != cat(first_device_))
       entries.emplace_back("device", index);
-    return std::make_unique<Provider>(Options::parse(entries), cpu_fallback);
+    Options options = Options::parse(entries);
+    if (!names_log_level) options.log = log_through(logger);
+    auto provider = std::make_unique<Provider>(options, cpu_fallback);
+    offer_profiler(*provider);
+    return provider;
   }
 
   int first_device_ = 0;
+  std::vector<Owned<OrtHardwareDevice>> gpus_;
 };
 
 }  // namespace

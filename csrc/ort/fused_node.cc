@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "opencl/process.h"
+#include "ort/profiler.h"
 
 namespace clpace::ort {
 namespace {
@@ -76,7 +77,8 @@ void FusedNode::run(OrtKernelContext* context) {
                                         &value));
     check(api().GetTensorMutableData(value, &planned->outputs[i]));
   }
-  planned->plan->run(planned->inputs.data(), planned->outputs.data());
+  const auto run = [&] { planned->plan->run(planned->inputs.data(), planned->outputs.data()); };
+  is_profiled() ? profile(*planned->plan, run) : run();
 }
 
 TensorData FusedNode::input(const OrtKernelContext* context, size_t index) const {

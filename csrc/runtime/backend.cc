@@ -48,7 +48,7 @@ std::shared_ptr<Backend> Backend::open(const Options& options) {
   auto backend = std::make_shared<Backend>(options, device);
   static std::atomic<bool> warned = false;
   if (options.device.empty() && device.type != DeviceFacts::Type::kGpu &&
-      options.log_level >= LogLevel::kWarning && !warned.exchange(true)) {
+      options.log.shows(LogLevel::kWarning) && !warned.exchange(true)) {
     backend->log()(LogLevel::kWarning, "no OpenCL GPU was found; using the CPU driver ",
                    device.name);
   }
@@ -58,7 +58,7 @@ std::shared_ptr<Backend> Backend::open(const Options& options) {
 
 Backend::Backend(Options options, const cl::Device& device)
     : options_(std::move(options)),
-      log_(options_.log_level),
+      log_(options_.log),
       cache_(options_.cache_dir, log_),
       context_(cl::Context::of(device, options_.hints)),
       kernels_(*context_, cache_),

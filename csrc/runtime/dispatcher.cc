@@ -20,24 +20,23 @@ Dispatcher::Dispatcher(Backend& backend, Executable& executable, const std::stri
   record_if_tuned();
 }
 
+// A profiling queue is slower even without events, so it exists only while it is needed. Each run
+// ends with its queue empty, which makes the switch safe.
 void Dispatcher::run(const void* const* inputs, void* const* outputs) {
   if (trace_log_) return run_for_log(*trace_log_, inputs, outputs);
+  profiling_queue_.reset();
   if (recording_) return replay(*recording_, inputs, outputs);
   execute(queue_, {pacer_.next(), pacer_.asks_if_driver_defers() ? 1 : 0}, inputs, outputs);
   events_.clear();
   if (pacer_.record(trace_)) backend_.flush_store().keep(pacer_, key_);
 }
 
-// A profiling queue is slower even without events, so it exists only while it is needed. Each run
-// ends with its queue empty, which makes the switch safe.
-void Dispatcher::swap_trace_log(std::optional<TraceLog>& other) {
-  trace_log_.swap(other);
-  profiling_queue_.reset();
-}
+void Dispatcher::swap_trace_log(std::optional<TraceLog>& other) { trace_log_.swap(other); }
 
 void Dispatcher::run_for_log(TraceLog& log, const void* const* inputs, void* const* outputs) {
   const Schedule usual = recording_ ? Schedule() : pacer_.schedule();
   std::vector<KernelStamps> stamps;
+  if (log.timing() != KernelTiming::kEvents) profiling_queue_.reset();
   if (log.timing() == KernelTiming::kEvents) {
     if (!profiling_queue_) profiling_queue_.emplace(backend_.context(), /*profiling=*/true);
     execute(*profiling_queue_, {usual, kernels()}, inputs, outputs);

@@ -64,7 +64,7 @@ Options Options::parse(const Entries& entries) {
       if (count < 0) fail("invalid ", key, " \"", value, "\". Valid values: a number, 0 or more");
       options.max_delegated_partitions = static_cast<int>(std::min<int64_t>(count, INT_MAX));
     } else if (key == "log_level") {
-      options.log_level = one_of<LogLevel>({"error", "warning", "info", "debug"}, key, value);
+      options.log = Log(one_of<LogLevel>({"error", "warning", "info", "debug"}, key, value));
     } else if (key == "performance_hint") {
       options.hints.performance = one_of<cl::Hints::Level>({"high", "normal", "low"}, key, value);
     } else if (key == "priority_hint") {

@@ -20,7 +20,7 @@ struct Options {
   cl::Hints hints;
   std::string cache_dir;  // empty: nothing is cached
   int max_delegated_partitions = INT_MAX;
-  LogLevel log_level = LogLevel::kWarning;
+  Log log{LogLevel::kWarning};
 
   using Entries = std::vector<std::pair<std::string, std::string>>;
 

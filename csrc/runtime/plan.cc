@@ -158,6 +158,16 @@ void Plan::swap_trace_log(std::optional<TraceLog>& other) {
   build_->dispatcher->swap_trace_log(other);
 }
 
+std::vector<Plan::Label> Plan::labels() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Label> labels;
+  labels.reserve(build_->program.launches.size());
+  for (const Launch& launch : build_->program.launches) {
+    labels.push_back({launch.variant, launch.choice, permute(origin_names_, launch.origins)});
+  }
+  return labels;
+}
+
 void Plan::report_precision(Json& report) const {
   const Program& program = build_->program;
   report["half_tensors"] =

@@ -33,6 +33,13 @@ class Plan {
 
   // For the profiler: see Dispatcher::swap_trace_log.
   void swap_trace_log(std::optional<TraceLog>& other);
+  struct Label {
+    std::string variant;
+    std::string choice;
+    std::vector<std::string> nodes;
+  };
+  // One for each launch.
+  std::vector<Label> labels() const;
 
   // For the tuner: see compile.
   std::vector<Task> tasks() const;

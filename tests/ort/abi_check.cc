@@ -95,6 +95,8 @@ CHECK_FIELD(OrtEpFactory, IsStreamAware);
 CHECK_VALUE(kVersion, ORT_API_VERSION);
 CHECK_VALUE(kFail, ORT_FAIL);
 CHECK_VALUE(kCpuHardware, OrtHardwareDeviceType_CPU);
+CHECK_VALUE(kGpuHardware, OrtHardwareDeviceType_GPU);
+CHECK_VALUE(kLogError, ORT_LOGGING_LEVEL_ERROR);
 CHECK_VALUE(kChannelsFirst, OrtEpDataLayout_NCHW);
 CHECK_VALUE(kTensorValue, ONNX_TYPE_TENSOR);
 CHECK_VALUE(kInt, ORT_OP_ATTR_INT);

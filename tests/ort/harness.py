@@ -81,7 +81,6 @@ class Net:
 
 def session_options(*, optimize=True, cpu_fallback=True):
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
     options.intra_op_num_threads = 1
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

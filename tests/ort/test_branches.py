@@ -2,11 +2,15 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
 import clpace
 from ort.harness import Net, assert_same, cpu_session, floats, mixed_session, names, opencl_session
+
+TAKES_IF = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 27)
+needs_if = pytest.mark.skipif(not TAKES_IF, reason="this runtime loses the inputs of branches")
 
 
 def branch(*nodes, outputs=None, **weights):
@@ -29,6 +33,7 @@ def quarters(*shape):
     return np.round(floats(*shape) * 4) / 4
 
 
+@needs_if
 @pytest.mark.parametrize("optimize", [False, True])
 def test_condition_given_as_an_input(optimize):
     net = Net()
@@ -50,6 +55,7 @@ def test_condition_given_as_an_input(optimize):
         assert_same(session, reference, {flag: np.array(value), x: quarters(rows, 8)})
 
 
+@needs_if
 def test_nested_conditions_on_a_shape():
     net = Net()
     x = net.input(quarters(1, 8), ["n", 8])
@@ -68,6 +74,7 @@ def test_nested_conditions_on_a_shape():
         assert_same(session, reference, {flag: np.array(value), x: quarters(rows, 8)})
 
 
+@needs_if
 @pytest.mark.parametrize("dtype", [np.int64, np.float32])
 def test_values_on_one_side_of_a_threshold_share_a_plan(dtype):
     net = Net()
@@ -83,6 +90,16 @@ def test_values_on_one_side_of_a_threshold_share_a_plan(dtype):
     assert len(plans) <= 3
 
 
+@pytest.mark.skipif(TAKES_IF, reason="this runtime hands over the inputs of branches")
+def test_an_old_runtime_keeps_the_if():
+    net = Net()
+    flag, x = net.input(True), net.input(quarters(2, 8))
+    net.add("If", flag, **either(branch(("Neg", [x], "a")), branch(("Abs", [x], "b"))))
+    with pytest.raises(clpace.Error, match=r"If: taking it needs ONNX Runtime 1\.27"):
+        mixed_session(net.model())
+
+
+@needs_if
 def test_condition_computed_from_data_starts_a_partition():
     net = Net()
     x = net.input(quarters(2, 8))

@@ -145,5 +145,11 @@ def test_a_row_whose_mean_dwarfs_its_deviations(open_half):
     net = Net()
     mixed = net.add("Conv", net.input(PIXELS), MIXING)
     net.add("LayerNormalization", mixed, np.ones(6, np.float32))
-    report = check(open_half(net.model()), net.model(), 300 + PIXELS, 1e-3)
+    session = open_half(net.model())
+    (actual,) = session.run(None, {"input0": 300 + PIXELS})
+    # An old ONNX Runtime's own kernel loses this variance, even in fp32.
+    rows = np.einsum("nchw,oc->nohw", np.float64(300 + PIXELS), MIXING[..., 0, 0])
+    expected = (rows - rows.mean(-1, keepdims=True)) / np.sqrt(rows.var(-1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-3 * np.abs(expected).max())
+    report = clpace.reports()[-1]
     assert kept(report)["weights", "Conv0"] == "a run would have amplified its rounding"

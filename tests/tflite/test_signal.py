@@ -26,7 +26,9 @@ def test_complex_inputs_and_outputs():
     session = Delegated(net.serialize())
     session.assert_whole()
     expected = Session(net.serialize())(net.feeds)[0]
-    np.testing.assert_allclose(session(net.feeds)[0], expected, atol=1e-4, strict=True)
+    (actual,) = session(net.feeds)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_allclose(actual, expected, atol=1e-4)
 
 
 @pytest.mark.needs_fp32

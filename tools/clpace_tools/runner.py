@@ -204,7 +204,8 @@ def usable_cores() -> int:
 def _open_on_clpace(model: Model, options: Options) -> Runtime:
     try:
         if model.format == "onnx":
-            session, _ = open_session(model.source(), _quiet_settings(), options.given())
+            given = {"log_level": "warning"} | options.given()  # in spite of the quiet settings
+            session, _ = open_session(model.source(), _quiet_settings(), given)
             return OnnxRuntime(session)
         delegate = clpace.load_delegate(**options.given())
     except ValueError as error:

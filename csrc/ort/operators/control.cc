@@ -1,4 +1,5 @@
 // Operators that have subgraphs.
+#include "ort/api.h"
 #include "ort/operators.h"
 
 namespace clpace::ort {
@@ -8,6 +9,7 @@ void check_if(const Node& node) {
   require(node.branches.size() == 2 && node.branches[0].outputs.size() == node.outputs.size() &&
               node.branches[1].outputs.size() == node.outputs.size(),
           "its branches do not match its outputs");
+  require(!api().loses_inputs_of_branches, "taking it needs ONNX Runtime 1.27 or later");
 }
 
 // A plan holds one branch only.
