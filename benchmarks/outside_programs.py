@@ -71,10 +71,10 @@ def clblast_loop() -> Loop:
     operand = [handle, size, size]
     product.argtypes = [size] * 4 + [number, *operand, *operand, number, *operand, handle, handle]
     row_major, not_transposed = 101, 111
-    first = (row_major, not_transposed, SIZE, SIZE, 1, matrix.data.int_ptr, 0, SIZE)
     last = (ctypes.byref(handle(queue.int_ptr)), None)
 
     def run() -> np.ndarray:
+        first = (row_major, not_transposed, SIZE, SIZE, 1, matrix.data.int_ptr, 0, SIZE)
         x = start
         for y in vectors * 20:
             if status := product(*first, x.data.int_ptr, 0, 1, 0, y.data.int_ptr, 0, 1, *last):

@@ -38,9 +38,11 @@ void Dispatcher::run_for_log(TraceLog& log, const void* const* inputs, void* con
   std::vector<KernelStamps> stamps;
   if (log.timing() != KernelTiming::kEvents) profiling_queue_.reset();
   if (log.timing() == KernelTiming::kEvents) {
-    if (!profiling_queue_) profiling_queue_.emplace(backend_.context(), /*profiling=*/true);
-    execute(*profiling_queue_, {usual, kernels()}, inputs, outputs);
-    stamps = read_timestamps(*profiling_queue_);
+    const cl::Queue& queue = profiling_queue_
+                                 ? *profiling_queue_
+                                 : profiling_queue_.emplace(backend_.context(), /*profiling=*/true);
+    execute(queue, {usual, kernels()}, inputs, outputs);
+    stamps = read_timestamps(queue);
   } else if (log.timing() == KernelTiming::kHostClock) {
     execute(queue_, {periodic_schedule(kernels(), 1), kernels(), /*steps=*/true}, inputs, outputs);
   } else if (recording_) {

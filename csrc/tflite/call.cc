@@ -33,7 +33,7 @@ int Call::tensor_index(int i) const {
 
 Value Call::carried_input(int i) {
   mark_exact();
-  if (part_) return complex_input(i)[*part_];
+  if (const auto part = part_) return complex_input(i)[*part];
   require_same_levels(i);
   return computed_input(i);
 }
