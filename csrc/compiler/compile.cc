@@ -102,18 +102,22 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
       (avoids_bytes ? lower_without_bytes : lower)(optimized, target.float_type(), treatments);
   mark_states(lowered, graph.state_inputs);
   if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
-  const std::string storage_signature = storage_signature_of(lowered, target);
+  const bool is_open = options.repertoire != nullptr;
+  for (Task& task : lowered.tasks) task.openness = is_open ? openness_of(task) : Openness::kNone;
+  const std::string storage_signature =
+      is_open && options.storage ? "" : storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);
   fuse_producers(lowered, [&](const Task& joined) { return selector.joins(joined); });
   if (storage == Storage::kImage) store_in_images(lowered, device.max_image_lines);
-  if (tasks != nullptr) *tasks = tasks_and_alternatives(lowered);
+  if (tasks != nullptr) *tasks = is_open ? lowered.tasks : tasks_and_alternatives(lowered);
 
   Program program =
       assemble(std::move(lowered), target, [&](const Task& task) { return selector.select(task); });
   program.graph = operations_of(optimized);
   if (target.half()) {
     program.widenings = widenings_of(program, treatments);
-    const std::vector<std::string> fingerprints = fingerprints_of(optimized);
+    const std::vector<std::string> fingerprints =
+        (is_open ? open_fingerprints_of : fingerprints_of)(optimized);
     for (Watch& watch : program.watches) watch.fingerprint = fingerprints[watch.value];
   }
   program.storage = storage;

@@ -10,6 +10,8 @@
 
 namespace clpace {
 
+class Repertoire;
+
 // What the driver's objections have ruled out for one kind of task.
 struct Restriction {
   int group_size = INT_MAX;
@@ -33,6 +35,9 @@ struct CompileOptions {
   std::map<std::string, Restriction> restrictions;
   // Where half precision failed in earlier runs of the graph.
   Findings findings;
+  // For a graph whose sizes change: kernels are written to take any, and are chosen from here if
+  // they can be. Compiling adds to it.
+  Repertoire* repertoire = nullptr;
 
   bool forces(std::string_view part) const {
     return std::find(forced.begin(), forced.end(), part) != forced.end();
@@ -44,7 +49,7 @@ struct CompileOptions {
 //
 // For the tuner, `tasks` receives each launch's task without its weights, and then the
 // alternatives: the parts of each task with a prologue, and each such task that could have been
-// made.
+// made. With a repertoire, it receives just the launches' tasks, as they are.
 Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable& tuning,
                 const CompileOptions& options = {}, std::vector<Task>* tasks = nullptr);
 

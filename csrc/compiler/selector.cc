@@ -42,6 +42,10 @@ Selection portable_selection(const Task& task, const Target& target) {
 
 Selection Selector::select(const Task& task) {
   const std::string signature = signature_of(task, target_);
+  return options_.repertoire ? select_again(task, signature) : select_afresh(task, signature);
+}
+
+Selection Selector::select_afresh(const Task& task, const std::string& signature) {
   std::vector<Choice> choices = allowed_choices(task, signature);
   if (choices.empty()) return portable_selection(task, target_);
   const auto selected = [&](const Choice& choice, ChosenBy chosen_by) {
@@ -53,6 +57,8 @@ Selection Selector::select(const Task& task) {
       if (contains(choice.name(), part)) return selected(choice, ChosenBy::kForce);
     }
   }
+  if (const Choice* carried = options_.repertoire ? carried_tuning(signature, choices) : nullptr)
+    return selected(*carried, ChosenBy::kEarlierTuning);
   if (const Choice* tuned = tuned_choice(signature, choices)) {
     // A measurement of the kernel as it once was still beats an estimate.
     Selection selection = selected(*tuned, ChosenBy::kTuning);
@@ -74,6 +80,14 @@ Selection Selector::select(const Task& task) {
 }
 
 bool Selector::joins(const Task& joined) const {
+  if (options_.repertoire == nullptr) return should_join(joined);
+  const std::string signature = signature_of(joined, target_);
+  std::optional<bool>& joins = options_.repertoire->site_of(joined, signature).joins;
+  if (!joins || options_.restrictions.count(signature) > 0) joins = should_join(joined);
+  return *joins;
+}
+
+bool Selector::should_join(const Task& joined) const {
   if (options_.avoided.count("prologues") > 0) return false;
   if (options_.forces("prologues") || options_.forces("feeders")) return true;
   const auto is_tuned = [&](const Task& task) {

@@ -2,6 +2,7 @@
 
 #include "compiler/assemble.h"
 #include "compiler/compile.h"
+#include "compiler/repertoire.h"
 
 namespace clpace {
 
@@ -20,6 +21,18 @@ class Selector {
   bool joins(const Task& joined) const;
 
  private:
+  Selection select_afresh(const Task& task, const std::string& signature);
+  bool should_join(const Task& joined) const;
+
+  // With a repertoire. These are in select_again.cc.
+  Selection select_again(const Task& task, const std::string& signature);
+  const Repertoire::Entry* fitting_entry(const Task& task, const Repertoire::Site& site) const;
+  void wish_for_better(const Task& task, const std::string& signature, Repertoire::Site& site,
+                       const Repertoire::Entry& in_use) const;
+  // The choice that was tuned for the nearest sizes, if those are near.
+  const Choice* carried_tuning(const std::string& signature,
+                               const std::vector<Choice>& choices) const;
+
   Restriction restriction_on(const std::string& signature) const;
   // Those that the driver and the doctor have not ruled out.
   std::vector<Choice> allowed_choices(const Task& task, const std::string& signature) const;

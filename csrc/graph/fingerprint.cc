@@ -22,20 +22,36 @@ std::string sample_of(Constant constant) {
   return digest(bytes.data(), bytes.size());
 }
 
-}  // namespace
-
-std::vector<std::string> fingerprints_of(const Graph& graph) {
+// `details` gives what tells a node from others with the same operands.
+template <typename Details>
+std::vector<std::string> digests_of(const Graph& graph, const Details& details) {
   std::vector<std::string> all(graph.size());
   for (size_t i = 0; i < graph.inputs.size(); ++i) all[graph.inputs[i]] = cat("input ", i);
   for (Value value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
-    std::string text = cat(all[value], name_of(node.type));
-    if (node.constant) text += sample_of(*node.constant);
-    if (node.op) text += cat(name_of(*node.op), attributes_of(*node.op));
+    std::string text = cat(all[value], name_of(node.type), details(node));
     for (const Value operand : node.operands) text += all[operand];
     all[value] = digest(text);
   }
   return all;
+}
+
+}  // namespace
+
+std::vector<std::string> fingerprints_of(const Graph& graph) {
+  return digests_of(graph, [](const Node& node) {
+    if (node.op) return name_of(*node.op) + attributes_of(*node.op);
+    return node.constant ? sample_of(*node.constant) : "";
+  });
+}
+
+std::vector<std::string> open_fingerprints_of(const Graph& graph) {
+  return digests_of(graph, [&](const Node& node) {
+    std::string text = "open " + (node.op ? name_of(*node.op) : "");
+    if (!node.as<op::Conv>() && !node.as<op::MatMul>()) return text;
+    const std::optional<Constant>& weights = graph[node.operands[1]].constant;
+    return weights ? text + sample_of(*weights) : text;
+  });
 }
 
 std::string fingerprint_of(const Graph& graph) {

@@ -12,7 +12,11 @@ namespace clpace {
 // differ may share one.
 std::vector<std::string> fingerprints_of(const Graph& graph);
 
-// The same for the whole graph.
+// Coarser ones, which leave out all that may follow from a size: the constants that are not
+// weights, and where a slice or a padding starts.
+std::vector<std::string> open_fingerprints_of(const Graph& graph);
+
+// That of the whole graph, from the finer ones.
 std::string fingerprint_of(const Graph& graph);
 
 }  // namespace clpace

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "graph/fold_memo.h"
 #include "graph/limits.h"
 
 namespace clpace {
@@ -170,6 +171,22 @@ Constant fold_pad(const Node& node, const op::Pad& pad, const Constant& inside) 
   return canvas.finish();
 }
 
+Constant computed(const Node& node, const std::vector<Constant>& operands) {
+  if (is_reindexing(node))
+    return Constant::copy(node.type, node.shape, expandable(operands[0]).bytes().data());
+  int64_t given = 0;
+  for (const Constant& operand : operands) given += stored_elements(operand);
+  host_elements(element_count(node.shape), given);
+  if (const auto* map = node.as<op::Elementwise>()) {
+    return is_float(operands.back().type)
+               ? fold_elementwise(node, map->fn, operands, &Constant::floats)
+               : fold_elementwise(node, map->fn, operands, &Constant::integers);
+  }
+  if (const auto* concat = node.as<op::Concat>()) return fold_concat(node, concat->axis, operands);
+  if (const auto* pad = node.as<op::Pad>()) return fold_pad(node, *pad, operands[0]);
+  return fold_gather(node, node.as<op::Gather>()->axis, operands[0], operands[1]);
+}
+
 }  // namespace
 
 std::optional<Constant> fold(const Graph& graph, const Node& node) {
@@ -184,23 +201,11 @@ std::optional<Constant> fold(const Graph& graph, const Node& node) {
     if (const auto view = reindexed(node, operands[0].view)) {
       return Constant{node.type, *view, operands[0].storage};
     }
-    return Constant::copy(node.type, node.shape, expandable(operands[0]).bytes().data());
-  }
-  if (!node.as<op::Elementwise>() && !node.as<op::Concat>() && !node.as<op::Pad>() &&
-      !node.as<op::Gather>()) {
+  } else if (!node.as<op::Elementwise>() && !node.as<op::Concat>() && !node.as<op::Pad>() &&
+             !node.as<op::Gather>()) {
     return std::nullopt;
   }
-  int64_t given = 0;
-  for (const Constant& operand : operands) given += stored_elements(operand);
-  host_elements(element_count(node.shape), given);
-  if (const auto* map = node.as<op::Elementwise>()) {
-    return is_float(operands.back().type)
-               ? fold_elementwise(node, map->fn, operands, &Constant::floats)
-               : fold_elementwise(node, map->fn, operands, &Constant::integers);
-  }
-  if (const auto* concat = node.as<op::Concat>()) return fold_concat(node, concat->axis, operands);
-  if (const auto* pad = node.as<op::Pad>()) return fold_pad(node, *pad, operands[0]);
-  return fold_gather(node, node.as<op::Gather>()->axis, operands[0], operands[1]);
+  return FoldMemo::result_of(node, operands, [&] { return computed(node, operands); });
 }
 
 }  // namespace clpace

@@ -36,7 +36,9 @@ const char* quad_type(LoadAs form) {
 Accessor::Accessor(Arguments& arguments, const Format& format, std::string start, const View* view)
     : format_(format), start_(std::move(start)) {
   if (view != nullptr) first_ = arguments.word(view->offset);
-  if (view != nullptr && !is_vectorizable(*view)) {
+  if (view != nullptr && arguments.openness() == Openness::kAll && lane_stride(*view) == 1)
+    has_vectors_ = arguments.word(is_vectorizable(*view));
+  if (view != nullptr && (!has_vectors_.empty() || !is_vectorizable(*view))) {
     lane_stride_ = arguments.word(lane_stride(*view));
     channels_ = arguments.word(channels_of(*view));
   }
@@ -58,7 +60,9 @@ Accessor Accessor::reading(Arguments& arguments, const Operand& operand) {
   std::string start;
   if (!operand.constant) {
     start = arguments.memory(type, operand.tensor);
-  } else if (dense.bytes_for(operand.constant->view.shape) > kMostBundledBytes) {
+  } else if (arguments.openness() != Openness::kNone ||
+             dense.bytes_for(operand.constant->view.shape) > kMostBundledBytes) {
+    // One that follows from an open size would have the whole bundle packed again.
     start = arguments.memory(type, alone(*operand.constant, dense));
   } else {
     start = cat("((", type, ')', arguments.bundled(*operand.constant, dense), ')');
@@ -162,9 +166,12 @@ std::string Accessor::quad(const std::string& at, const std::string& channel, Lo
     lanes[lane] =
         lane == 0 ? value : cat(channel, " + ", lane, " < ", channels_, " ? ", value, " : 0");
   }
-  return as(
+  const std::string by_lane = as(
       cat('(', computed_type(format_.value_type()), "4)(\n      ", join(lanes, ",\n      "), ')'),
       form);
+  if (has_vectors_.empty()) return by_lane;
+  return cat('(', has_vectors_, " ? ", vector_at(4, cat(at, " + ", channel), form), " : ", by_lane,
+             ')');
 }
 
 std::optional<Cursor> Accessor::quads(Arguments& arguments, LoadAs form,
@@ -200,16 +207,16 @@ std::string Accessor::store_quad(const std::string& value, const std::string& at
   }
   const std::string type = stored_type(format_.type);
   std::string code = cat("const ", type, "4 stored = ", encoded(value), ';');
-  if (lane_stride_.empty()) {
-    return cat(code, "\n  *", address(type + '4', cat(at, " + ", channel)), " = stored;");
-  }
+  const std::string whole = cat('*', address(type + '4', cat(at, " + ", channel)), " = stored;");
+  if (lane_stride_.empty()) return cat(code, "\n  ", whole);
+  if (!has_vectors_.empty()) code += cat("\n  if (", has_vectors_, ") ", whole, "\n  else {");
   for (int lane = 0; lane < 4; ++lane) {
     const std::string own = cat(channel, " + ", lane);
     code +=
         cat("\n  if (", own, " < ", channels_, ") *",
             address(type, cat(at, " + (", own, ") * ", lane_stride_)), " = stored.s", lane, ';');
   }
-  return code;
+  return has_vectors_.empty() ? code : code + " }";
 }
 
 }  // namespace clpace

@@ -78,6 +78,8 @@ class Accessor {
   // Empty if quads are vectors.
   std::string lane_stride_;
   std::string channels_;
+  // Where that depends on an open size, the test that tells.
+  std::string has_vectors_;
 };
 
 }  // namespace clpace

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "lowering/openness.h"
 #include "program/program.h"
 
 namespace clpace {
@@ -28,6 +29,9 @@ struct KernelCall {
 // layers and shapes.
 class Arguments {
  public:
+  explicit Arguments(Openness openness = Openness::kNone) : openness_(openness) {}
+  Openness openness() const { return openness_; }
+
   std::string word(int64_t value);
   std::string real(float value);
   std::string scalar(const Constant& constant);
@@ -53,6 +57,7 @@ class Arguments {
 
   std::string move_words_to_memory(size_t kept);
 
+  Openness openness_;
   KernelCall call_;
   Weights bundle_;
   // The types and the names of the parameters.

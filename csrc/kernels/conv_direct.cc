@@ -177,7 +177,7 @@ template <Path path>
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   if (path == kIntegers) {
     write_integer_arithmetic(writer, product, tiling, target);
   } else {
@@ -185,12 +185,14 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   }
   writer.type("Floats", cat("float", tiling.tile_columns));
   writer.returns("converted", cat("convert_float", tiling.tile_columns, "($1)"));
-  writer.constant("SHALLOW", product.depth < 4);
-  writer.constant("LAST_LANES", product.depth % 4);
+  const bool has_open_depth = task.openness == Openness::kAll;
+  const bool is_shallow = product.depth < 4 && !has_open_depth;
+  writer.constant("SHALLOW", is_shallow);
+  writer.macro("LAST_LANES", has_open_depth ? "(depth(ARGS) & 3)" : cat(product.depth % 4));
 
   // Further steps in flight hide the latency of loads, where there are registers for them.
   const int tile = tiling.tile_rows * tiling.tile_columns;
-  const int wanted = product.depth < 4 ? 3 : tile <= 8 ? 4 : tile <= 32 ? 2 : 1;
+  const int wanted = is_shallow ? 3 : tile <= 8 ? 4 : tile <= 32 ? 2 : 1;
   const int room =
       target.device.family.registers / footprint(path, product, tiling, target.device).registers;
   writer.constant("STEPS_IN_FLIGHT", std::clamp(room, 1, wanted));
@@ -199,11 +201,12 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
 
 template <Path path>
 Variant variant(std::string_view name) {
-  return {name,
-          {"tile_rows", "tile_columns", "row_items", "column_items", "split"},
-          offer<path>,
-          write<path>,
-          path == kHalfSums || path == kIntegers};
+  return Variant{name,
+                 {"tile_rows", "tile_columns", "row_items", "column_items", "split"},
+                 offer<path>,
+                 write<path>,
+                 path == kHalfSums || path == kIntegers}
+      .for_any_size();
 }
 
 }  // namespace

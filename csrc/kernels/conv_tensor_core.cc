@@ -69,7 +69,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   const std::optional<Accessor> pixels = product.write(writer, tiling, target);
   writer.rounding(!product.has_half_pixels());
   const bool wide = pixels && has_wide_loads(product);
@@ -87,10 +87,11 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
 }  // namespace
 
 Variant tensor_core_conv_variant() {
-  return {"tensor_core",
-          {"tile_rows", "tile_columns", "row_warps", "column_warps", "split", "ahead"},
-          offer,
-          write};
+  return Variant{"tensor_core",
+                 {"tile_rows", "tile_columns", "row_warps", "column_warps", "split", "ahead"},
+                 offer,
+                 write}
+      .for_any_size();
 }
 
 }  // namespace clpace

@@ -65,7 +65,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   product.write(writer, tiling, target);
   product.write_packed_weights(
       writer, {product.weight_format(target), Packing::Layout::kPanels, tiling.group_columns(), 4},
@@ -78,10 +78,11 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
 }  // namespace
 
 Variant tiled_conv_variant() {
-  return {"tiled",
-          {"tile_rows", "tile_columns", "row_items", "column_items", "split", "stage"},
-          offer,
-          write};
+  return Variant{"tiled",
+                 {"tile_rows", "tile_columns", "row_items", "column_items", "split", "stage"},
+                 offer,
+                 write}
+      .for_any_size();
 }
 
 }  // namespace clpace

@@ -72,7 +72,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   product.write(writer, tiling, target);
   product.write_packed_weights(
       writer, {{target.float_type()}, Packing::Layout::kWinograd, tiling.group_columns()}, 4);

@@ -27,7 +27,7 @@ KernelCall finish_by_quads(KernelWriter writer, const Task& task, std::string_vi
 KernelCall write_scatter(const Task& task, const Target& target, const Parameters& parameters) {
   const std::optional<Fn> combine = task.as<op::Scatter>()->combine;
   const DType type = task.inputs[0].format.value_type();
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   writer.load_by_row("load_data", task.inputs[0], LoadAs::kValues);
   writer.load_by_row("load_update", task.inputs[1], LoadAs::kValues);
   load_numbered(writer, "target_of", task.inputs[2]);
@@ -44,7 +44,7 @@ KernelCall write_merge(const Task& task, const Target& target, const Parameters&
   const int64_t items = element_count(candidates.shape());
   const DType type = keys.format.value_type();
 
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   writer.type("Key", computed_type(type));
   writer.returns("is_number", is_float(type) ? "!isnan($1)" : "true");
   writer.size("descending", merge.descending);
@@ -79,7 +79,7 @@ void offer_suppress(const Variant& variant, const Task& task, const Target& targ
 
 KernelCall write_suppress(const Task& task, const Target& target, const Parameters& parameters) {
   const op::Suppress& suppress = *task.as<op::Suppress>();
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   writer.constant("ROOM", room_for_boxes(task));
   writer.load_by_row("load_box", task.inputs[0], LoadAs::kValues);
   load_numbered(writer, "load_score", task.inputs[1]);
@@ -99,7 +99,7 @@ KernelCall write_warp(const Task& task, const Target& target, const Parameters& 
   View images{task.output.shape(), std::vector<int64_t>(rank, 0)};
   images.strides[0] = in.strides[0];
 
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   Arguments& arguments = writer.arguments();
   writer.constant("TAPS", warp.taps());
   writer.constant("IS_VOLUME", rank == 5);

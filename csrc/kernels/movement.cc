@@ -47,8 +47,7 @@ void offer_map(const Variant& variant, const Task& task, const Target& target,
 }
 
 KernelCall write_map(const Task& task, const Target& target, const Parameters& parameters) {
-  return finish_over_output(KernelWriter(target.device), with_long_rows(task), "map.cl",
-                            parameters[0]);
+  return finish_over_output(KernelWriter(target), with_long_rows(task), "map.cl", parameters[0]);
 }
 
 // A view whose offset is the coordinate along one axis.
@@ -62,11 +61,13 @@ KernelCall write_pad(const Task& task, const Target& target, const Parameters& p
   const op::Pad& pad = *task.as<op::Pad>();
   const View& in = task.inputs[0].view;
   const Shape& out = task.output.shape();
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   Arguments& arguments = writer.arguments();
   writer.returns("load_element", writer.load("load_input", task.inputs[0]).element("$1"));
   writer.real("pad_value", pad.value);
-  writer.constant("WHOLE_QUADS", pad.before.back() % 4 == 0 && in.shape.back() % 4 == 0);
+  writer.constant("WHOLE_QUADS", task.openness == Openness::kAll
+                                     ? out.back() == in.shape.back()
+                                     : pad.before.back() % 4 == 0 && in.shape.back() % 4 == 0);
   writer.record("input_channels", "Channels",
                 {{"before", arguments.word(pad.before.back())},
                  {"count", arguments.word(in.shape.back())},
@@ -97,7 +98,7 @@ KernelCall write_gather(const Task& task, const Target& target, const Parameters
   View first_slice{out, data.view.strides};
   first_slice.strides[axis] = 0;
 
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   Arguments& arguments = writer.arguments();
   writer.constant("ALONG_CHANNELS", axis + 1 == out.size());
   writer.type("Element", computed_type(data.format.value_type()));

@@ -135,7 +135,8 @@ double Product::fetch_cost() const {
 int Product::registers_per_row() const {
   if (!task.prologue.empty()) return 24;
   const int origin = window && window->depth ? 4 : 3;
-  return (window && depth < 4 ? origin + 2 : 2) + (is_vectorizable(pixels.view) ? 0 : 2);
+  const bool has_vectors = is_vectorizable(pixels.view) && task.openness != Openness::kAll;
+  return (window && depth < 4 ? origin + 2 : 2) + (has_vectors ? 0 : 2);
 }
 
 Effort Product::effort(const Tiling& tiling) const {

@@ -235,7 +235,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const op::Recurrence& loop = *task.as<op::Recurrence>();
   const Shape& result = task.output.shape();
   const Stages stages(*loop.step);
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   writer.constant("STAGES", static_cast<int64_t>(stages.list.size()));
   writer.constant("VECTORS", stages.vector_count);
   writer.constant("VECTOR_ROOM", stages.vector_room());

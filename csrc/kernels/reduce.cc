@@ -83,7 +83,7 @@ KernelCall write_reduce(const Task& task, const Target& target, const Parameters
   const View kept{task.output.shape(), in.strides, in.offset};
   const View reduced = reduced_view(task);
 
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   // Vector loads need every reduced position aligned too, which only the whole view can tell.
   View whole = in;
   whole.shape.back() = kept.shape.back();
@@ -118,7 +118,7 @@ void offer_normalize(const Variant& variant, const Task& task, const Target& tar
 KernelCall write_normalize(const Task& task, const Target& target, const Parameters& parameters) {
   using Norm = op::Normalize::Kind;
   const auto& [kind, epsilon] = *task.as<op::Normalize>();
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   writer.returns("load_element", writer.load("load_input", task.inputs[0]).element("$1"));
   writer.offsets("row_offset", rows_of(task.inputs[0].view));
   writer.constant("SOFTMAX", kind == Norm::kSoftmax || kind == Norm::kLogSoftmax);
@@ -133,7 +133,9 @@ KernelCall write_normalize(const Task& task, const Target& target, const Paramet
 
 }  // namespace
 
-Variant reduce_variant() { return {"reduce", {"group", "lanes"}, offer_reduce, write_reduce}; }
+Variant reduce_variant() {
+  return Variant{"reduce", {"group", "lanes"}, offer_reduce, write_reduce}.for_any_size();
+}
 Variant normalize_variant() { return {"normalize", {"group"}, offer_normalize, write_normalize}; }
 
 }  // namespace clpace

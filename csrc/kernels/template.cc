@@ -1,5 +1,8 @@
 #include "kernels/template.h"
 
+#include <mutex>
+#include <unordered_map>
+
 #include "base/error.h"
 
 namespace clpace {
@@ -74,10 +77,21 @@ class Expander {
 }  // namespace
 
 std::string expand_template(std::string_view file, Definitions definitions) {
+  // Most launches repeat a kernel: of an earlier layer, or of the same layer at another size.
+  constexpr size_t kMostKept = 256;
+  static std::mutex mutex;
+  static auto& kept = *new std::unordered_map<std::string, std::string>();  // outlives exit
+  std::string key(file);
+  for (const auto& [name, definition] : definitions)
+    (((key += '\0') += name) += '\0') += definition;
+  const std::lock_guard lock(mutex);
+  if (const auto known = kept.find(key); known != kept.end()) return known->second;
+
   Expander expander(std::move(definitions));
   expander.add_file("common.cl");
   expander.add_file(file);
-  return std::move(expander).finish();
+  if (kept.size() == kMostKept) kept.clear();
+  return kept.emplace(std::move(key), std::move(expander).finish()).first->second;
 }
 
 }  // namespace clpace

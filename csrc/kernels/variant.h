@@ -16,13 +16,14 @@ inline const char* name_of(Precision precision) {
 struct Target {
   const DeviceFacts& device;
   Precision precision;
+  Openness openness = Openness::kNone;
 
   // Whether tensors may be kept, and products formed, in half precision.
   bool half() const { return precision != Precision::kFp32; }
   // Of activations, and of the weights of products.
   DType float_type() const { return half() ? DType::kF16 : DType::kF32; }
   Target of(const Task& task) const {
-    return {device, task.needs_fp32 ? Precision::kFp32 : precision};
+    return {device, task.needs_fp32 ? Precision::kFp32 : precision, task.openness};
   }
 };
 
@@ -54,6 +55,14 @@ struct Variant {
   KernelCall (*write)(const Task&, const Target&, const Parameters&);
   // Whether untuned programs use it wherever it is offered, because it is what the user asked for.
   bool is_preferred = false;
+  // Whether a choice stays right when the task's sizes change, other than those of its weights,
+  // even if it is then no longer worth offering.
+  bool fits_any_size = false;
+
+  Variant for_any_size() && {
+    fits_any_size = true;
+    return std::move(*this);
+  }
 };
 
 struct Choice {

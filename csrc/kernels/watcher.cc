@@ -15,7 +15,9 @@ int most_watches(const Task& task) {
   return count;
 }
 
-Watcher::Watcher(const Task& task) : output_(task.output) {
+Watcher::Watcher(const Task& task)
+    : output_(task.output),
+      has_whole_quads_(is_vectorizable(output_.view) && task.openness != Openness::kAll) {
   if (task.watching.flags_tensor >= 0) wanted_ = task.watching;
   for (const Epilogue::Term& term : task.epilogue.terms) {
     if (term.kind == Epilogue::Term::Kind::kResult) main_ = term.value;
@@ -30,7 +32,7 @@ int Watcher::add(Watch::Kind kind, Value value, std::vector<int> tensors) {
 }
 
 std::string Watcher::real_lanes(const std::string& quad) const {
-  return is_vectorizable(output_.view) ? quad : cat("real_lanes(ARGS, ", quad, ", $3)");
+  return has_whole_quads_ ? quad : cat("real_lanes(ARGS, ", quad, ", $3)");
 }
 
 std::string Watcher::range(Arguments& arguments, int watch, const std::string& quad) const {

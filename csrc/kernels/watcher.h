@@ -37,6 +37,7 @@ class Watcher {
   Watching wanted_;
   Value main_ = 0;
   Operand output_;
+  bool has_whole_quads_ = false;
   std::vector<int> factors_;
   std::vector<Watch> watches_;
 };

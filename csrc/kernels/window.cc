@@ -13,7 +13,7 @@ int64_t pixel_count(const Task& task) { return element_count(rows_of(task.output
 KernelCall write_pool(const Task& task, const Target& target, const Parameters& parameters) {
   const auto& [kind, window] = *task.as<op::Pool>();
   const Shape& in = task.inputs[0].shape();
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   write_window(writer, task.inputs[0].view, window, task.output.shape());
   writer.load("load_input", task.inputs[0]);
   writer.constant("MAXIMUM", kind == op::Pool::Kind::kMax);
@@ -26,7 +26,7 @@ KernelCall write_pool(const Task& task, const Target& target, const Parameters& 
 }
 
 KernelCall write_resample(const Task& task, const Target& target, const Parameters& parameters) {
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   write_image(writer, task.inputs[0].view, task.output.shape());
   writer.load("load_input", task.inputs[0]);
   for (const auto& [axis, table] : {std::pair{"_down", 1}, {"_across", 3}}) {
@@ -91,7 +91,7 @@ KernelCall write_depthwise(const Task& task, const Target& target, const Paramet
   const Shape& out = task.output.shape();
   const int columns = parameters[1];
   const int64_t strips = ceil_div(out[2], columns);
-  KernelWriter writer(target.device);
+  KernelWriter writer(target);
   write_depthwise_window(writer, task, columns > 1, form);
   write_volume(writer, task.as<op::Conv>()->depth);
   writer.type("Quad", quad_type(form_of_pixels(task, form)));

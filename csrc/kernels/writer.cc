@@ -11,8 +11,8 @@ Task reindex_output(Task task, const std::function<View(const View&)>& reindex) 
   return task;
 }
 
-KernelWriter::KernelWriter(const DeviceFacts& device)
-    : max_parameter_bytes_(device.max_parameter_bytes) {
+KernelWriter::KernelWriter(const DeviceFacts& device, Openness openness)
+    : max_parameter_bytes_(device.max_parameter_bytes), arguments_(openness) {
   file("halves", device.half_arithmetic ? "halves_native.cl" : "halves_as_bits.cl");
   constant("FORCES_INLINING", !device.inlines_by_itself);
   constant("NARROW_OFFSETS", !device.family.has(Family::kPtx));

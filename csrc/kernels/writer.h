@@ -5,6 +5,7 @@
 #include "device/facts.h"
 #include "kernels/accessor.h"
 #include "kernels/template.h"
+#include "kernels/variant.h"
 #include "kernels/watcher.h"
 
 namespace clpace {
@@ -13,12 +14,15 @@ namespace clpace {
 // side.
 class KernelWriter {
  public:
-  explicit KernelWriter(const DeviceFacts& device);
+  explicit KernelWriter(const DeviceFacts& device, Openness openness = Openness::kNone);
+  explicit KernelWriter(const Target& target) : KernelWriter(target.device, target.openness) {}
 
   // Compiled in.
   void constant(const std::string& name, int64_t value) {
     definitions_[name] = std::to_string(value);
   }
+  // In place of a constant that the preprocessor does not look at.
+  void macro(const std::string& name, std::string text) { definitions_[name] = std::move(text); }
   void type(const std::string& name, std::string type) { definitions_[name] = std::move(type); }
   void file(const std::string& name, std::string file) { definitions_[name] = std::move(file); }
 

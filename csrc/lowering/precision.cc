@@ -40,10 +40,12 @@ class Chooser {
         findings_(findings),
         users_(graph.users()),
         ranges_(graph),
-        fingerprints_(findings.all.empty() ? std::vector<std::string>() : fingerprints_of(graph)),
         misfits_(graph.size()),
         is_exact_(graph.size()),
-        treatments_(graph.size()) {}
+        treatments_(graph.size()) {
+    if (!findings.all.empty())
+      fingerprints_ = {fingerprints_of(graph), open_fingerprints_of(graph)};
+  }
 
   Treatments run() && {
     std::vector<Sensitivity> given(graph_.size());
@@ -61,7 +63,9 @@ class Chooser {
 
  private:
   bool was_found(Value value, Cause cause) const {
-    return !fingerprints_.empty() && findings_.all.count({fingerprints_[value], cause}) > 0;
+    return std::any_of(fingerprints_.begin(), fingerprints_.end(), [&](const auto& of_values) {
+      return findings_.all.count({of_values[value], cause}) > 0;
+    });
   }
 
   void treat(Value value, const Sensitivity& sensitivity) {
@@ -204,7 +208,7 @@ class Chooser {
   const Findings& findings_;
   std::vector<std::vector<Value>> users_;
   Ranges ranges_;
-  std::vector<std::string> fingerprints_;
+  std::vector<std::vector<std::string>> fingerprints_;  // of either kind
   std::vector<Misfit> misfits_;
   // Whether nothing that a value depends on is rounded to a half.
   std::vector<bool> is_exact_;

@@ -7,6 +7,7 @@ namespace {
 constexpr int64_t kMaxLines = 1U << 14U;
 
 bool writes_whole_quads(const Task& task) {
+  if (task.openness == Openness::kAll) return false;
   const auto* conv = task.as<op::Conv>();
   const int64_t groups = conv != nullptr && !is_depthwise(task) ? conv->groups : 1;
   return is_vectorizable(task.output.view) && channels_of(task.output.view) / groups % 4 == 0;

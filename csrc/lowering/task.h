@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "lowering/openness.h"
 #include "lowering/treatment.h"
 #include "program/tensor.h"
 
@@ -73,6 +74,7 @@ struct Task {
   // Whether its weights and its arithmetic are fp32 in every precision.
   bool needs_fp32 = false;
   Watching watching;
+  Openness openness = Openness::kNone;
 
   template <typename Op>
   const Op* as() const {

@@ -8,7 +8,7 @@ namespace clpace::cl {
 
 // A kernel with all its arguments bound, and its grid.
 struct Launch {
-  Handle<cl_kernel> kernel;
+  std::shared_ptr<KernelObject> kernel;
   std::array<size_t, 3> global;
   std::array<size_t, 3> local;
 };

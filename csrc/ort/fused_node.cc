@@ -24,17 +24,27 @@ Model with_own_weights(Model model) {
 Planned::Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
                  std::vector<Argument> made_for)
     : arguments(std::move(made_for)), outputs(subgraph.outputs.size()) {
-  Graph graph = translate(subgraph, arguments);
+  Graph graph = translated(subgraph);
   // An early plan outlives the weights that the runtime lent, and may have to compile again.
   for (clpace::Node& node : graph.nodes) {
     if (node.constant && backend->target().half()) node.constant = node.constant->owned();
   }
-  inputs.reserve(graph.inputs.size());
-  for (const Value output : graph.outputs) output_shapes.push_back(graph[output].shape);
   std::vector<std::string> names;
   names.reserve(subgraph.nodes.size());
   for (const Node* node : subgraph.nodes) names.push_back(node->name);
   plan = std::make_shared<Plan>(backend, graph, names);
+}
+
+Planned::Planned(Partition& partition, const Subgraph& subgraph, std::vector<Argument> made_for)
+    : arguments(std::move(made_for)), outputs(subgraph.outputs.size()) {
+  plan = partition.reshape([&] { return translated(subgraph); });
+}
+
+Graph Planned::translated(const Subgraph& subgraph) {
+  Graph graph = translate(subgraph, arguments);
+  inputs.reserve(graph.inputs.size());
+  for (const Value output : graph.outputs) output_shapes.push_back(graph[output].shape);
+  return graph;
 }
 
 FusedNode::FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_ptr<Backend> backend,
@@ -130,11 +140,20 @@ std::shared_ptr<Planned> FusedNode::plan_for(const OrtKernelContext* context) {
 void FusedNode::remember(std::shared_ptr<Planned> planned) {
   partition_.report_on(planned->plan);
   plans_.push_front(std::move(planned));
-  if (plans_.size() > kMaxPlans) plans_.pop_back();
+  if (plans_.size() > (plans_.back()->plan->is_open() ? kMaxOpenPlans : kMaxPlans))
+    plans_.pop_back();
 }
 
-std::shared_ptr<Planned> FusedNode::make_plan(const std::vector<Argument>& arguments) const {
+// A second value of a planned input may be just the other side of a branch. A third is a size.
+bool FusedNode::sizes_change(const std::vector<Argument>& arguments) const {
+  if (plans_.size() != 1) return !plans_.empty();
+  return !std::equal(arguments.begin(), arguments.end(), plans_.front()->arguments.begin(),
+                     [](const Argument& a, const Argument& b) { return a.shape == b.shape; });
+}
+
+std::shared_ptr<Planned> FusedNode::make_plan(const std::vector<Argument>& arguments) {
   try {
+    if (sizes_change(arguments)) return std::make_shared<Planned>(partition_, subgraph_, arguments);
     return std::make_shared<Planned>(backend_, subgraph_, arguments);
   } catch (const Error& error) {
     std::vector<std::string> shapes(arguments.size());

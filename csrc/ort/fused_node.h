@@ -16,6 +16,8 @@ inline constexpr const char* kRuntimeName = "onnxruntime";
 struct Planned {
   Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
           std::vector<Argument> made_for);
+  // With an open plan of the partition's.
+  Planned(Partition& partition, const Subgraph& subgraph, std::vector<Argument> made_for);
 
   std::vector<Argument> arguments;
   std::vector<Shape> output_shapes;
@@ -24,6 +26,9 @@ struct Planned {
   std::mutex mutex;
   std::vector<const void*> inputs;
   std::vector<void*> outputs;
+
+ private:
+  Graph translated(const Subgraph& subgraph);
 };
 
 // Plans made while the nodes could still be declined, by Subgraph::edge_names.
@@ -37,13 +42,16 @@ class FusedNode : public abi::ComputeInfo {
             NodesLeft left, const EarlyPlans& early_plans);
 
  private:
+  // Open plans share their device memory, so more of them can be kept.
   static constexpr size_t kMaxPlans = 8;
+  static constexpr size_t kMaxOpenPlans = 64;
 
   void run(OrtKernelContext* context);
   TensorData input(const OrtKernelContext* context, size_t index) const;
   bool fits(const Planned& planned, const OrtKernelContext* context) const;
   std::shared_ptr<Planned> plan_for(const OrtKernelContext* context);
-  std::shared_ptr<Planned> make_plan(const std::vector<Argument>& arguments) const;
+  bool sizes_change(const std::vector<Argument>& arguments) const;
+  std::shared_ptr<Planned> make_plan(const std::vector<Argument>& arguments);
   void remember(std::shared_ptr<Planned> planned);
 
   std::shared_ptr<Backend> backend_;

@@ -7,17 +7,28 @@
 
 namespace clpace {
 
+Pace::Pace(Backend& backend, std::string own_key, int kernels, Schedule first)
+    : key(std::move(own_key)), pacer(backend.options().flush, kernels, std::move(first)) {
+  backend.flush_store().prime(pacer, key);
+}
+
 Dispatcher::Dispatcher(Backend& backend, Executable& executable, const std::string& key)
+    : Dispatcher(
+          backend, executable,
+          std::make_shared<Pace>(backend, key, static_cast<int>(executable.launches().size())),
+          std::make_shared<cl::Queue>(backend.context())) {
+  replay_signature_ = "replay " + key;
+  record_if_tuned();
+}
+
+Dispatcher::Dispatcher(Backend& backend, Executable& executable, std::shared_ptr<Pace> pace,
+                       std::shared_ptr<const cl::Queue> queue)
     : backend_(backend),
       memory_(executable.memory()),
       launches_(executable.launches()),
-      key_(key),
-      pacer_(backend.options().flush, kernels()),
-      queue_(backend.context()),
-      replay_signature_("replay " + key) {
+      pace_(std::move(pace)),
+      shared_queue_(std::move(queue)) {
   trace_.batches.reserve(launches_.size());
-  backend.flush_store().prime(pacer_, key_);
-  record_if_tuned();
 }
 
 // A profiling queue is slower even without events, so it exists only while it is needed. Each run
@@ -28,7 +39,7 @@ void Dispatcher::run(const void* const* inputs, void* const* outputs) {
   if (recording_) return replay(*recording_, inputs, outputs);
   execute(queue_, {pacer_.next(), pacer_.asks_if_driver_defers() ? 1 : 0}, inputs, outputs);
   events_.clear();
-  if (pacer_.record(trace_)) backend_.flush_store().keep(pacer_, key_);
+  if (pacer_.record(trace_)) backend_.flush_store().keep(pacer_, pace_->key);
 }
 
 void Dispatcher::swap_trace_log(std::optional<TraceLog>& other) { trace_log_.swap(other); }
@@ -142,7 +153,8 @@ void Dispatcher::report(Json& report) const {
   report["schedule"] = recording_ ? schedule_report(Pacer({FlushPolicy::Kind::kNever}, kernels()))
                                   : schedule_report(pacer_);
   report["replays"] = recording_ != nullptr;
-  if (backend_.device().command_buffers) report["replay_signature"] = replay_signature_;
+  if (backend_.device().command_buffers && !replay_signature_.empty())
+    report["replay_signature"] = replay_signature_;
   report["costs"] = costs_report(pacer_);
 }
 

@@ -11,12 +11,25 @@
 
 namespace clpace {
 
+// A pacer that starts from what the flush store knows. `key` is a digest of the launches and the
+// device, for naming files in the cache folder.
+struct Pace {
+  Pace(Backend& backend, std::string own_key, int kernels, Schedule first = {});
+
+  std::string key;
+  Pacer pacer;
+};
+
 // Feeds an executable's launches to the device as its Pacer orders, and tells it how long each part
 // took.
 class Dispatcher {
  public:
-  // `key` is a digest of the launches and the device, for naming files in the cache folder.
+  // With a pace and a queue of its own.
   Dispatcher(Backend& backend, Executable& executable, const std::string& key);
+  // For an executable that shares its stock. Its launches are never recorded, as their memory
+  // moves.
+  Dispatcher(Backend& backend, Executable& executable, std::shared_ptr<Pace> pace,
+             std::shared_ptr<const cl::Queue> queue);
 
   // One inference. Even when it throws, the driver has let go of the caller's arrays.
   void run(const void* const* inputs, void* const* outputs);
@@ -46,9 +59,10 @@ class Dispatcher {
   Backend& backend_;
   Memory& memory_;
   const std::vector<cl::Launch>& launches_;
-  std::string key_;
-  Pacer pacer_;
-  cl::Queue queue_;
+  std::shared_ptr<Pace> pace_;
+  std::shared_ptr<const cl::Queue> shared_queue_;
+  Pacer& pacer_ = pace_->pacer;
+  const cl::Queue& queue_ = *shared_queue_;
   std::string replay_signature_;
   std::unique_ptr<cl::CommandBuffer> recording_;
   std::optional<cl::Queue> profiling_queue_;

@@ -1,19 +1,60 @@
 #include "runtime/executable.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/error.h"
 
 namespace clpace {
+namespace {
 
-Executable::Executable(Backend& backend, const Program& program)
-    : backend_(backend), memory_(backend.context(), program), weights_(program.weights.size()) {
-  try {
-    backend.kernels().prepare(program.kernels);
-  } catch (const Error& error) {
-    backend.log()(LogLevel::kInfo, "building the kernels one by one, because ", error.what());
+Stock& vacated(Stock& stock) {
+  stock.user = nullptr;
+  return stock;
+}
+
+}  // namespace
+
+Executable::Executable(Backend& backend, const Program& program, std::shared_ptr<Stock> stock)
+    : backend_(backend),
+      stock_(std::move(stock)),
+      memory_(backend.context(), program, vacated(*stock_)),
+      weights_(program.weights.size()) {
+  for (const std::string& source : program.kernels) kernels_.push_back(&stock_->kernel(source));
+  const auto is_accepted = [](const Stock::Kernel* kernel) { return kernel->is_accepted; };
+  if (std::all_of(kernels_.begin(), kernels_.end(), is_accepted)) {
+    std::vector<size_t> uses(kernels_.size());
+    for (const Launch& launch : program.launches)
+      launches_.push_back(launch_of(program, launch, uses[launch.kernel]++));
+  } else {
+    try {
+      backend.kernels().prepare(program.kernels);
+    } catch (const Error& error) {
+      backend.log()(LogLevel::kInfo, "building the kernels one by one, because ", error.what());
+    }
+    try_launches(program, false);
   }
-  try_launches(program, false);
+  stock_->user = this;
+}
+
+void Executable::resume(const Program& program) {
+  if (stock_->user == this) return;
+  stock_->user = nullptr;
+  memory_.reclaim();
+  for (size_t i = 0; i < launches_.size(); ++i)
+    bind(program, program.launches[i], launches_[i].kernel.get());
+  stock_->user = this;
+}
+
+void Executable::accept() {
+  for (Stock::Kernel* kernel : kernels_) kernel->is_accepted = true;
+}
+
+std::vector<std::shared_ptr<const cl::Context::ConstantBuffer>> Executable::weights() const {
+  std::vector<std::shared_ptr<const cl::Context::ConstantBuffer>> all;
+  all.reserve(weights_.size());
+  for (const UploadedWeights& uploaded : weights_) all.push_back(uploaded.constant);
+  return all;
 }
 
 void Executable::try_launches(const Program& program, bool waits_for_each) {
@@ -22,14 +63,20 @@ void Executable::try_launches(const Program& program, bool waits_for_each) {
   objections_.clear();
   // By kernel, so that the driver is asked about each only once.
   std::map<int, std::optional<Objection>> verdicts;
+  std::vector<size_t> uses(kernels_.size());
   cl::Event last;
   for (size_t i = 0; i < launches_.size(); ++i) {
     const Launch& launch = program.launches[i];
+    const size_t earlier_uses = uses[launch.kernel]++;
+    if (kernels_[launch.kernel]->is_accepted) {
+      launches_[i] = launch_of(program, launch, earlier_uses);
+      continue;
+    }
     const auto [entry, is_new] = verdicts.try_emplace(launch.kernel);
     std::optional<Objection>& verdict = entry->second;
     const auto runs = [&] { return !verdict || verdict->still_runs(); };
     try {
-      if (runs()) launches_[i] = bind(program, launch);
+      if (runs()) launches_[i] = launch_of(program, launch, earlier_uses);
       if (is_new) verdict = examine(launches_[i]);
       if (runs()) last = queue.enqueue_with_event(launches_[i]);
       if (runs() && waits_for_each) queue.wait(last);
@@ -64,15 +111,24 @@ std::optional<Objection> Executable::examine(const cl::Launch& launch) const {
                    cat("it keeps ", private_bytes, " bytes in private memory")};
 }
 
-cl::Launch Executable::bind(const Program& program, const Launch& launch) {
-  cl::Launch bound{backend_.kernels().kernel(program.kernels[launch.kernel])};
+cl::Launch Executable::launch_of(const Program& program, const Launch& launch,
+                                 size_t earlier_uses) {
+  auto& objects = kernels_[launch.kernel]->objects;
+  while (objects.size() <= earlier_uses)
+    objects.push_back(backend_.kernels().kernel(program.kernels[launch.kernel]));
+  cl::Launch bound{objects[earlier_uses]};
   for (size_t axis = 0; axis < launch.groups.size(); ++axis) {
     bound.local[axis] = axis == 0 ? launch.group_size : 1;
     bound.global[axis] = launch.groups[axis] * bound.local[axis];
   }
+  bind(program, launch, bound.kernel.get());
+  return bound;
+}
+
+void Executable::bind(const Program& program, const Launch& launch, cl::cl_kernel kernel) {
   uint32_t position = 0;
   const auto set_argument = [&](size_t bytes, const void* value) {
-    cl::check(backend_.context().api().clSetKernelArg(bound.kernel.get(), position++, bytes, value),
+    cl::check(backend_.context().api().clSetKernelArg(kernel, position++, bytes, value),
               "clSetKernelArg");
   };
   for (const Binding& binding : launch.memory) {
@@ -82,7 +138,6 @@ cl::Launch Executable::bind(const Program& program, const Launch& launch) {
   for (size_t i = 0; i < launch.words.size(); i += Launch::kWordsPerArgument) {
     set_argument(Launch::kWordsPerArgument * sizeof(int32_t), &launch.words[i]);
   }
-  return bound;
 }
 
 cl::cl_mem Executable::object_for(const Program& program, const Binding& binding) {

@@ -8,12 +8,20 @@
 namespace clpace {
 
 // A program on a device: its memory allocated, its kernels built, and every argument bound. This
-// owns all the OpenCL objects that a run uses, and keeps no reference to the program.
+// and its stock own all the OpenCL objects that a run uses. It keeps no reference to the program.
 class Executable {
  public:
-  // Launches each kernel once, since that is when drivers refuse a work group. Throws Error if the
-  // driver fails in a way that no other kernel would mend.
-  Executable(Backend& backend, const Program& program);
+  // Launches each kernel that is new to the stock, since that is when drivers refuse a work group.
+  // Throws Error if the driver fails in a way that no other kernel would mend.
+  Executable(Backend& backend, const Program& program,
+             std::shared_ptr<Stock> stock = std::make_shared<Stock>());
+
+  // Binds the same program again, if another executable has used the stock meanwhile. It allocates
+  // nothing, unless the stock has released its memory.
+  void resume(const Program& program);
+  // Tells the stock that these kernels need no further trial.
+  void accept();
+  std::vector<std::shared_ptr<const cl::Context::ConstantBuffer>> weights() const;
 
   // The answer to these is to compile again: see step_down. Until then, a launch may be enqueued
   // only if it still runs.
@@ -30,10 +38,13 @@ class Executable {
 
   void try_launches(const Program& program, bool waits_for_each);
   std::optional<Objection> examine(const cl::Launch& launch) const;
-  cl::Launch bind(const Program& program, const Launch& launch);
+  cl::Launch launch_of(const Program& program, const Launch& launch, size_t earlier_uses);
+  void bind(const Program& program, const Launch& launch, cl::cl_kernel kernel);
   cl::cl_mem object_for(const Program& program, const Binding& binding);
 
   Backend& backend_;
+  std::shared_ptr<Stock> stock_;
+  std::vector<Stock::Kernel*> kernels_;
   Memory memory_;
   std::vector<UploadedWeights> weights_;
   std::vector<cl::Launch> launches_;

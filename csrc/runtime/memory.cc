@@ -7,27 +7,12 @@
 
 namespace clpace {
 
-Memory::Memory(const cl::Context& context, const Program& program)
-    : layout_(program.memory),
+Memory::Memory(const cl::Context& context, const Program& program, Stock& stock)
+    : context_(context),
+      layout_(program.memory),
+      arenas_(stock.blocks_for(layout_.arenas)),
       staged_(!context.device().shares_host_memory),
       watches_(program.watches) {
-  for (const auto& [role, bytes, format, host, start] : layout_.arenas) {
-    const int number = static_cast<int>(arenas_.size());
-    Arena& arena = arenas_.emplace_back();
-    if (format.storage == Storage::kImage) {
-      const int64_t lines = ceil_div(bytes, image_line_bytes(format.type));
-      arena.buffer = context.image(kImageWidth, lines, format.type == DType::kF16);
-    } else if (host < 0) {
-      arena.buffer = context.buffer(layout_.buffer_bytes(number));
-    }
-    if (staged_ && (role == Tensor::Role::kInput || role == Tensor::Role::kOutput)) {
-      arena.staging = std::make_unique<cl::PinnedMemory>(context, bytes);
-    }
-    if (role == Tensor::Role::kInput && host >= 0) {
-      std::memset(arena.staging->data(), 0, bytes);
-      inputs_clear_flags_ = true;
-    }
-  }
   const auto add_port = [&](std::vector<Port>& ports, size_t index, size_t tensor,
                             void* own = nullptr) {
     const auto bytes = static_cast<size_t>(program.tensors[tensor].bytes);
@@ -37,22 +22,37 @@ Memory::Memory(const cl::Context& context, const Program& program)
   };
   for (int i = 0; i < program.input_count; ++i) add_port(inputs_, i, i);
   for (int i = 0; i < program.output_count; ++i) add_port(outputs_, i, program.input_count + i);
-  state_ = State(context, program, [&](int arena) { return arenas_[arena].buffer.get(); });
-  if (program.fault_tensor >= 0) {
-    add_port(outputs_, 0, program.fault_tensor, &fault_);
-    fault_ = 1;  // so that the first upload clears it
-  }
+  if (program.fault_tensor >= 0) add_port(outputs_, 0, program.fault_tensor, &fault_);
+  has_fault_flag_ = program.fault_tensor >= 0;
   if (!watches_.empty()) {
     flags_.resize(program.tensors[program.guard_tensor].bytes / sizeof(Watch::Flags));
     add_port(outputs_, 0, program.guard_tensor, flags_.data());
   }
   zeros_.resize(sizeof fault_ + flags_.size() * sizeof(Watch::Flags));
+  reclaim();
+  state_ = State(context, program, [&](int arena) { return arenas_[arena]->object(); });
+}
+
+void Memory::reclaim() {
+  for (size_t i = 0; i < arenas_.size(); ++i) {
+    const auto& [role, bytes, format, host, start] = layout_.arenas[i];
+    Block& block = *arenas_[i];
+    if (host < 0) block.reserve(context_, format, layout_.buffer_bytes(static_cast<int>(i)));
+    if (staged_ && (role == Tensor::Role::kInput || role == Tensor::Role::kOutput))
+      block.reserve_staging(context_, bytes);
+    if (role == Tensor::Role::kInput && host >= 0) {
+      // The arena starts with the flags.
+      std::memset(block.staging(), 0, flags_.size() * sizeof(Watch::Flags));
+      inputs_clear_flags_ = true;
+    }
+  }
+  fault_ = has_fault_flag_ ? 1 : 0;  // so that the next upload clears it
 }
 
 void Memory::clear_flags(const cl::Queue& queue) const {
   for (const auto& [index, slot, bytes, own] : outputs_) {
     if (own == nullptr || (own == &fault_ ? fault_ == 0 : inputs_clear_flags_)) continue;
-    queue.write(arenas_[slot.arena].buffer.get(), slot.offset, bytes, zeros_.data());
+    queue.write(arenas_[slot.arena]->object(), slot.offset, bytes, zeros_.data());
   }
 }
 
@@ -60,18 +60,17 @@ void Memory::upload(const cl::Queue& queue, const void* const* inputs) {
   state_.begin_run(queue, inputs);
   clear_flags(queue);
   for (const auto& [index, slot, bytes, own] : inputs_) {
-    const Arena& arena = arenas_[slot.arena];
+    const Block& arena = *arenas_[slot.arena];
     if (staged_) {
-      std::memcpy(arena.staging->data() + slot.offset, inputs[index], bytes);
+      std::memcpy(arena.staging() + slot.offset, inputs[index], bytes);
     } else {
-      queue.write(arena.buffer.get(), slot.offset, bytes, inputs[index]);
+      queue.write(arena.object(), slot.offset, bytes, inputs[index]);
     }
   }
   for (size_t i = 0; staged_ && i < arenas_.size(); ++i) {
     const auto& [role, bytes, format, host, start] = layout_.arenas[i];
     if (role != Tensor::Role::kInput) continue;
-    queue.write(arenas_[host < 0 ? i : host].buffer.get(), start, bytes,
-                arenas_[i].staging->data());
+    queue.write(arenas_[host < 0 ? i : host]->object(), start, bytes, arenas_[i]->staging());
   }
 }
 
@@ -79,7 +78,7 @@ void Memory::download(const cl::Queue& queue, void* const* outputs) {
   state_.download(queue, outputs);
   if (!staged_) {
     for (const Port& port : outputs_) {
-      queue.read(arenas_[port.slot.arena].buffer.get(), port.slot.offset, port.bytes,
+      queue.read(arenas_[port.slot.arena]->object(), port.slot.offset, port.bytes,
                  destination(port, outputs), &port == &outputs_.back());
     }
     return;
@@ -88,7 +87,7 @@ void Memory::download(const cl::Queue& queue, void* const* outputs) {
   auto left = std::count_if(layout_.arenas.begin(), layout_.arenas.end(), is_output);
   for (size_t i = 0; i < arenas_.size(); ++i) {
     if (!is_output(layout_.arenas[i])) continue;
-    queue.read(arenas_[i].buffer.get(), 0, layout_.arenas[i].bytes, arenas_[i].staging->data(),
+    queue.read(arenas_[i]->object(), 0, layout_.arenas[i].bytes, arenas_[i]->staging(),
                --left == 0);
   }
 }
@@ -104,7 +103,7 @@ std::vector<std::byte> Memory::read(const cl::Queue& queue, int tensor, size_t b
 void Memory::deliver(void* const* outputs) {
   if (staged_) {
     for (const Port& port : outputs_) {
-      const std::byte* staged = arenas_[port.slot.arena].staging->data() + port.slot.offset;
+      const std::byte* staged = arenas_[port.slot.arena]->staging() + port.slot.offset;
       std::memcpy(destination(port, outputs), staged, port.bytes);
     }
   }

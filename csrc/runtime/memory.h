@@ -3,18 +3,21 @@
 #include "opencl/queue.h"
 #include "program/program.h"
 #include "runtime/state.h"
+#include "runtime/stock.h"
 
 namespace clpace {
 
 // A program's device memory, and the way in and out of it.
 class Memory {
  public:
-  Memory(const cl::Context& context, const Program& program);
+  Memory(const cl::Context& context, const Program& program, Stock& stock);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
+  // Makes the blocks fit again, after another's use of them. Their objects may change.
+  void reclaim();
   cl::cl_mem object_of(int tensor) const {
-    return arenas_[layout_.place_of(tensor).arena].buffer.get();
+    return arenas_[layout_.place_of(tensor).arena]->object();
   }
 
   State& state() { return state_; }
@@ -32,12 +35,6 @@ class Memory {
   const std::vector<Alarm>& alarms() const { return alarms_; }
 
  private:
-  struct Arena {
-    // Empty if it lies in another's.
-    cl::Buffer buffer;
-    // On a discrete GPU, the host's copy of an arena of inputs or outputs.
-    std::unique_ptr<cl::PinnedMemory> staging;
-  };
   // A tensor that crosses between host and device.
   struct Port {
     size_t index;  // among the inputs, or among the outputs
@@ -52,12 +49,15 @@ class Memory {
   }
   void clear_flags(const cl::Queue& queue) const;
 
+  const cl::Context& context_;
   MemoryPlan layout_;
-  std::vector<Arena> arenas_;
+  // An arena that lies in another's has at most its staging here.
+  std::vector<std::shared_ptr<Block>> arenas_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   State state_;
   bool staged_;
+  bool has_fault_flag_ = false;
   int32_t fault_ = 0;
   std::vector<Watch> watches_;
   std::vector<Watch::Flags> flags_;

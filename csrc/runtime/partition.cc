@@ -50,11 +50,20 @@ Partition::~Partition() {
   registry().live.erase(id_);
 }
 
-std::shared_ptr<Plan> Partition::plan(const Graph& graph) {
+std::shared_ptr<Plan> Partition::plan(const Graph& graph) { return plan(graph, nullptr); }
+
+std::shared_ptr<Plan> Partition::reshape(const std::function<Graph()>& translate) {
+  cl::require_unforked();
+  if (!workspace_) workspace_ = std::make_shared<Workspace>(backend_);
+  const FoldMemo::Scope scope(folds_);
+  return plan(translate(), workspace_);
+}
+
+std::shared_ptr<Plan> Partition::plan(const Graph& graph, std::shared_ptr<Workspace> workspace) {
   std::vector<std::string> names;
   names.reserve(taken_.size());
   for (const ModelNode& node : taken_) names.push_back(node.name);
-  auto plan = std::make_shared<Plan>(backend_, graph, names);
+  auto plan = std::make_shared<Plan>(backend_, graph, std::move(names), std::move(workspace));
   report_on(plan);
   return plan;
 }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
+#include "graph/fold_memo.h"
 #include "runtime/plan.h"
 
 namespace clpace {
@@ -34,6 +36,9 @@ class Partition {
   // Plans a graph whose origins index `taken`, and makes that plan the reported one. Throws
   // Unsupported if the device cannot run it, and Error if the driver fails.
   std::shared_ptr<Plan> plan(const Graph& graph);
+  // The same, once the partition's sizes have begun to change: `translate` gives the graph for the
+  // new ones, and the plan is an open one. One call at a time.
+  std::shared_ptr<Plan> reshape(const std::function<Graph()>& translate);
   void report_on(std::shared_ptr<Plan> plan);
 
   static std::vector<int> ids();
@@ -43,6 +48,7 @@ class Partition {
 
  private:
   Json report() const;
+  std::shared_ptr<Plan> plan(const Graph& graph, std::shared_ptr<Workspace> workspace);
 
   int id_ = 0;
   std::string runtime_;
@@ -50,6 +56,8 @@ class Partition {
   std::vector<ModelNode> taken_;
   NodesLeft left_;
   std::shared_ptr<Plan> plan_;
+  std::shared_ptr<Workspace> workspace_;
+  FoldMemo folds_;
 };
 
 }  // namespace clpace

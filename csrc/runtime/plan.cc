@@ -32,26 +32,62 @@ std::string key_of(const Program& program, const DeviceFacts& device) {
 }  // namespace
 
 Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
-           std::vector<std::string> origin_names)
+           std::vector<std::string> origin_names, std::shared_ptr<Workspace> workspace)
     : backend_(std::move(backend)),
       origin_names_(std::move(origin_names)),
-      options_(backend_->options().compiler) {
-  if (backend_->target().half()) {
-    graph_ = graph;
+      workspace_(std::move(workspace)) {
+  const std::lock_guard lock(mutex());
+  options_ = workspace_ ? workspace_->options : backend_->options().compiler;
+  if (workspace_) findings_key_ = workspace_->findings_key;
+  const bool is_half = backend_->target().half();
+  if (is_half && findings_key_.empty()) {
     findings_key_ = digest(fingerprint_of(graph) + name_of(options_.precision));
     options_.findings = backend_->findings().recall(findings_key_);
   }
+  if (workspace_) workspace_->pursue_wishes();
   build_ = build(graph);
+  // Another build would lose a state.
+  awaits_kernels_ = workspace_ && workspace_->pursue_wishes() && graph.state_inputs.empty();
+  if (is_half || awaits_kernels_) graph_ = graph;
 }
 
 std::unique_ptr<Plan::Build> Plan::build(const Graph& graph) {
   const cl::ExitDelay delay;
   auto build = std::make_unique<Build>();
+  if (workspace_) options_.findings.add(workspace_->options.findings);
   while (!try_to_build(graph, *build)) build->executable.reset();
   for (Weights& weights : build->program.weights) weights.parts.clear();
-  build->dispatcher = std::make_unique<Dispatcher>(*backend_, *build->executable,
-                                                   key_of(build->program, backend_->device()));
+  if (!workspace_) {
+    build->dispatcher = std::make_unique<Dispatcher>(*backend_, *build->executable,
+                                                     key_of(build->program, backend_->device()));
+    return build;
+  }
+  build->executable->accept();
+  build->dispatcher = workspace_->dispatcher_for(build->program, *build->executable);
+  if (!build->program.launches.empty()) {
+    options_.storage = build->program.storage;
+    workspace_->options = options_;
+    workspace_->findings_key = findings_key_;
+  }
   return build;
+}
+
+void Plan::rebuild() {
+  std::unique_ptr<Build> next = build(graph_);
+  std::optional<TraceLog> log;
+  build_->dispatcher->swap_trace_log(log);
+  next->dispatcher->swap_trace_log(log);
+  build_ = std::move(next);
+}
+
+void Plan::take_up_faster_kernels() {
+  awaits_kernels_ = false;
+  try {
+    rebuild();
+  } catch (const Error& error) {
+    backend_->log()(LogLevel::kInfo, "keeping the kernels in use, because ", error.what());
+  }
+  if (!backend_->target().half()) graph_ = {};
 }
 
 // Returns false, having narrowed the options, if it is worth trying again.
@@ -59,8 +95,10 @@ bool Plan::try_to_build(const Graph& graph, Build& build) {
   build.program = compile(graph, backend_->device(), backend_->tuning(), options_, &build.tasks);
   Stopwatch watch;
   try {
-    build.executable = std::make_unique<Executable>(*backend_, build.program);
+    build.executable = std::make_unique<Executable>(
+        *backend_, build.program, workspace_ ? workspace_->stock() : std::make_shared<Stock>());
   } catch (const Error& error) {
+    if (workspace_) workspace_->stock()->release_memory();
     if (build.program.storage == Storage::kBuffer) throw;
     backend_->log()(LogLevel::kWarning, "using buffers in place of images, because ", error.what());
     options_.storage = Storage::kBuffer;
@@ -86,13 +124,23 @@ void Plan::announce_objections(const Build& build) const {
 
 void Plan::run(const void* const* inputs, void* const* outputs) {
   cl::require_unforked();
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(mutex());
   std::optional<cl::ExitDelay> delay;
   if (runs_ == 0) delay.emplace();  // some drivers compile a kernel again at its first launch
   ++runs_;
   if (build_->program.launches.empty()) return;
-  build_->dispatcher->run(inputs, outputs);
+  if (awaits_kernels_ && !workspace_->pursue_wishes()) take_up_faster_kernels();
+  dispatch(inputs, outputs);
   if (!build_->executable->memory().alarms().empty()) repeat_widened(outputs);
+}
+
+void Plan::dispatch(const void* const* inputs, void* const* outputs) try {
+  build_->executable->resume(build_->program);
+  build_->dispatcher->run(inputs, outputs);
+} catch (...) {
+  // Some drivers find out only now that they lack the memory. Smaller sizes must not inherit that.
+  if (workspace_) workspace_->stock()->release_memory();
+  throw;
 }
 
 // A fault hides those that lie after it, so this may take several turns.
@@ -116,13 +164,9 @@ void Plan::repeat_widened(void* const* outputs) {
     Findings news = backend_->findings().recall(findings_key_);
     for (const Alarm& alarm : alarms()) news.all.insert(alarm.finding);
     if (!findings.add(news) || turn == kMostTurns) findings.rule_out_halves = true;
-    std::unique_ptr<Build> widened = build(graph_);
-    std::optional<TraceLog> log;
-    build_->dispatcher->swap_trace_log(log);
-    widened->dispatcher->swap_trace_log(log);
-    build_ = std::move(widened);
+    rebuild();
     ++repeated_runs_;
-    build_->dispatcher->run(inputs.data(), outputs);
+    dispatch(inputs.data(), outputs);
   }
   const bool is_new = backend_->findings().remember(findings_key_, findings);
   backend_->log()(is_new ? LogLevel::kWarning : LogLevel::kInfo, "half precision failed at ",
@@ -139,22 +183,24 @@ std::string Plan::describe_alarm(const Alarm& alarm) const {
 }
 
 Program Plan::program() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(mutex());
   return build_->program;
 }
 
 std::vector<Task> Plan::tasks() const {
-  const std::lock_guard lock(mutex_);
-  return build_->tasks;
+  const std::lock_guard lock(mutex());
+  std::vector<Task> tasks = build_->tasks;
+  if (workspace_) std::transform(tasks.begin(), tasks.end(), tasks.begin(), without_weights);
+  return tasks;
 }
 
 State::Values Plan::state() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(mutex());
   return build_->executable->memory().state().save(backend_->context());
 }
 
 void Plan::swap_trace_log(std::optional<TraceLog>& other) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(mutex());
   build_->dispatcher->swap_trace_log(other);
 }
 
@@ -187,7 +233,7 @@ void Plan::report_precision(Json& report) const {
 }
 
 void Plan::report(Json& report) const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(mutex());
   const auto& [program, tasks, executable, dispatcher] = *build_;
   report["launches"] = program.launches.size();
   for (const Launch& launch : program.launches) {
@@ -206,7 +252,8 @@ void Plan::report(Json& report) const {
   int64_t weight_bytes = 0;
   for (const Weights& weights : program.weights) weight_bytes += weights.bytes;
   report["storage"] = program.storage == Storage::kImage ? "image" : "buffer";
-  if (backend_->device().max_image_lines > 0)
+  report["open_sizes"] = is_open();
+  if (backend_->device().max_image_lines > 0 && !program.storage_signature.empty())
     report["storage_signature"] = program.storage_signature;
   report["activation_bytes"] = program.memory.scratch_bytes();
   report["peak_live_bytes"] = peak_live_bytes(program.tensors);

@@ -6,6 +6,7 @@
 #include "graph/graph.h"
 #include "runtime/dispatcher.h"
 #include "runtime/executable.h"
+#include "runtime/workspace.h"
 
 namespace clpace {
 
@@ -16,7 +17,13 @@ class Plan {
   // Compiles, and compiles again for as long as the driver objects to a kernel that has a stand-in.
   // `origin_names` names the model's nodes, by the numbers given to Builder::set_origin.
   // In half precision the plan keeps the graph, so what its constants borrow must last as long.
-  Plan(std::shared_ptr<Backend> backend, const Graph& graph, std::vector<std::string> origin_names);
+  //
+  // With a workspace, the plan is open: one of several for a graph at different sizes. It builds
+  // and allocates only what the others have not, and may keep the graph in any precision.
+  Plan(std::shared_ptr<Backend> backend, const Graph& graph, std::vector<std::string> origin_names,
+       std::shared_ptr<Workspace> workspace = nullptr);
+
+  bool is_open() const { return workspace_ != nullptr; }
 
   // One row-major host array for each input and output of the graph. Threads take turns.
   // Those of a state may be null: see State.
@@ -54,7 +61,11 @@ class Plan {
     std::unique_ptr<Dispatcher> dispatcher;
   };
 
+  std::mutex& mutex() const { return workspace_ ? workspace_->mutex : mutex_; }
   std::unique_ptr<Build> build(const Graph& graph);
+  void rebuild();
+  void take_up_faster_kernels();
+  void dispatch(const void* const* inputs, void* const* outputs);
   bool try_to_build(const Graph& graph, Build& build);
   void announce_objections(const Build& build) const;
   void repeat_widened(void* const* outputs);
@@ -63,9 +74,12 @@ class Plan {
 
   std::shared_ptr<Backend> backend_;
   std::vector<std::string> origin_names_;
+  std::shared_ptr<Workspace> workspace_;
   CompileOptions options_;
-  // In half precision only: the graph, and its key in the FindingsStore.
+  // Kept in half precision, and while faster kernels are being built.
   Graph graph_;
+  bool awaits_kernels_ = false;
+  // In half precision: the graph's key in the FindingsStore.
   std::string findings_key_;
   std::unique_ptr<Build> build_;
   int repeated_runs_ = 0;

@@ -1,6 +1,7 @@
 #include "tflite/kernel.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "tflite/tensors.h"
@@ -22,14 +23,31 @@ Kernel::Kernel(std::shared_ptr<const Model> model, Subset subset,
                std::unique_ptr<Partition> partition)
     : model_(std::move(model)), subset_(std::move(subset)), partition_(std::move(partition)) {}
 
-void Kernel::plan(Translation translation) {
+// The old plan's device memory is given up before the new one's is taken.
+void Kernel::discard_plan() {
   if (plan_ != nullptr) variables_.take_from(*plan_);
-  // The old plan's device memory is given up before the new one's is taken.
   translation_.reset();
   plan_.reset();
   partition_->report_on(nullptr);
+}
+
+void Kernel::plan(Translation translation) {
+  discard_plan();
   if (!translation.outputs.empty()) plan_ = partition_->plan(translation.graph);
   variables_.connect(*model_, translation);
+  translation_ = std::move(translation);
+}
+
+void Kernel::replan() {
+  // Sizes that were set and never run, such as a model's placeholders, are not a change.
+  if (!has_run_) return plan(Translator(*model_, Forecast()).translate(subset_));
+  discard_plan();
+  Translation translation;
+  plan_ = partition_->reshape([&] {
+    translation = Translator(*model_, Forecast()).translate(subset_);
+    variables_.connect(*model_, translation);
+    return std::exchange(translation.graph, {});
+  });
   translation_ = std::move(translation);
 }
 
@@ -49,7 +67,7 @@ bool Kernel::reads_open_size() const {
 void Kernel::prepare(abi::Context& context) {
   if (partition_ == nullptr) return;
   try {
-    if (!is_current()) plan(Translator(*model_, Forecast()).translate(subset_));
+    if (!is_current()) replan();
   } catch (const Unsupported& reason) {
     translation_.reset();
     refusal_ = cat("cannot run the model with these input shapes: ", reason.what());
@@ -79,6 +97,7 @@ void Kernel::invoke() {
   variables_.before_run(*model_, inputs_, outputs_);
   plan_->run(inputs_.data(), outputs_.data());
   variables_.after_run(*model_);
+  has_run_ = true;
 }
 
 }  // namespace clpace::tflite

@@ -23,6 +23,8 @@ class Kernel {
   void invoke();
 
  private:
+  void discard_plan();
+  void replan();
   bool is_current() const;
   bool reads_open_size() const;
 
@@ -31,6 +33,7 @@ class Kernel {
   std::unique_ptr<Partition> partition_;
   std::optional<Translation> translation_;  // without its graph, which went into the plan
   std::shared_ptr<Plan> plan_;
+  bool has_run_ = false;
   Variables variables_;
   std::string refusal_ = "the model has not been planned: allocate tensors first";
   std::vector<const void*> inputs_;

@@ -32,6 +32,10 @@ _ENTRIES = {
 NAMES = tuple(_ENTRIES)
 PRETRAINED_NAMES = tuple(name for name, entry in _ENTRIES.items() if entry.checkpoint)
 
+# It takes tokens and not images, and exists as ONNX only: see `build_decoder`.
+DECODER = "distilgpt2"
+_DECODER_CHECKPOINT = "distilbert/distilgpt2"
+
 # Every network halves its input five times.
 _SIZE_STEP = 32
 
@@ -55,6 +59,18 @@ def build(
     image = Tensor("input", (batch, 3, size, size))
     outputs = entry.define(builder, image)
     return Network(name, image, tuple(builder.layers), tuple(outputs))
+
+
+def build_decoder(*, seed: int = 0, pretrained: bool = False) -> bytes:
+    """Returns DistilGPT2 with a key-value cache, as ONNX. Raises DownloadError as `build` does."""
+    from clpace_models import decoder
+
+    if not pretrained:
+        return decoder.decoder(decoder.Sizes(), decoder.seeded_parameters(seed))
+    from clpace_models import hub
+
+    checkpoint = hub.load_checkpoint(_DECODER_CHECKPOINT)
+    return decoder.decoder(decoder.Sizes(), decoder.trained_parameters(checkpoint))
 
 
 def _trained_weights(name: str) -> Weights:

@@ -1,0 +1,66 @@
+#include "compiler/repertoire.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/text.h"
+
+namespace clpace {
+
+std::vector<const Repertoire::Entry*> Repertoire::Site::nearest_first(int scale) const {
+  std::multimap<int, const Entry*> by_distance;
+  for (const auto& [own, entry] : by_scale) by_distance.emplace(std::abs(own - scale), &entry);
+  std::vector<const Entry*> entries;
+  entries.reserve(by_distance.size());
+  for (const auto& [distance, entry] : by_distance) entries.push_back(entry);
+  return entries;
+}
+
+// The key has all that decides whether a variant can run the task, short of the sizes.
+Repertoire::Site& Repertoire::site_of(const Task& task, std::string_view signature) {
+  std::string key = cat(task.origins, OpenSignature(signature).rest);
+  for (const Operand& input : task.inputs) {
+    const Format& format = input.format;
+    key += cat(' ', name_of(format.type), format.quantization ? "q" : "");
+  }
+  if (const auto* conv = task.as<op::Conv>()) key += cat(' ', conv->groups, ' ', conv->pad_value);
+  return sites_[key];
+}
+
+int scale_of(const Task& task) {
+  const auto results = static_cast<double>(element_count(task.output.shape()));
+  return std::ilogb(std::max({task.operations, results, 1.0})) / 2;
+}
+
+OpenSignature::OpenSignature(std::string_view signature) {
+  const bool is_product = contains(signature, " conv ") || contains(signature, " matmul ");
+  int operands = 0;
+  bool is_in_shape = false;
+  for (size_t at = 0; at < signature.size(); ++at) {
+    const char letter = signature[at];
+    if (letter == '[') {
+      const std::string_view type = signature.substr(signature.rfind(' ', at) + 1);
+      is_in_shape = !(++operands == 2 && is_product && starts_with(type, "constant"));
+    }
+    if (letter == ']') is_in_shape = false;
+    if (is_in_shape && letter >= '0' && letter <= '9') {
+      const char* end = signature.data() + signature.size();
+      at = std::from_chars(&signature[at], end, sizes.emplace_back()).ptr - signature.data() - 1;
+      rest += sizes.back() == 1 ? '1' : 'n';
+    } else if (letter != '*') {
+      rest += letter;
+    }
+  }
+}
+
+double OpenSignature::distance_to(const OpenSignature& other) const {
+  double ratio = 1;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const auto [small, large] = std::minmax(sizes[i], other.sizes[i]);
+    ratio = std::max(ratio, static_cast<double>(large) / static_cast<double>(small));
+  }
+  return ratio;
+}
+
+}  // namespace clpace

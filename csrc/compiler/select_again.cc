@@ -1,0 +1,93 @@
+// How Selector picks the kernels of a graph that it has compiled before, for other sizes.
+#include <algorithm>
+
+#include "base/text.h"
+#include "compiler/selector.h"
+
+namespace clpace {
+namespace {
+
+using ChosenBy = Launch::ChosenBy;
+
+// A further kernel costs a build and perhaps another copy of the weights, so it must be estimated
+// to be this many times faster.
+constexpr double kGainWorthABuild = 2;
+// A tuning holds for sizes up to this many times larger or smaller.
+constexpr double kReachOfTuning = 4;
+
+}  // namespace
+
+Selection Selector::select_again(const Task& task, const std::string& signature) {
+  Repertoire::Site& site = options_.repertoire->site_of(task, signature);
+  // The driver has objected to what the site had.
+  if (options_.restrictions.count(signature) > 0) site.by_scale.clear();
+  const int scale = scale_of(task);
+  const bool is_new_scale = site.weighed.insert(scale).second;
+  const Repertoire::Entry* entry = fitting_entry(task, site);
+  if (entry == nullptr) {
+    Selection selection = select_afresh(task, signature);
+    site.by_scale.insert_or_assign(scale, Repertoire::Entry{selection.choice, selection.chosen_by});
+    return selection;
+  }
+  if (entry->chosen_by == ChosenBy::kFallback) return portable_selection(task, target_);
+  if (is_new_scale && entry->chosen_by != ChosenBy::kForce)
+    wish_for_better(task, signature, site, *entry);
+  return {entry->choice, entry->chosen_by, entry->choice.write(task, target_)};
+}
+
+const Repertoire::Entry* Selector::fitting_entry(const Task& task,
+                                                 const Repertoire::Site& site) const {
+  for (const Repertoire::Entry* entry : site.nearest_first(scale_of(task))) {
+    const Variant& variant = *entry->choice.variant;
+    if (variant.fits_any_size || entry->chosen_by == ChosenBy::kFallback) return entry;
+    std::vector<Choice> offered;
+    variant.offer(variant, task, target_.of(task), offered);
+    const auto is_same = [&](const Choice& it) {
+      return it.parameters == entry->choice.parameters;
+    };
+    if (std::any_of(offered.begin(), offered.end(), is_same)) return entry;
+  }
+  return nullptr;
+}
+
+void Selector::wish_for_better(const Task& task, const std::string& signature,
+                               Repertoire::Site& site, const Repertoire::Entry& in_use) const {
+  const std::vector<Choice> choices = allowed_choices(task, signature);
+  const auto present = std::find_if(choices.begin(), choices.end(), [&](const Choice& it) {
+    return it.variant == in_use.choice.variant && it.parameters == in_use.choice.parameters;
+  });
+  const auto wish = [&](const Choice& choice, ChosenBy chosen_by) {
+    options_.repertoire->wishes.push_back(
+        {&site, scale_of(task), {choice, chosen_by}, choice.write(task, target_).source});
+  };
+  if (const Choice* tuned = carried_tuning(signature, choices)) {
+    if (tuned - choices.data() != present - choices.begin()) wish(*tuned, ChosenBy::kEarlierTuning);
+    return;
+  }
+  // One that is no longer offered has tiles too large for the task, which is then a short one.
+  if (present == choices.end()) return;
+  const Choice best = likely_choices(task, choices).front();
+  if (kGainWorthABuild * best.cost < present->cost) wish(best, ChosenBy::kEstimate);
+}
+
+const Choice* Selector::carried_tuning(const std::string& signature,
+                                       const std::vector<Choice>& choices) const {
+  const OpenSignature own(signature);
+  // The entries are sorted, and those of this kind of task begin alike.
+  const std::string start = signature.substr(0, signature.find('['));
+  const Choice* nearest = nullptr;
+  double least = kReachOfTuning;
+  for (auto entry = tuning_.entries.lower_bound(start);
+       entry != tuning_.entries.end() && starts_with(entry->first, start); ++entry) {
+    const OpenSignature other(entry->first);
+    if (other.rest != own.rest || other.sizes.size() != own.sizes.size()) continue;
+    const double distance = own.distance_to(other);
+    const Choice* choice = distance <= least ? find_choice(choices, entry->second.choice) : nullptr;
+    if (choice == nullptr) continue;
+    nearest = choice;
+    least = distance;
+  }
+  return nearest;
+}
+
+}  // namespace clpace

@@ -1,0 +1,89 @@
+#include "runtime/workspace.h"
+
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "opencl/process.h"
+
+namespace clpace {
+namespace {
+
+// Two to each doubling.
+int range_of_work(const Program& program) {
+  double work = 1;
+  for (const Launch& launch : program.launches) work += launch.work.operations + launch.work.bytes;
+  return std::ilogb(work * work);
+}
+
+}  // namespace
+
+Workspace::Workspace(std::shared_ptr<Backend> backend)
+    : options(backend->options().compiler),
+      backend_(std::move(backend)),
+      queue_(std::make_shared<cl::Queue>(backend_->context())) {
+  options.repertoire = &repertoire_;
+}
+
+Workspace::~Workspace() {
+  // A fork does not have the thread that the future would wait for.
+  [[maybe_unused]] const auto* abandoned = cl::is_forked ? building_.release() : nullptr;
+}
+
+Workspace::Series& Workspace::series_of(const Program& program) {
+  std::vector<const Stock::Kernel*> kernels;
+  std::vector<const Stock::Kernel*> order;
+  kernels.reserve(program.kernels.size());
+  order.reserve(program.launches.size());
+  for (const std::string& source : program.kernels) kernels.push_back(&stock_->kernel(source));
+  for (const Launch& launch : program.launches) order.push_back(kernels[launch.kernel]);
+  Series& series = series_[order];
+  if (series.key.empty()) {
+    std::string text = backend_->device().identity();
+    for (const std::string& source : program.kernels) text += digest(source);
+    for (const Launch& launch : program.launches) text += cat(' ', launch.kernel);
+    series.key = digest(text);
+  }
+  return series;
+}
+
+std::unique_ptr<Dispatcher> Workspace::dispatcher_for(const Program& program,
+                                                      Executable& executable) {
+  Series& series = series_of(program);
+  series.weights = executable.weights();
+  const int range = range_of_work(program);
+  std::shared_ptr<Pace>& pace = series.paces[range];
+  if (!pace) {
+    pace = std::make_shared<Pace>(*backend_, digest(cat(series.key, range)),
+                                  static_cast<int>(program.launches.size()),
+                                  series.latest ? series.latest->pacer.schedule() : Schedule());
+  }
+  series.latest = pace;
+  return std::make_unique<Dispatcher>(*backend_, executable, pace, queue_);
+}
+
+bool Workspace::pursue_wishes() {
+  if (building_) {
+    if (building_->wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return true;
+    try {
+      std::exchange(building_, nullptr)->get();
+      for (const Repertoire::Wish& wish : being_built_) wish.grant();
+    } catch (const Error& error) {
+      backend_->log()(LogLevel::kInfo, "keeping the kernels in use, because ", error.what());
+    }
+  }
+  if (repertoire_.wishes.empty()) return false;
+  being_built_ = std::exchange(repertoire_.wishes, {});
+  std::vector<std::string> sources;
+  sources.reserve(being_built_.size());
+  for (Repertoire::Wish& wish : being_built_) sources.push_back(std::move(wish.source));
+  backend_->log()(LogLevel::kInfo, "building faster kernels for these sizes in the background");
+  building_ = std::make_unique<std::future<void>>(std::async([this, sources = std::move(sources)] {
+    const cl::ExitDelay delay;
+    backend_->kernels().prepare(sources);
+  }));
+  return true;
+}
+
+}  // namespace clpace
