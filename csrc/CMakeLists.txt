@@ -20,6 +20,18 @@ target_include_directories(clpace_core PUBLIC .)
 target_include_directories(clpace_core SYSTEM PUBLIC ${JSON_INCLUDE_DIR})
 target_link_libraries(clpace_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
+# A precompiled file holds packed weights, which serve only a build that packs them the same way.
+file(GLOB packing_sources CONFIGURE_DEPENDS program/pack*.cc program/weights.cc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${packing_sources})
+set(packing_digest "")
+foreach(source ${packing_sources})
+  file(READ ${source} text)
+  string(SHA256 packing_digest "${packing_digest}${text}")
+endforeach()
+string(SUBSTRING ${packing_digest} 0 8 packing_digest)
+set_property(SOURCE runtime/manifest.cc PROPERTY COMPILE_DEFINITIONS
+             CLPACE_PACKING="${PROJECT_VERSION}+${packing_digest}")
+
 file(GLOB_RECURSE entry_sources CONFIGURE_DEPENDS api/*.cc frontend/*.cc ort/*.cc tflite/*.cc)
 add_library(clpace SHARED ${entry_sources})
 target_link_libraries(clpace PRIVATE clpace_core)

@@ -60,6 +60,8 @@ Json answer(const Json& request) {
   }
   if (call == "compile") {
     library.build_kernels(options(), request.at("sources"));
+  } else if (call == "save_precompiled") {
+    library.save_precompiled(request.at("partition"), request.at("file").get<std::string>());
   } else if (call == "add_package_folder") {
     library.add_package_folder(request.at("folder").get<std::string>());
   } else {

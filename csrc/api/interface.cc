@@ -149,6 +149,12 @@ std::vector<Measurement> measure(int partition, int launch, const Texts& choices
   return all;
 }
 
+void save_precompiled(int partition, const std::filesystem::path& file) {
+  const std::shared_ptr<Backend> backend = Partition::find_backend(partition);
+  if (!backend->recording()) fail("partition ", partition, " lacks the option recording=on");
+  replace_file(file, Archive::seal(backend->recording()->entries()));
+}
+
 }  // namespace
 
 const Interface& interface() {
@@ -165,7 +171,8 @@ const Interface& interface() {
                                            layers,
                                            offers,
                                            trial_sources,
-                                           measure};
+                                           measure,
+                                           save_precompiled};
   return kInterface;
 }
 

@@ -123,6 +123,8 @@ struct Interface {
   // What `measure` would have to build.
   Texts (*trial_sources)(int partition, int launch, const Texts& choices);
   std::vector<Measurement> (*measure)(int partition, int launch, const Texts& choices, int rounds);
+  // Writes what the partition's delegate or session has gathered under the option `recording`.
+  void (*save_precompiled)(int partition, const std::filesystem::path& file);
 };
 
 // Hidden in the library. The request {"call": "interface"} gives its address.

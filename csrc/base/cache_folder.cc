@@ -12,7 +12,9 @@
 #include <set>
 #include <system_error>
 
+#include "base/descriptor.h"
 #include "base/hash.h"
+#include "base/held_files.h"
 #include "base/text.h"
 
 namespace clpace {
@@ -25,32 +27,6 @@ constexpr off_t kMaxTextBytes = 16U << 20U;
 constexpr off_t kMaxCodeBytes = 256U << 20U;
 constexpr uintmax_t kBlockBytes = 4096;
 constexpr mode_t kWritableByOthers = 0022;
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
-
-// Repeats a read or a write until all the bytes have moved.
-template <typename Move, typename Byte>
-bool move_all(Move move, const Descriptor& file, Byte* data, size_t size) {
-  for (size_t done = 0; done < size;) {
-    const ssize_t step = move(file.get(), data + done, size - done);
-    if (step == 0 || (step < 0 && errno != EINTR)) return false;
-    done += std::max<ssize_t>(step, 0);
-  }
-  return true;
-}
 
 template <typename Accept>
 std::optional<std::string> read_file(const std::string& path, Accept accept) {
@@ -87,10 +63,26 @@ std::string CacheFolder::default_path() {
   return "";
 }
 
+CacheFolder CacheFolder::backed_by(std::shared_ptr<HeldFiles> held) const {
+  CacheFolder backed = *this;
+  backed.held_ = std::move(held);
+  return backed;
+}
+
+bool CacheFolder::keeps_writes() const { return enabled() || (held_ && held_->gathers()); }
+
+bool CacheFolder::is_shipped(const std::string& name) const {
+  return held_ && held_->shipped(name);
+}
+
 std::optional<std::string> CacheFolder::read(const std::string& name) const {
-  if (!enabled()) return std::nullopt;
-  return read_file(path_of(name),
-                   [](const struct stat& facts) { return facts.st_size <= kMaxTextBytes; });
+  const auto is_small = [](const struct stat& facts) { return facts.st_size <= kMaxTextBytes; };
+  std::optional<std::string> content =
+      enabled() ? read_file(path_of(name), is_small) : std::nullopt;
+  if (!held_) return content;
+  if (!content) return held_->shipped(name);
+  held_->gather(name, *content);
+  return content;
 }
 
 std::optional<std::string> CacheFolder::read_code(const std::string& name) const {
@@ -108,6 +100,7 @@ std::optional<std::string> CacheFolder::read_code(const std::string& name) const
 }
 
 bool CacheFolder::write(const std::string& name, std::string_view content) const {
+  if (held_) held_->gather(name, content);
   if (!enabled()) return false;
   const std::string path = path_of(name);
   make_private_folders(fs::path(path).parent_path());

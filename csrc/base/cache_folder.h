@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,8 @@
 #include "base/log.h"
 
 namespace clpace {
+
+class HeldFiles;
 
 // Files that save time but are never needed, so nothing here fails: what cannot be read is
 // missing, and what cannot be written is dropped. Names come from digests, never from a model.
@@ -21,7 +24,13 @@ class CacheFolder {
   // The user's cache folder for clpace, or empty if the user has no home.
   static std::string default_path();
 
+  // The same folder, with shipped files behind it that `read` finds if the folder has none. If
+  // `held` gathers, it gets a copy of all that `read` and `write` see.
+  CacheFolder backed_by(std::shared_ptr<HeldFiles> held) const;
+  bool is_shipped(const std::string& name) const;
+
   bool enabled() const { return !path_.empty(); }
+  bool keeps_writes() const;
   std::string path_of(const std::string& name) const { return path_ + '/' + name; }
 
   std::optional<std::string> read(const std::string& name) const;
@@ -41,6 +50,7 @@ class CacheFolder {
 
   std::string path_;
   Log log_;
+  std::shared_ptr<HeldFiles> held_;
 };
 
 }  // namespace clpace

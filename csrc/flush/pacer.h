@@ -25,6 +25,8 @@ class Pacer {
   // Starts from what was learned of these kernels before, to be checked on the first runs. Throws
   // Error, and changes nothing, if it is about other kernels.
   void resume(const Lesson& lesson);
+  // After `resume`: is settled at once, and searches again only as a settled pacer would.
+  void skip_check() { checked_ = true; }
   // Starts from what was learned of other kernels on this driver.
   void inherit(const Lesson& lesson);
 

@@ -34,7 +34,9 @@ bool FlushStore::load(const std::string& name, Use use) const try {
 void FlushStore::prime(Pacer& pacer, const std::string& key) {
   if (!pacer.learns()) return;
   wait_for_files();
-  if (load(file_name(key, pacer.policy().name()), [&](const Lesson& own) { pacer.resume(own); })) {
+  const std::string name = file_name(key, pacer.policy().name());
+  if (load(name, [&](const Lesson& own) { pacer.resume(own); })) {
+    if (cache_.is_shipped(name)) pacer.skip_check();
     return;
   }
   const std::lock_guard lock(mutex_);
@@ -46,7 +48,7 @@ void FlushStore::keep(const Pacer& pacer, const std::string& key) {
   log_(LogLevel::kInfo, "of ", pacer.kernels(), " kernels, flushing after ", pacer.schedule());
   const std::lock_guard lock(mutex_);
   latest_ = pacer.lesson();
-  if (!latest_ || !cache_.enabled()) return;
+  if (!latest_ || !cache_.keeps_writes()) return;
   writing_ = std::async([this, lesson = *latest_, name = file_name(key, pacer.policy().name()),
                          earlier = std::move(writing_)]() mutable {
     if (earlier.valid()) earlier.get();

@@ -2,6 +2,8 @@
 // programs/<kernel name> holds the digest of a program that has the kernel.
 #include "opencl/kernel_cache.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/hash.h"
 
@@ -39,9 +41,12 @@ std::string in_own_scope(const std::string& kernel, const std::string& source) {
 
 }  // namespace
 
-KernelCache::KernelCache(const Context& context, CacheFolder cache)
+KernelCache::KernelCache(const Context& context, CacheFolder cache, std::vector<Binary> shipped,
+                         Log log)
     : context_(context),
       cache_(std::move(cache)),
+      shipped_(std::move(shipped)),
+      log_(std::move(log)),
       flags_(context.device().exact_division ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w"),
       salt_(digest(cat(kFormatVersion, context.device().identity(), flags_))) {}
 
@@ -63,6 +68,7 @@ void KernelCache::prepare(const std::vector<std::string>& sources) {
     }
   }
   if (missing.empty()) return;
+  built_from_source_ += static_cast<int>(missing.size());
 
   std::string text;
   for (const auto& [name, source] : missing) text += in_own_scope(name, *source);
@@ -86,7 +92,24 @@ Handle<cl_kernel> KernelCache::kernel(const std::string& source) {
                 name.c_str());
 }
 
+std::vector<KernelCache::Binary> KernelCache::binaries() {
+  const std::lock_guard lock(mutex_);
+  std::map<Shared, std::vector<std::string>> names;
+  for (const auto& [name, program] : by_kernel_) names[program].push_back(name);
+  std::vector<Binary> all;
+  all.reserve(names.size());
+  for (const auto& [program, kernels] : names) {
+    all.push_back({kernels, [this, program = program] {
+                     std::string binary = binary_of(program.get());
+                     if (binary.empty()) fail("the driver gives no binary of its programs");
+                     return binary;
+                   }});
+  }
+  return all;
+}
+
 KernelCache::Shared KernelCache::find(const std::string& name) {
+  if (by_kernel_.count(name) == 0) load_shipped(name);
   if (const auto known = by_kernel_.find(name); known != by_kernel_.end()) return known->second;
   const std::optional<std::string> file = cache_.read("programs/" + name);
   if (!file || file->size() != kDigestLength ||
@@ -96,19 +119,42 @@ KernelCache::Shared KernelCache::find(const std::string& name) {
   try {
     Shared& program = by_file_[*file];
     if (!program) program = load(*file);
-    const Api& api = context_.api();
-    create("clCreateKernel", api.clCreateKernel, api.clReleaseKernel, program.get(), name.c_str());
+    require_kernel(program, name);
     return by_kernel_[name] = program;
   } catch (const Error&) {
     return nullptr;  // whatever is wrong with the entry, building replaces it
   }
 }
 
+void KernelCache::load_shipped(const std::string& name) {
+  const auto found = std::find_if(shipped_.begin(), shipped_.end(), [&](const Binary& binary) {
+    return std::count(binary.kernels.begin(), binary.kernels.end(), name) > 0;
+  });
+  if (found == shipped_.end()) return;
+  const Binary binary = std::move(*found);
+  shipped_.erase(found);
+  try {
+    const Shared program = from_binary(binary.content());
+    for (const std::string& kernel : binary.kernels) require_kernel(program, kernel);
+    for (const std::string& kernel : binary.kernels) by_kernel_.emplace(kernel, program);
+  } catch (const Error& error) {
+    log_(LogLevel::kWarning, "a precompiled binary cannot be used: ", error.what());
+  }
+}
+
+void KernelCache::require_kernel(const Shared& program, const std::string& name) const {
+  const Api& api = context_.api();
+  create("clCreateKernel", api.clCreateKernel, api.clReleaseKernel, program.get(), name.c_str());
+}
+
 KernelCache::Shared KernelCache::load(const std::string& file) const {
   const std::string content = cache_.read_code(binary_path(file)).value_or("");
   const auto binary = std::string_view(content).substr(std::min(kDigestLength, content.size()));
   if (content.compare(0, kDigestLength, checksum(file, binary)) != 0) fail("missing or damaged");
+  return from_binary(binary);
+}
 
+KernelCache::Shared KernelCache::from_binary(std::string_view binary) const {
   const Api& api = context_.api();
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
@@ -153,17 +199,22 @@ KernelCache::Shared KernelCache::compile(const std::string& text) const {
   return program;
 }
 
-bool KernelCache::save(const std::string& file, cl_program program) const {
+// Empty if the driver gives none.
+std::string KernelCache::binary_of(cl_program program) const {
   const auto query = context_.api().clGetProgramInfo;
   size_t size = 0;
-  if (query(program, kProgramBinarySizes, sizeof size, &size, nullptr) != 0 || size == 0)
-    return false;
+  if (query(program, kProgramBinarySizes, sizeof size, &size, nullptr) != 0 || size == 0) return "";
   std::string binary(size, '\0');
   char* target = binary.data();
   if (query(program, kProgramBinaries, sizeof target, static_cast<void*>(&target), nullptr) != 0) {
-    return false;
+    return "";
   }
-  return cache_.write(binary_path(file), checksum(file, binary) + binary);
+  return binary;
+}
+
+bool KernelCache::save(const std::string& file, cl_program program) const {
+  const std::string binary = binary_of(program);
+  return !binary.empty() && cache_.write(binary_path(file), checksum(file, binary) + binary);
 }
 
 }  // namespace clpace::cl

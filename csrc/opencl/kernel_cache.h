@@ -5,32 +5,52 @@
 
 namespace clpace::cl {
 
-// Turns kernel sources into kernels, building as little as possible: a kernel comes from memory or
-// from the cache folder if it can, and all the others share one new program.
+// Turns kernel sources into kernels, building as little as possible: a kernel comes from memory, a
+// precompiled file or the cache folder if it can, and all the others share one new program.
 //
 // A source is the text of one kernel, whose entry point is `run`.
 class KernelCache {
  public:
-  KernelCache(const Context& context, CacheFolder cache);
+  // A program in the driver's own form, and the names of its kernels.
+  struct Binary {
+    std::vector<std::string> kernels;
+    std::function<std::string()> content;
+  };
+
+  // Each of the `shipped` binaries is loaded when it is first needed.
+  KernelCache(const Context& context, CacheFolder cache, std::vector<Binary> shipped = {},
+              Log log = Log(LogLevel::kError));
 
   // Throws Error, with the compiler's log, if the sources do not build.
   void prepare(const std::vector<std::string>& sources);
   // A new kernel object, with no argument set.
   Handle<cl_kernel> kernel(const std::string& source);
 
+  // Of the programs in use. `content` asks the driver, and throws Error if that gives none.
+  std::vector<Binary> binaries();
+  // How many kernels have been handed to the compiler.
+  int built_from_source() const { return built_from_source_; }
+
  private:
   using Shared = std::shared_ptr<ProgramObject>;
 
   std::string name_of(const std::string& source) const;
   Shared find(const std::string& name);
+  void load_shipped(const std::string& name);
   Shared load(const std::string& file) const;
+  Shared from_binary(std::string_view binary) const;
+  void require_kernel(const Shared& program, const std::string& name) const;
   Handle<cl_program> from_source(const char* text) const;
   int32_t build(const Handle<cl_program>& program, const std::string& flags) const;
   Shared compile(const std::string& text) const;
+  std::string binary_of(cl_program program) const;
   bool save(const std::string& file, cl_program program) const;
 
   const Context& context_;
   CacheFolder cache_;
+  std::vector<Binary> shipped_;
+  Log log_;
+  std::atomic<int> built_from_source_ = 0;
   std::string flags_;
   std::string salt_;
   std::mutex mutex_;

@@ -126,12 +126,16 @@ struct Factory {
     OrtStatus*(OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**))                     \
   X(93, ReleaseStatus, void(OrtStatus*))                                                           \
   X(96, ReleaseValue, void(OrtValue*))                                                             \
+  X(211, CreateOpAttr, OrtStatus*(const char*, const void*, int, int, OrtOpAttr**))                \
+  X(212, ReleaseOpAttr, void(OrtOpAttr*))                                                          \
   X(247, Logger_LogMessage,                                                                        \
     OrtStatus*(const OrtLogger*, int, const char*, const char*, int, const char*))                 \
   X(248, Logger_GetLoggingSeverityLevel, OrtStatus*(const OrtLogger*, int*))                       \
   X(272, ReadOpAttr, OrtStatus*(const OrtOpAttr*, int, void*, size_t, size_t*))                    \
+  X(286, ReleaseNode, void(OrtNode*))                                                              \
   X(289, GetValueInfoName, OrtStatus*(const OrtValueInfo*, const char**))                          \
   X(290, GetValueInfoTypeInfo, OrtStatus*(const OrtValueInfo*, const OrtTypeInfo**))               \
+  X(291, GetModelEditorApi, const void*())                                                         \
   X(295, CreateKeyValuePairs, void(OrtKeyValuePairs**))                                            \
   X(296, AddKeyValuePair, void(OrtKeyValuePairs*, const char*, const char*))                       \
   X(297, GetKeyValue, const char*(const OrtKeyValuePairs*, const char*))                           \
@@ -142,6 +146,7 @@ struct Factory {
   X(317, GetEpApi, const void*())                                                                  \
   X(326, ValueInfo_GetInitializerValue, OrtStatus*(const OrtValueInfo*, const OrtValue**))         \
   X(331, ValueInfo_IsConstantInitializer, OrtStatus*(const OrtValueInfo*, bool*))                  \
+  X(334, Graph_GetModelPath, OrtStatus*(const OrtGraph*, const char**))                            \
   X(340, Graph_GetNumOutputs, OrtStatus*(const OrtGraph*, size_t*))                                \
   X(341, Graph_GetOutputs, OrtStatus*(const OrtGraph*, const OrtValueInfo**, size_t))              \
   X(344, Graph_GetNumNodes, OrtStatus*(const OrtGraph*, size_t*))                                  \
@@ -159,6 +164,7 @@ struct Factory {
   X(358, Node_GetImplicitInputs, OrtStatus*(const OrtNode*, const OrtValueInfo**, size_t))         \
   X(359, Node_GetNumAttributes, OrtStatus*(const OrtNode*, size_t*))                               \
   X(360, Node_GetAttributes, OrtStatus*(const OrtNode*, const OrtOpAttr**, size_t))                \
+  X(361, Node_GetAttributeByName, OrtStatus*(const OrtNode*, const char*, const OrtOpAttr**))      \
   X(362, OpAttr_GetTensorAttributeAsOrtValue, OrtStatus*(const OrtOpAttr*, OrtValue**))            \
   X(363, OpAttr_GetType, OrtStatus*(const OrtOpAttr*, int*))                                       \
   X(364, OpAttr_GetName, OrtStatus*(const OrtOpAttr*, const char**))                               \
@@ -190,5 +196,10 @@ struct Factory {
   X(66, ReleaseProfilingEvent, void(OrtProfilingEvent*))                                 \
   X(72, ProfilingEventsContainer_AddEvents,                                              \
     OrtStatus*(OrtProfilingEventsContainer*, const OrtProfilingEvent* const*, size_t))
+
+#define CLPACE_ORT_EDITOR_API(X)                                                  \
+  X(6, CreateNode,                                                                \
+    OrtStatus*(const char*, const char*, const char*, const char* const*, size_t, \
+               const char* const*, size_t, OrtOpAttr**, size_t, OrtNode**))
 
 }  // namespace clpace::ort::abi

@@ -23,6 +23,9 @@ void read_tables(const void* table, const std::string& version) {
   CLPACE_ORT_API(CLPACE_READ)
   table = loaded.GetEpApi();
   CLPACE_ORT_PROVIDER_API(CLPACE_READ)
+  table = loaded.GetModelEditorApi();
+  if (table == nullptr) return;  // in a minimal build, which writes no EPContext model either
+  CLPACE_ORT_EDITOR_API(CLPACE_READ)
 #undef CLPACE_READ
 }
 

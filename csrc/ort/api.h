@@ -17,6 +17,7 @@ struct Api {
 #define CLPACE_DECLARE(slot, name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
   CLPACE_ORT_API(CLPACE_DECLARE)
   CLPACE_ORT_PROVIDER_API(CLPACE_DECLARE)
+  CLPACE_ORT_EDITOR_API(CLPACE_DECLARE)
 
   // Before 1.27, a fused node lacks the inputs that only the branches of an If read.
   bool loses_inputs_of_branches = false;

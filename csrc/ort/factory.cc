@@ -127,18 +127,20 @@ class Factory : public abi::Factory {
     bool names_device = false;
     bool names_log_level = false;
     bool cpu_fallback = true;
+    ContextSettings context;
     for (const auto& [key, value] : entries_of(config.get())) {
       if (key.rfind(prefix, 0) == 0) entries.emplace_back(key.substr(prefix.size()), value);
       if (key == prefix + "device") names_device = true;
       if (key == prefix + "log_level") names_log_level = true;
       if (key == "session.disable_cpu_ep_fallback") cpu_fallback = value != "1";
+      context.read(key, value);
     }
     const char* index = api().GetKeyValue(device, kDeviceKey);
     if (!names_device && index && index != cat(first_device_))
       entries.emplace_back("device", index);
     Options options = Options::parse(entries);
     if (!names_log_level) options.log = log_through(logger);
-    auto provider = std::make_unique<Provider>(options, cpu_fallback);
+    auto provider = std::make_unique<Provider>(options, cpu_fallback, context);
     offer_profiler(*provider);
     return provider;
   }

@@ -12,7 +12,7 @@ namespace {
 
 Model with_own_weights(Model model) {
   for (auto& [name, tensor] : model.tensors) {
-    if (auto& weights = tensor.constant) {
+    if (auto& weights = tensor.constant; weights && weights->storage.use_count() == 0) {
       weights = Constant::copy(weights->type, weights->view.shape, weights->storage.get());
     }
   }
@@ -47,10 +47,10 @@ Graph Planned::translated(const Subgraph& subgraph) {
   return graph;
 }
 
-FusedNode::FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_ptr<Backend> backend,
+FusedNode::FusedNode(Model model, const OrtNode* fused, std::shared_ptr<Backend> backend,
                      NodesLeft left, const EarlyPlans& early_plans)
     : backend_(std::move(backend)),
-      model_(with_own_weights(read_model(graph))),
+      model_(with_own_weights(std::move(model))),
       subgraph_(Subgraph::of(model_, identity_order(model_.nodes.size()))),
       slots_(find_slots(subgraph_, fused)),
       is_planned_(find_planned_inputs(subgraph_)),

@@ -38,8 +38,9 @@ using EarlyPlans = std::map<std::vector<std::string>, std::shared_ptr<Planned>>;
 // Several threads may run it at once. A run that finds its plan allocates nothing.
 class FusedNode : public abi::ComputeInfo {
  public:
-  FusedNode(const OrtGraph* graph, const OrtNode* fused, std::shared_ptr<Backend> backend,
-            NodesLeft left, const EarlyPlans& early_plans);
+  // The model may borrow its weights.
+  FusedNode(Model model, const OrtNode* fused, std::shared_ptr<Backend> backend, NodesLeft left,
+            const EarlyPlans& early_plans);
 
  private:
   // Open plans share their device memory, so more of them can be kept.

@@ -143,7 +143,8 @@ class Reader {
     }
     for (const OrtOpAttr* attribute :
          list(api().Node_GetNumAttributes, api().Node_GetAttributes, handle)) {
-      node.attributes[get(api().OpAttr_GetName, attribute)] = read_attribute(attribute);
+      const std::string name = get(api().OpAttr_GetName, attribute);
+      if (name != kContextData) node.attributes[name] = read_attribute(attribute);
     }
     if (node.op == "If") read_branches(node, handle);
     return node;
@@ -201,6 +202,12 @@ std::optional<Model> read_enclosing_if(const OrtGraph* graph) {
   Model model;
   Reader(model).add_node(parent);
   return model;
+}
+
+std::string read_context_data(const OrtNode* node) {
+  const OrtOpAttr* attribute = nullptr;
+  check(api().Node_GetAttributeByName(node, kContextData, &attribute));
+  return attribute ? read_attribute(attribute).text : "";
 }
 
 Slots find_slots(const Subgraph& subgraph, const OrtNode* fused) {

@@ -11,6 +11,11 @@ Model read_model(const OrtGraph* graph);
 std::optional<Model> read_enclosing_if(const OrtGraph* graph);
 std::vector<const OrtNode*> nodes_of(const OrtGraph* graph);
 
+// This attribute may hold a whole model, so read_model leaves it out. Empty if there is none.
+inline constexpr const char* kContextOperator = "com.microsoft.EPContext";
+inline constexpr const char* kContextData = "ep_cache_context";
+std::string read_context_data(const OrtNode* node);
+
 // Where the node that stands for a subgraph has each of that one's inputs and outputs.
 struct Slots {
   std::vector<size_t> inputs;

@@ -8,6 +8,9 @@ namespace clpace::ort {
 // Takes the nodes that can run on the device, at whatever sizes arrive.
 frontend::Placement survey(const Model& model, const DeviceFacts& device);
 
+// Declines nodes, or those in their branches, whose definitions clpace does not implement.
+void check_definitions(const std::vector<Node>& nodes);
+
 // Marks each If that must start a partition, because the device computes what decides its plan.
 std::vector<bool> find_waiting_nodes(const Model& model, const frontend::Placement& placement);
 

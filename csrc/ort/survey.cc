@@ -153,6 +153,13 @@ frontend::Placement survey(const Model& model, const DeviceFacts& device) {
   });
 }
 
+void check_definitions(const std::vector<Node>& nodes) {
+  for (const Node& node : nodes) {
+    naming(node, [&] { check_definition(node, operator_of(node)); });
+    for (const Branch& branch : node.branches) check_definitions(branch.nodes);
+  }
+}
+
 std::vector<bool> find_waiting_nodes(const Model& model, const frontend::Placement& placement) {
   KnownValues known(model);
   std::vector<bool> waits(model.nodes.size());

@@ -134,7 +134,8 @@ PYBIND11_MODULE(_core, module) {
       .def("layers", unlocked(library.layers))
       .def("offers", unlocked(library.offers))
       .def("trial_sources", unlocked(library.trial_sources))
-      .def("measure", unlocked(library.measure));
+      .def("measure", unlocked(library.measure))
+      .def("save_precompiled", unlocked(library.save_precompiled));
 }
 
 }  // namespace clpace::api

@@ -45,7 +45,11 @@ std::optional<std::string> other_driver_in(const std::string& text, const Device
 std::shared_ptr<Backend> Backend::open(const Options& options) {
   const cl::ExitDelay delay;
   const cl::Device& device = cl::select_device(options.device);
-  auto backend = std::make_shared<Backend>(options, device);
+  std::shared_ptr<const Precompiled> file;
+  if (!options.precompiled.empty()) {
+    file = std::make_shared<Precompiled>(Archive::open(options.precompiled));
+  }
+  auto backend = std::make_shared<Backend>(options, device, file);
   static std::atomic<bool> warned = false;
   if (options.device.empty() && device.type != DeviceFacts::Type::kGpu &&
       options.log.shows(LogLevel::kWarning) && !warned.exchange(true)) {
@@ -56,13 +60,29 @@ std::shared_ptr<Backend> Backend::open(const Options& options) {
   return backend;
 }
 
-Backend::Backend(Options options, const cl::Device& device)
+Backend::Backend(Options options, const cl::Device& device,
+                 std::shared_ptr<const Precompiled> precompiled)
     : options_(std::move(options)),
       log_(options_.log),
+      precompiled_(precompiled && precompiled->serves({device, options_.compiler.precision}, log_)
+                       ? std::move(precompiled)
+                       : nullptr),
+      held_files_(std::make_shared<HeldFiles>(
+          precompiled_ ? precompiled_->cache_files() : HeldFiles::Contents(), options_.recording)),
       cache_(options_.cache_dir, log_),
       context_(cl::Context::of(device, options_.hints)),
-      kernels_(*context_, cache_),
-      flush_store_(cache_, log_, device.identity()) {
+      // A cached binary has other models' kernels too, and was taken before its first launch.
+      kernels_(*context_, options_.recording ? CacheFolder("") : cache_,
+               precompiled_ ? precompiled_->binaries() : std::vector<cl::KernelCache::Binary>(),
+               log_),
+      flush_store_(backed_cache_, log_, device.identity()) {
+  read_tuning_and_faults();
+  if (precompiled_) follow(precompiled_->manifest());
+  if (options_.recording) recording_ = std::make_unique<Recording>(*this, precompiled_.get());
+}
+
+void Backend::read_tuning_and_faults() {
+  const DeviceFacts& device = this->device();
   const auto load = [&](const std::string& file, const auto& use, std::string_view command) {
     try {
       if (const auto text = cache_.read(file)) return use(*text);
@@ -87,6 +107,33 @@ Backend::Backend(Options options, const cl::Device& device)
   };
   load(TuningTable::file_name(device), tune, "tune");
   load(avoid_file_name(device), avoid, "doctor");
+}
+
+// Other tuning would ask for kernels that the file lacks. The doctor's findings always hold.
+void Backend::follow(const Manifest& manifest) {
+  tuning_ = manifest.tuning;
+  options_.compiler.restrictions = manifest.restrictions;
+  options_.compiler.avoided.insert(manifest.avoided.begin(), manifest.avoided.end());
+}
+
+void Backend::admit_model(const std::function<std::string()>& digest) {
+  if (precompiled_ && precompiled_->manifest().models.count(digest()) == 0) {
+    fail(precompiled_->archive().title(), " is refused: it was made for another model");
+  }
+  if (recording_) recording_->add_model(digest());
+}
+
+std::shared_ptr<const cl::Context::ConstantBuffer> Backend::upload(const Weights& weights) {
+  auto constant = context_->constant(weights.key, [&] {
+    return precompiled_ ? precompiled_->content_of(weights, log_) : weights.content();
+  });
+  if (recording_) recording_->add_weights(weights.key, constant);
+  return constant;
+}
+
+void Backend::report(Json& report) const {
+  report["precompiled"] = precompiled_ != nullptr;
+  report["built_from_source"] = kernels_.built_from_source();
 }
 
 }  // namespace clpace

@@ -146,7 +146,7 @@ cl::cl_mem Executable::object_for(const Program& program, const Binding& binding
   const Weights& weights = program.weights[binding.index];
   auto& [constant, image] = weights_[binding.index];
   cl::Context& context = backend_.context();
-  if (!constant) constant = context.constant(weights.key, [&] { return weights.content(); });
+  if (!constant) constant = backend_.upload(weights);
   if (weights.format.storage == Storage::kBuffer) return constant->buffer.get();
   if (!image) image = context.image_of(*constant, weights.format.type == DType::kF16);
   return image.get();

@@ -25,15 +25,15 @@ std::optional<Storage> parse_storage(const std::string& key, const std::string& 
 }
 
 // No shell expands a tilde in a program's source, after an equals sign or in a service's file.
-std::string parse_folder(const std::string& path) {
+std::string parse_path(std::string_view key, const std::string& path, std::string_view advice) {
   // The stock `load_delegate` turns any Python value into text.
   if (path == "True" || path == "False" || path == "None" || starts_with(path, "b'")) {
-    fail("invalid cache_dir \"", path, "\". Give a folder as text, or \"\" to keep nothing");
+    fail("invalid ", key, " \"", path, "\". ", advice);
   }
   if (!starts_with(path, "~")) return path;
   const std::optional<std::string> home = environment("HOME");
   if (!home || (path.size() > 1 && path[1] != '/')) {
-    fail("invalid cache_dir \"", path, "\". Only \"~/\" is expanded, and only if HOME is set");
+    fail("invalid ", key, " \"", path, "\". Only \"~/\" is expanded, and only if HOME is set");
   }
   return *home + path.substr(1);
 }
@@ -53,12 +53,17 @@ Options Options::parse(const Entries& entries) {
     } else if (key == "precision") {
       options.compiler.precision =
           one_of<Precision>({kPrecisionNames.begin(), kPrecisionNames.end()}, key, value);
+      options.names_precision = true;
     } else if (key == "storage") {
       options.compiler.storage = parse_storage(key, value);
     } else if (key == "flush") {
       options.flush = parse_flush_policy(value);
     } else if (key == "cache_dir") {
       options.cache_dir = value;
+    } else if (key == "precompiled") {
+      options.precompiled = parse_path(key, value, "Give a file as text");
+    } else if (key == "recording") {
+      options.recording = one_of<int>({"off", "on"}, key, value) != 0;
     } else if (key == "max_delegated_partitions") {
       const int64_t count = parse_integer(value).value_or(-1);
       if (count < 0) fail("invalid ", key, " \"", value, "\". Valid values: a number, 0 or more");
@@ -71,11 +76,12 @@ Options Options::parse(const Entries& entries) {
       options.hints.priority = one_of<cl::Hints::Level>({"high", "normal", "low"}, key, value);
     } else {
       fail("unknown option \"", key, "\". Valid options: device, precision, flush, cache_dir, ",
-           "max_delegated_partitions, log_level, storage, performance_hint, priority_hint; ",
-           "and those of Google's GPU delegate: ", kGoogleOptionNames);
+           "max_delegated_partitions, log_level, storage, performance_hint, priority_hint, ",
+           "precompiled, recording; ", "and those of Google's GPU delegate: ", kGoogleOptionNames);
     }
   }
-  options.cache_dir = parse_folder(options.cache_dir);
+  options.cache_dir =
+      parse_path("cache_dir", options.cache_dir, "Give a folder as text, or \"\" to keep nothing");
   return options;
 }
 

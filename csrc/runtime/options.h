@@ -16,9 +16,12 @@ namespace clpace {
 struct Options {
   std::string device;  // empty: the best one
   CompileOptions compiler;
+  bool names_precision = false;
   FlushPolicy flush;
   cl::Hints hints;
-  std::string cache_dir;  // empty: nothing is cached
+  std::string cache_dir;    // empty: nothing is cached
+  std::string precompiled;  // a file, or empty
+  bool recording = false;   // gather all that a precompiled file needs
   int max_delegated_partitions = INT_MAX;
   Log log{LogLevel::kWarning};
 

@@ -82,6 +82,7 @@ Json Partition::report() const {
                               {"runs", 0},
                               {"launches", taken_.empty() ? Json(0) : Json()},
                               {"kernels", Json::array()}});
+  backend_->report(report);
   if (plan_) plan_->report(report);
   return report;
 }
@@ -106,6 +107,12 @@ Json Partition::reports(std::optional<int> only_id) {
         is_new ? describe(*partition->left_) : Json(first->second);
   }
   return all;
+}
+
+std::shared_ptr<Backend> Partition::find_backend(int id) {
+  const std::lock_guard lock(registry().mutex);
+  if (registry().live.count(id) == 0) fail("there is no partition ", id);
+  return registry().live.at(id)->backend_;
 }
 
 std::shared_ptr<Plan> Partition::find_plan(int id) {

@@ -45,6 +45,7 @@ class Partition {
   static Json reports(std::optional<int> only_id = std::nullopt);
   // The reported plan of the partition with this id.
   static std::shared_ptr<Plan> find_plan(int id);
+  static std::shared_ptr<Backend> find_backend(int id);
 
  private:
   Json report() const;

@@ -56,6 +56,8 @@ std::unique_ptr<Plan::Build> Plan::build(const Graph& graph) {
   auto build = std::make_unique<Build>();
   if (workspace_) options_.findings.add(workspace_->options.findings);
   while (!try_to_build(graph, *build)) build->executable.reset();
+  if (Recording* recording = backend_->recording())
+    recording->add_program(build->program, options_);
   for (Weights& weights : build->program.weights) weights.parts.clear();
   if (!workspace_) {
     build->dispatcher = std::make_unique<Dispatcher>(*backend_, *build->executable,

@@ -74,6 +74,7 @@ class Delegate {
     const auto model = std::make_shared<Model>(context);
     model->is_nested = !noted.empty();
     if (model->is_nested && !noted.mapped()) return note_bodies(context, *model, {});
+    if (!model->is_nested) backend_->admit_model([&] { return model->digest(); });
     read_bodies(context, *model);
     model->resources = find_resources(context, *model);
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "tflite/tensors.h"
 
 namespace clpace::tflite {
@@ -72,6 +73,20 @@ const Operation* Model::producer(int tensor) const {
 
 bool Model::is_folded(int tensor) const {
   return producer(tensor) != nullptr && producer(tensor)->is_folded;
+}
+
+std::string Model::digest() const {
+  std::string text;
+  for (const Operation& node : nodes) {
+    text += cat(node.op, node.inputs, node.outputs);
+    for (const int index : node.inputs) {
+      // A sparse tensor stores fewer bytes than it may declare.
+      if (index == abi::kAbsentTensor || tensor(index).sparsity != nullptr) continue;
+      if (is_constant(tensor(index)))
+        text += clpace::digest(tensor(index).data, tensor(index).bytes);
+    }
+  }
+  return clpace::digest(text);
 }
 
 std::string Model::name_of(const Operation& node) const {

@@ -66,6 +66,8 @@ class Model {
   bool is_folded(int tensor) const;
   bool is_model_output(int tensor) const { return is_output_[tensor]; }
   std::string name_of(const Operation& node) const;
+  // Of its operators, their wiring and their constants, whatever the sizes of its inputs.
+  std::string digest() const;
 
   // How the runtime would group these nodes. Only while the delegate is being applied.
   std::vector<Subset> subsets(const std::vector<int>& chosen) const;

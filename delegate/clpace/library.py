@@ -9,7 +9,7 @@ from typing import Any
 
 from clpace import _core
 
-_FOLDER_OPTIONS = ("cache_dir", "serialization_dir")
+_PATH_OPTIONS = ("cache_dir", "serialization_dir", "precompiled")
 
 
 class Error(RuntimeError):
@@ -30,7 +30,7 @@ def checked_options(options: Mapping[str, object]) -> dict[str, str]:
     Raises ValueError for a wrong option or a missing device, and Error without OpenCL.
     """
     text = {
-        key: _folder_text(value) if key in _FOLDER_OPTIONS else str(value)
+        key: _path_text(key, value) if key in _PATH_OPTIONS else str(value)
         for key, value in options.items()
         if value is not None
     }
@@ -46,13 +46,13 @@ def checked_options(options: Mapping[str, object]) -> dict[str, str]:
     return text
 
 
-def _folder_text(folder: object) -> str:
-    if folder is False:
+def _path_text(key: str, path: object) -> str:
+    if path is False:
         return ""
-    text = os.fsdecode(folder) if isinstance(folder, str | bytes | os.PathLike) else None
+    text = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else None
     # The runtimes pass options on as C strings in UTF-8.
     if text is None or "\0" in text or text.encode(errors="ignore").decode() != text:
-        raise ValueError(f"invalid cache_dir {folder!r}. Give a path, or False to keep nothing")
+        raise ValueError(f"invalid {key} {path!r}. Give a path, or False for none")
     return text
 
 

@@ -43,6 +43,7 @@ struct Spelling<Result(Arguments...) noexcept(kNoexcept)> {
   }
 SPELL(OrtApi, void);
 SPELL(OrtEpApi, void);
+SPELL(OrtModelEditorApi, void);
 SPELL(OrtEp, ours::Provider);
 SPELL(OrtEpFactory, ours::Factory);
 SPELL(OrtNodeComputeInfo, ours::ComputeInfo);
@@ -54,10 +55,12 @@ SPELL(OrtApiBase, ours::ApiBase);
   static_assert(std::is_same_v<Spelled<decltype(Table::name)>, std::add_pointer_t<__VA_ARGS__>>);
 #define CHECK_API(...) CHECK_SLOT(OrtApi, __VA_ARGS__)
 #define CHECK_PROVIDER_API(...) CHECK_SLOT(OrtEpApi, __VA_ARGS__)
+#define CHECK_EDITOR_API(...) CHECK_SLOT(OrtModelEditorApi, __VA_ARGS__)
 using ours::Factory;
 using ours::FusionOptions;
 CLPACE_ORT_API(CHECK_API)
 CLPACE_ORT_PROVIDER_API(CHECK_PROVIDER_API)
+CLPACE_ORT_EDITOR_API(CHECK_EDITOR_API)
 
 #define CHECK_FIELD(Theirs, name)                                           \
   static_assert(sizeof(Spelled<Theirs>) >= sizeof(Theirs));                 \

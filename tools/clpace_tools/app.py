@@ -8,6 +8,7 @@ import typer
 import clpace
 from clpace_tools.commands.bench import bench
 from clpace_tools.commands.compare import compare
+from clpace_tools.commands.compile import compile as compile_model
 from clpace_tools.commands.demo import demo
 from clpace_tools.commands.devices import devices
 from clpace_tools.commands.doctor import doctor
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 for command in (demo, devices, doctor, run, bench, sweep, tune, profile, compare, explain, inspect):
     app.command()(with_flag_groups(command))
+app.command()(with_flag_groups(compile_model))
 # Everything from the first argument on is the paced command's, its flags included.
 app.command(context_settings={"allow_interspersed_args": False})(pace)
 

@@ -7,11 +7,14 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 @contextmanager
-def scratch_folder() -> Iterator[str]:
-    with tempfile.TemporaryDirectory(prefix="clpace-", ignore_cleanup_errors=True) as folder:
+def scratch_folder(parent: Path | None = None) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(
+        prefix="clpace-", dir=parent, ignore_cleanup_errors=True
+    ) as folder:
 
         def end(number: int, _: object) -> None:
             """Raises nothing: a pool whose workers got the signal too can hang as it closes."""
