@@ -146,6 +146,7 @@ void FusedNode::remember(std::shared_ptr<Planned> planned) {
 
 // A second value of a planned input may be just the other side of a branch. A third is a size.
 bool FusedNode::sizes_change(const std::vector<Argument>& arguments) const {
+  if (backend_->options().expects_new_sizes && !fixed_arguments(subgraph_)) return true;
   if (plans_.size() != 1) return !plans_.empty();
   return !std::equal(arguments.begin(), arguments.end(), plans_.front()->arguments.begin(),
                      [](const Argument& a, const Argument& b) { return a.shape == b.shape; });

@@ -2,8 +2,10 @@
 
 #include <atomic>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "opencl/discovery.h"
 #include "opencl/process.h"
 
@@ -111,7 +113,9 @@ void Backend::read_tuning_and_faults() {
 
 // Other tuning would ask for kernels that the file lacks. The doctor's findings always hold.
 void Backend::follow(const Manifest& manifest) {
-  tuning_ = manifest.tuning;
+  TuningTable own = std::exchange(tuning_, manifest.tuning);
+  if (options_.recording) tuning_.entries.merge(own.entries);  // for the sizes being added
+  options_.expects_new_sizes |= manifest.expects_new_sizes;
   options_.compiler.restrictions = manifest.restrictions;
   options_.compiler.avoided.insert(manifest.avoided.begin(), manifest.avoided.end());
 }
@@ -121,6 +125,10 @@ void Backend::admit_model(const std::function<std::string()>& digest) {
     fail(precompiled_->archive().title(), " is refused: it was made for another model");
   }
   if (recording_) recording_->add_model(digest());
+}
+
+bool Backend::vouches_for(const std::string& source) const {
+  return precompiled_ && precompiled_->manifest().accepted.count(digest(source)) > 0;
 }
 
 std::shared_ptr<const cl::Context::ConstantBuffer> Backend::upload(const Weights& weights) {

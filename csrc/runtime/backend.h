@@ -36,6 +36,8 @@ class Backend {
   // Throws Error if the precompiled file was made for another model. The digest is of a graph that
   // the runtime offers, whatever its sizes, and is asked for only if it is needed.
   void admit_model(const std::function<std::string()>& digest);
+  // Whether the precompiled file has seen this driver run the kernel, which then needs no trial.
+  bool vouches_for(const std::string& source) const;
   // On the device, where all plans share them.
   std::shared_ptr<const cl::Context::ConstantBuffer> upload(const Weights& weights);
   // Adds "precompiled" and "built_from_source".

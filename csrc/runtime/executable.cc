@@ -20,7 +20,10 @@ Executable::Executable(Backend& backend, const Program& program, std::shared_ptr
       stock_(std::move(stock)),
       memory_(backend.context(), program, vacated(*stock_)),
       weights_(program.weights.size()) {
-  for (const std::string& source : program.kernels) kernels_.push_back(&stock_->kernel(source));
+  for (const std::string& source : program.kernels) {
+    Stock::Kernel& kernel = *kernels_.emplace_back(&stock_->kernel(source));
+    kernel.is_accepted = kernel.is_accepted || backend.vouches_for(source);
+  }
   const auto is_accepted = [](const Stock::Kernel* kernel) { return kernel->is_accepted; };
   if (std::all_of(kernels_.begin(), kernels_.end(), is_accepted)) {
     std::vector<size_t> uses(kernels_.size());

@@ -25,9 +25,11 @@ Manifest Manifest::parse(std::string_view text) try {
   // Only these three keys are the same in every version.
   if (manifest.version != CLPACE_PACKING) return manifest;
   file.at("models").get_to(manifest.models);
+  file.at("open_sizes").get_to(manifest.expects_new_sizes);
   file.at("tuning").get_to(manifest.tuning.entries);
   file.at("avoided").get_to(manifest.avoided);
   file.at("restrictions").get_to(manifest.restrictions);
+  file.at("accepted").get_to(manifest.accepted);
   file.at("binaries").get_to(manifest.binaries);
   return manifest;
 } catch (const Json::exception& error) {
@@ -39,9 +41,11 @@ std::string Manifest::to_text() const {
                     {"device", device},
                     {"precision", name_of(precision)},
                     {"models", models},
+                    {"open_sizes", expects_new_sizes},
                     {"tuning", tuning.entries},
                     {"avoided", avoided},
                     {"restrictions", restrictions},
+                    {"accepted", accepted},
                     {"binaries", binaries}});
 }
 

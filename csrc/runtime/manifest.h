@@ -21,9 +21,12 @@ struct Manifest {
   // A digest of each graph that the runtime offered.
   std::set<std::string> models;
 
+  bool expects_new_sizes = false;
   TuningTable tuning;
   decltype(CompileOptions::avoided) avoided;
   decltype(CompileOptions::restrictions) restrictions;
+  // Digests of the sources that the driver has run without objection.
+  std::set<std::string> accepted;
   // The kernels' names, by the key of the binary that has them.
   std::map<std::string, std::vector<std::string>> binaries;
 

@@ -64,6 +64,8 @@ Options Options::parse(const Entries& entries) {
       options.precompiled = parse_path(key, value, "Give a file as text");
     } else if (key == "recording") {
       options.recording = one_of<int>({"off", "on"}, key, value) != 0;
+    } else if (key == "sizes") {
+      options.expects_new_sizes = one_of<int>({"auto", "open"}, key, value) != 0;
     } else if (key == "max_delegated_partitions") {
       const int64_t count = parse_integer(value).value_or(-1);
       if (count < 0) fail("invalid ", key, " \"", value, "\". Valid values: a number, 0 or more");
@@ -77,7 +79,8 @@ Options Options::parse(const Entries& entries) {
     } else {
       fail("unknown option \"", key, "\". Valid options: device, precision, flush, cache_dir, ",
            "max_delegated_partitions, log_level, storage, performance_hint, priority_hint, ",
-           "precompiled, recording; ", "and those of Google's GPU delegate: ", kGoogleOptionNames);
+           "sizes, precompiled, recording; ",
+           "and those of Google's GPU delegate: ", kGoogleOptionNames);
     }
   }
   options.cache_dir =

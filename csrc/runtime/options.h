@@ -22,6 +22,8 @@ struct Options {
   std::string cache_dir;    // empty: nothing is cached
   std::string precompiled;  // a file, or empty
   bool recording = false;   // gather all that a precompiled file needs
+  // Whether sizes that a model leaves open get open plans from the first, not from the second.
+  bool expects_new_sizes = false;
   int max_delegated_partitions = INT_MAX;
   Log log{LogLevel::kWarning};
 

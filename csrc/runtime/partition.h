@@ -33,6 +33,8 @@ class Partition {
   Partition(const Partition&) = delete;
   Partition& operator=(const Partition&) = delete;
 
+  const Options& options() const { return backend_->options(); }
+
   // Plans a graph whose origins index `taken`, and makes that plan the reported one. Throws
   // Unsupported if the device cannot run it, and Error if the driver fails.
   std::shared_ptr<Plan> plan(const Graph& graph);

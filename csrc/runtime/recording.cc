@@ -10,6 +10,7 @@ Recording::Recording(Backend& backend, const Precompiled* earlier)
     : backend_(backend),
       earlier_(earlier),
       manifest_(earlier ? earlier->manifest() : Manifest::of(backend.target())) {
+  manifest_.expects_new_sizes = backend.options().expects_new_sizes;
   // Such an entry names its program by a digest alone.
   for (const auto& entry : backend.tuning().entries) {
     if (starts_with(entry.first, "replay ")) manifest_.tuning.entries.insert(entry);
@@ -30,7 +31,13 @@ void Recording::add_program(const Program& program, const CompileOptions& option
   for (const Launch& launch : program.launches) {
     keep_tuning(launch.work.signature);
     for (const std::string& part : launch.work.parts) keep_tuning(part);
+    // Open plans follow the tuning of nearby sizes, and so ask for the kernels that are saved.
+    if (manifest_.expects_new_sizes && options.repertoire != nullptr &&
+        launch.chosen_by != Launch::ChosenBy::kFallback) {
+      manifest_.tuning.entries.insert({launch.work.signature, {launch.choice}});
+    }
   }
+  for (const std::string& source : program.kernels) manifest_.accepted.insert(digest(source));
   manifest_.tuning.entries[program.storage_signature] = {
       program.storage == Storage::kImage ? "image" : "buffer"};
   manifest_.avoided.insert(options.avoided.begin(), options.avoided.end());

@@ -40,7 +40,8 @@ void Kernel::plan(Translation translation) {
 
 void Kernel::replan() {
   // Sizes that were set and never run, such as a model's placeholders, are not a change.
-  if (!has_run_) return plan(Translator(*model_, Forecast()).translate(subset_));
+  if (!has_run_ && !partition_->options().expects_new_sizes)
+    return plan(Translator(*model_, Forecast()).translate(subset_));
   discard_plan();
   Translation translation;
   plan_ = partition_->reshape([&] {

@@ -79,13 +79,27 @@ def test_a_file_that_is_overwritten_while_in_use_changes_no_answer(made, tmp_pat
     assert f"{copy} has changed since it was opened" in capfd.readouterr().err
 
 
-def test_a_size_that_the_file_lacks_is_planned_as_usual(made):
-    subject, file = made
-    session = subject.open(precompiled=file)
-    feeds = [ort.floats(2, 12)]
+def report_at(length, subject, session):
+    feeds = [ort.floats(2, length)]
     (actual,), (expected,) = (subject.run(it, feeds) for it in (session, subject.open_on_cpu()))
     np.testing.assert_allclose(actual, expected, atol=1e-6)
-    assert clpace.reports()[-1]["runs"] == 1
+    report = clpace.reports()[-1]
+    assert report["runs"] == 1
+    return report
+
+
+def test_a_size_that_the_file_lacks_is_built_from_source(made):
+    subject, file = made
+    session = subject.open(precompiled=file, cache_dir="")
+    assert report_at(13, subject, session)["built_from_source"] > 0
+
+
+def test_open_kernels_serve_every_size_from_the_first(made, tmp_path):
+    subject, _ = made
+    record(subject, tmp_path / "open", sizes="open")
+    session = subject.open(precompiled=tmp_path / "open", cache_dir="")
+    for length in (13, 4, 8):
+        assert report_at(length, subject, session)["built_from_source"] == 0
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,12 @@ import numpy as np
 import clpace
 
 
+def report_after(session, size):
+    (y,) = session.run(None, {"x": np.ones((1, 3, size, size), np.float32)})
+    assert (y == 3).all()
+    return clpace.reports()[-1]
+
+
 def test_the_file_serves_a_start_without_a_cache(command, model_file, tmp_path):
     file = tmp_path / "out" / "tiny.clpace"
     file.parent.mkdir()
@@ -28,12 +34,18 @@ def test_sizes_are_added_and_a_failure_keeps_the_old_file(command, dynamic_onnx,
     assert "cannot add to" in compile_for(8, "--add", "--precision", "fp16").complaint()
     assert file.read_bytes() == both
 
-    session = clpace.create_session(dynamic_onnx, precompiled=file, cache_dir=False)
     for size in (8, 33):
-        (y,) = session.run(None, {"x": np.ones((1, 3, size, size), np.float32)})
-        report = clpace.reports()[-1]
-        assert (y == 3).all()
+        session = clpace.create_session(dynamic_onnx, precompiled=file, cache_dir=False)
+        report = report_after(session, size)
         assert (report["built_from_source"], report["schedule"]["settled"]) == (0, True)
+
+
+def test_open_sizes_cover_others_than_the_one_given(command, dynamic_onnx, tmp_path):
+    file, sizes = tmp_path / "open.clpace", ("--dim", "h=16", "--dim", "w=16")
+    assert command("compile", dynamic_onnx, "-o", file, "--open-sizes", *sizes).status == 0
+    session = clpace.create_session(dynamic_onnx, precompiled=file, cache_dir=False)
+    for size in (23, 16, 7):
+        assert report_after(session, size)["built_from_source"] == 0
 
 
 def test_a_place_that_cannot_take_the_file_is_named(command, dynamic_onnx, tmp_path):

@@ -19,6 +19,7 @@ _SETTLING_SECONDS = 60
 class _FileOptions(Options):
     precompiled: str | None = None
     recording: str | None = None
+    sizes: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ class Precompiled:
     bytes: int
 
 
-def precompile(workload: Workload, options: Options, output: Path, *, add: bool) -> Precompiled:
+def precompile(
+    workload: Workload, options: Options, output: Path, *, add: bool, open_sizes: bool
+) -> Precompiled:
     if output.exists() and not output.is_file():
         raise BadInput(f"cannot write {output}: it is not a file")
-    plain = _FileOptions(**vars(options))
+    plain = _FileOptions(**vars(options), sizes="open" if open_sizes else None)
     earlier = str(output) if add and output.exists() else None
     try:
         with scratch_folder(output.parent) as drafts:

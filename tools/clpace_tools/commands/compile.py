@@ -19,6 +19,9 @@ def compile(
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
     model_flags: ModelFlags,
     options: Options,
+    open_sizes: Annotated[
+        bool, typer.Option("--open-sizes", help="Save kernels that take any size.")
+    ] = False,
     add: Annotated[
         bool, typer.Option("--add", help="Keep what the file holds, to cover further sizes.")
     ] = False,
@@ -29,7 +32,7 @@ def compile(
     if output.exists() and Path(model).exists() and output.samefile(model):
         raise BadInput(f"cannot write {output}: it is the model")
     workload = load_workload(model, model_flags)
-    result = precompile(workload, options, output, add=add)
+    result = precompile(workload, options, output, add=add, open_sizes=open_sizes)
     if as_json:
         print_json("compile", **workload.describe(), file=str(output), **dataclasses.asdict(result))
         return
