@@ -2,8 +2,6 @@
 // programs/<kernel name> holds the digest of a program that has the kernel.
 #include "opencl/kernel_cache.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/hash.h"
 
@@ -45,10 +43,10 @@ KernelCache::KernelCache(const Context& context, CacheFolder cache, std::vector<
                          Log log)
     : context_(context),
       cache_(std::move(cache)),
-      shipped_(std::move(shipped)),
       log_(std::move(log)),
       flags_(context.device().exact_division ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w"),
-      salt_(digest(cat(kFormatVersion, context.device().identity(), flags_))) {}
+      salt_(digest(cat(kFormatVersion, context.device().identity(), flags_))),
+      shipped_(std::move(shipped), [this](const Binary& binary) { return load(binary); }) {}
 
 std::string KernelCache::name_of(const std::string& source) const {
   return 'k' + digest(salt_ + source);
@@ -92,7 +90,7 @@ Handle<cl_kernel> KernelCache::kernel(const std::string& source) {
                 name.c_str());
 }
 
-std::vector<KernelCache::Binary> KernelCache::binaries() {
+std::vector<Binary> KernelCache::binaries() {
   const std::lock_guard lock(mutex_);
   std::map<Shared, std::vector<std::string>> names;
   for (const auto& [name, program] : by_kernel_) names[program].push_back(name);
@@ -109,8 +107,12 @@ std::vector<KernelCache::Binary> KernelCache::binaries() {
 }
 
 KernelCache::Shared KernelCache::find(const std::string& name) {
-  if (by_kernel_.count(name) == 0) load_shipped(name);
   if (const auto known = by_kernel_.find(name); known != by_kernel_.end()) return known->second;
+  try {
+    if (const Shared program = shipped_.with_kernel(name)) return by_kernel_[name] = program;
+  } catch (const Error& error) {
+    log_(LogLevel::kWarning, "a precompiled binary cannot be used: ", error.what());
+  }
   const std::optional<std::string> file = cache_.read("programs/" + name);
   if (!file || file->size() != kDigestLength ||
       file->find_first_not_of("0123456789abcdef") != std::string::npos) {
@@ -126,20 +128,10 @@ KernelCache::Shared KernelCache::find(const std::string& name) {
   }
 }
 
-void KernelCache::load_shipped(const std::string& name) {
-  const auto found = std::find_if(shipped_.begin(), shipped_.end(), [&](const Binary& binary) {
-    return std::count(binary.kernels.begin(), binary.kernels.end(), name) > 0;
-  });
-  if (found == shipped_.end()) return;
-  const Binary binary = std::move(*found);
-  shipped_.erase(found);
-  try {
-    const Shared program = from_binary(binary.content());
-    for (const std::string& kernel : binary.kernels) require_kernel(program, kernel);
-    for (const std::string& kernel : binary.kernels) by_kernel_.emplace(kernel, program);
-  } catch (const Error& error) {
-    log_(LogLevel::kWarning, "a precompiled binary cannot be used: ", error.what());
-  }
+KernelCache::Shared KernelCache::load(const Binary& shipped) const {
+  Shared program = from_binary(shipped.content());
+  for (const std::string& kernel : shipped.kernels) require_kernel(program, kernel);
+  return program;
 }
 
 void KernelCache::require_kernel(const Shared& program, const std::string& name) const {

@@ -2,6 +2,7 @@
 
 #include "base/cache_folder.h"
 #include "opencl/context.h"
+#include "opencl/shipped_programs.h"
 
 namespace clpace::cl {
 
@@ -11,13 +12,6 @@ namespace clpace::cl {
 // A source is the text of one kernel, whose entry point is `run`.
 class KernelCache {
  public:
-  // A program in the driver's own form, and the names of its kernels.
-  struct Binary {
-    std::vector<std::string> kernels;
-    std::function<std::string()> content;
-  };
-
-  // Each of the `shipped` binaries is loaded when it is first needed.
   KernelCache(const Context& context, CacheFolder cache, std::vector<Binary> shipped = {},
               Log log = Log(LogLevel::kError));
 
@@ -36,7 +30,7 @@ class KernelCache {
 
   std::string name_of(const std::string& source) const;
   Shared find(const std::string& name);
-  void load_shipped(const std::string& name);
+  Shared load(const Binary& shipped) const;
   Shared load(const std::string& file) const;
   Shared from_binary(std::string_view binary) const;
   void require_kernel(const Shared& program, const std::string& name) const;
@@ -48,7 +42,6 @@ class KernelCache {
 
   const Context& context_;
   CacheFolder cache_;
-  std::vector<Binary> shipped_;
   Log log_;
   std::atomic<int> built_from_source_ = 0;
   std::string flags_;
@@ -56,6 +49,7 @@ class KernelCache {
   std::mutex mutex_;
   std::map<std::string, Shared> by_kernel_;
   std::map<std::string, Shared> by_file_;
+  ShippedPrograms shipped_;  // last, since its thread uses the others
 };
 
 }  // namespace clpace::cl

@@ -75,8 +75,7 @@ Backend::Backend(Options options, const cl::Device& device,
       context_(cl::Context::of(device, options_.hints)),
       // A cached binary has other models' kernels too, and was taken before its first launch.
       kernels_(*context_, options_.recording ? CacheFolder("") : cache_,
-               precompiled_ ? precompiled_->binaries() : std::vector<cl::KernelCache::Binary>(),
-               log_),
+               precompiled_ ? precompiled_->binaries() : std::vector<cl::Binary>(), log_),
       flush_store_(backed_cache_, log_, device.identity()) {
   read_tuning_and_faults();
   if (precompiled_) follow(precompiled_->manifest());

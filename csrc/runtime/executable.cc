@@ -26,6 +26,9 @@ Executable::Executable(Backend& backend, const Program& program, std::shared_ptr
   }
   const auto is_accepted = [](const Stock::Kernel* kernel) { return kernel->is_accepted; };
   if (std::all_of(kernels_.begin(), kernels_.end(), is_accepted)) {
+    // The weights go first, since precompiled kernels may still be loading.
+    for (size_t i = 0; i < weights_.size(); ++i)
+      weights_[i].constant = backend.upload(program.weights[i]);
     std::vector<size_t> uses(kernels_.size());
     for (const Launch& launch : program.launches)
       launches_.push_back(launch_of(program, launch, uses[launch.kernel]++));

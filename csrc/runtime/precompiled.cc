@@ -21,8 +21,8 @@ bool Precompiled::serves(const Target& target, const Log& log) const {
   return false;
 }
 
-std::vector<cl::KernelCache::Binary> Precompiled::binaries() const {
-  std::vector<cl::KernelCache::Binary> all;
+std::vector<cl::Binary> Precompiled::binaries() const {
+  std::vector<cl::Binary> all;
   all.reserve(manifest_.binaries.size());
   for (const auto& [key, kernels] : manifest_.binaries) {
     const std::string name = Manifest::kBinaryPrefix + key;

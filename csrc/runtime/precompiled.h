@@ -21,7 +21,7 @@ class Precompiled {
   bool serves(const Target& target, const Log& log) const;
 
   // They read from this object.
-  std::vector<cl::KernelCache::Binary> binaries() const;
+  std::vector<cl::Binary> binaries() const;
   // Flush schedules and findings, by their names in a cache folder.
   HeldFiles::Contents cache_files() const;
   // From the file, or else from the model.
