@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "compiler/assemble.h"
 #include "compiler/selector.h"
+#include "graph/coding.h"
 #include "graph/describe.h"
 #include "graph/fingerprint.h"
 #include "kernels/signature.h"
@@ -130,7 +131,10 @@ void check_fits(const Graph& graph, const DeviceFacts& device) {
   for (Value value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
     if (users[value].empty()) continue;
-    const auto bytes = static_cast<int64_t>(element_count(node.shape) * size_of(node.type));
+    const int64_t count = element_count(node.shape);
+    const int64_t bytes = node.constant && node.constant->coding
+                              ? node.constant->coding->bytes_for(count)
+                              : count * static_cast<int64_t>(size_of(node.type));
     require(bytes <= device.max_allocation_bytes, "a tensor of shape ", node.shape, " needs ",
             bytes, " bytes, and ", device.name, " allocates at most ", device.max_allocation_bytes);
     require(node.type != DType::kI64 || device.long_integers, device.name,

@@ -2,8 +2,10 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "base/half.h"
+#include "graph/coding.h"
 #include "graph/limits.h"
 #include "graph/tensor.h"
 
@@ -83,6 +85,22 @@ void for_each_element(const Constant& constant, Use use) {
   }
 }
 
+std::vector<float> decoded(const Constant& constant) {
+  std::vector<float> values(element_count(constant.view.shape));
+  if (values.empty()) return values;
+  View rows = constant.view;
+  auto last = static_cast<int>(rows.shape.size()) - 1;
+  while (last >= 0 && rows.shape[last] == 1) --last;
+  const int64_t length = last < 0 ? 1 : std::exchange(rows.shape[last], 1);
+  const int64_t stride = last < 0 ? 0 : rows.strides[last];
+  float* next = values.data();
+  for (const int64_t row : rows.offsets()) {
+    constant.coding->decode(constant.storage.get(), row, stride, length, next);
+    next += length;
+  }
+  return values;
+}
+
 template <typename To>
 std::vector<To> converted(const Constant& constant) {
   std::vector<To> values(element_count(constant.view.shape));
@@ -110,6 +128,19 @@ Constant stored_as(DType type, const Shape& shape, const std::vector<From>& valu
   });
 }
 
+// All the codes are kept, since their offsets tell which block each is in.
+Constant with_own_codes(Constant constant) {
+  Coding coding = *constant.coding;
+  if (constant.storage && constant.storage.use_count() == 0) {
+    const Shape bytes = {coding.bytes_for(element_count(coding.shape))};
+    constant.storage = Constant::copy(DType::kU8, bytes, constant.storage.get()).storage;
+  }
+  if (coding.scales) coding.scales = coding.scales->owned();
+  if (coding.zero_points) coding.zero_points = coding.zero_points->owned();
+  constant.coding = std::make_shared<Coding>(std::move(coding));
+  return constant;
+}
+
 }  // namespace
 
 Constant Constant::borrow(DType type, const Shape& shape, const void* data) {
@@ -130,6 +161,7 @@ Constant Constant::of(const Shape& shape, const std::vector<int64_t>& values, DT
 }
 
 Constant Constant::owned() const {
+  if (coding) return with_own_codes(*this);
   if (storage.use_count() > 0 || element_count(view.shape) == 0) return *this;
   const auto [first, last] = view.extent();
   Constant span = copy(type, {last - first + 1}, storage.get() + first * size_of(type));
@@ -137,10 +169,24 @@ Constant Constant::owned() const {
   return span;
 }
 
-std::vector<float> Constant::floats() const { return converted<float>(*this); }
-std::vector<int64_t> Constant::integers() const { return converted<int64_t>(*this); }
+std::vector<float> Constant::floats() const {
+  return coding ? decoded(*this) : converted<float>(*this);
+}
+
+std::vector<int64_t> Constant::integers() const {
+  return converted<int64_t>(coding ? owning(DType::kF32, view.shape, floats()) : *this);
+}
+
+float Constant::float_at(int64_t offset) const {
+  if (coding) return coding->value(storage.get(), offset);
+  return with_stored_type(type, [&](auto stored) {
+    std::memcpy(&stored, storage.get() + offset * sizeof stored, sizeof stored);
+    return convert<float>(stored);
+  });
+}
 
 std::vector<std::byte> Constant::bytes() const {
+  if (coding) return of(view.shape, floats(), type).bytes();
   std::vector<std::byte> all(host_bytes(element_count(view.shape) * size_of(type)));
   with_stored_type(type, [&](auto stored) {
     for_each_element(*this, [next = all.data()](const std::byte* at) mutable {

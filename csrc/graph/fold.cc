@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "graph/coding.h"
 #include "graph/fold_memo.h"
 #include "graph/limits.h"
 
@@ -139,6 +140,7 @@ class Canvas {
 };
 
 Constant fold_concat(const Node& node, int axis, const std::vector<Constant>& parts) {
+  if (auto coded = axis == 1 ? side_by_side(parts) : std::nullopt) return std::move(*coded);
   Canvas canvas(node);
   Shape corner(node.shape.size(), 0);
   for (const Constant& part : parts) {
@@ -199,7 +201,7 @@ std::optional<Constant> fold(const Graph& graph, const Node& node) {
   }
   if (is_reindexing(node)) {
     if (const auto view = reindexed(node, operands[0].view)) {
-      return Constant{node.type, *view, operands[0].storage};
+      return Constant{node.type, *view, operands[0].storage, operands[0].coding};
     }
   } else if (!node.as<op::Elementwise>() && !node.as<op::Concat>() && !node.as<op::Pad>() &&
              !node.as<op::Gather>()) {

@@ -14,14 +14,16 @@ thread_local FoldMemo* in_use = nullptr;
 
 // A small constant, such as a scale, is made anew each time, and so is named by its content.
 std::string identity_of(const Constant& constant) {
-  const auto& [type, view, storage] = constant;
-  const std::string layout = cat(' ', name_of(type), view.shape, view.strides);
+  const auto& [type, view, storage, coding] = constant;
+  std::string layout = cat(' ', name_of(type), view.shape, view.strides);
   if (element_count(view.shape) == 0) return layout;
+  if (coding) layout += cat(view.offset, ' ', key_of(*coding));
   const auto [first, last] = view.extent();
-  const std::byte* start = storage.get() + first * size_of(type);
+  const View span = stored_span(constant).view;
+  const std::byte* start = storage.get() + span.offset;
   if (last - first + 1 >= kElementsWorthAMemo)
     return cat(layout, '@', reinterpret_cast<uintptr_t>(start));
-  return layout + digest(start, (last - first + 1) * size_of(type));
+  return layout + digest(start, span.shape[0]);
 }
 
 }  // namespace

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <string>
 #include <tuple>
 
 #include "base/text.h"
-#include "graph/tensor.h"
+#include "graph/coding.h"
 
 namespace clpace {
 
@@ -24,21 +26,24 @@ class ConstantMemo {
   explicit ConstantMemo(Question question) : question_(question) {}
 
   Answer operator()(const Constant& constant) {
-    const auto& [type, view, storage] = constant;
-    if (element_count(view.shape) < kElementsWorthAMemo || storage.use_count() == 0) {
-      return question_(constant);
-    }
+    const auto& [type, view, storage, coding] = constant;
+    // Not element_count, whose limit the bytes of a large tensor may pass.
+    const int64_t count =
+        std::accumulate(view.shape.begin(), view.shape.end(), int64_t{1}, std::multiplies<>());
+    if (count < kElementsWorthAMemo || storage.use_count() == 0) return question_(constant);
+    const Part part{storage.get(), type,        view.shape,
+                    view.strides,  view.offset, coding ? key_of(*coding) : ""};
     const std::lock_guard lock(mutex_);
     if (known_.size() >= next_sweep_) sweep();
     Answers& answers = known_[storage];
-    const Part part{storage.get(), type, view.shape, view.strides, view.offset};
     auto entry = answers.find(part);
     if (entry == answers.end()) entry = answers.emplace(part, question_(constant)).first;
     return entry->second;
   }
 
  private:
-  using Part = std::tuple<const std::byte*, DType, Shape, std::vector<int64_t>, int64_t>;
+  using Part =
+      std::tuple<const std::byte*, DType, Shape, std::vector<int64_t>, int64_t, std::string>;
   using Answers = std::map<Part, Answer>;
 
   void sweep() {

@@ -74,11 +74,15 @@ inline int64_t channels_of(const View& view) { return view.shape.empty() ? 1 : v
 // Whether each row can be read and written in aligned vectors of this many lanes.
 bool is_vectorizable(const View& view, int lanes = 4);
 
+struct Coding;
+
 // An immutable tensor in host memory. Copies share their storage.
 struct Constant {
   DType type = DType::kF32;
   View view;
   std::shared_ptr<const std::byte> storage;
+  // Set if the storage holds codes of a few bits, and not the elements themselves.
+  std::shared_ptr<const Coding> coding;
 
   // `data` is row-major, and must stay valid for as long as the plan that uses it needs it.
   static Constant borrow(DType type, const Shape& shape, const void* data);
@@ -94,6 +98,8 @@ struct Constant {
   std::vector<float> floats() const;
   std::vector<int64_t> integers() const;
   std::vector<std::byte> bytes() const;
+  // The element at this offset of the storage.
+  float float_at(int64_t offset) const;
 };
 
 }  // namespace clpace

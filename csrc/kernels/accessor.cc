@@ -84,6 +84,14 @@ Accessor Accessor::packed(Arguments& arguments, const Constant& source, const Pa
   return {arguments, packing.format, start, nullptr};
 }
 
+Accessor Accessor::part(Arguments& arguments, const std::string& buffer,
+                        const Weights::Part& part) {
+  const Format& format = part.packing.format;
+  const std::string start = cat("((", parameter_type(format, false), ")(", buffer, " + (uint)",
+                                arguments.word(part.offset), "))");
+  return {arguments, format, start, nullptr};
+}
+
 Accessor Accessor::of_values(Arguments& arguments, const Format& format, LoadAs form) {
   return {arguments, form == LoadAs::kWords ? format : Format(), "", nullptr};
 }

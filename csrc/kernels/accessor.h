@@ -34,6 +34,8 @@ class Accessor {
   static Accessor writing(Arguments& arguments, const Operand& operand);
   // Weights in a layout of the kernel's own, which are read in vectors only.
   static Accessor packed(Arguments& arguments, const Constant& source, const Packing& packing);
+  // One of those that share the buffer of this name.
+  static Accessor part(Arguments& arguments, const std::string& buffer, const Weights::Part& part);
 
   // For floats that a kernel makes itself, and wants in the form of those that it loads.
   static Accessor of_values(Arguments& arguments, const Format& format, LoadAs form);

@@ -17,8 +17,9 @@ double cpu_cost(const Product& product, const Tiling& tiling, const DeviceFacts&
   const double vectors = ceil_div(tiling.tile_columns, std::max(device.float_vector_width, 4));
   const double products = tiling.tile_rows * vectors;
   const double spills = products > 12 ? 2 : 1;
-  const double step =
-      std::max({products * spills, tiling.tile_rows * product.fetch_cost() + 2 * vectors, 8.0});
+  const double unpacking = product.has_coded_weights() ? Product::kUnpackingCost * vectors : 0;
+  const double step = std::max(
+      {products * spills + unpacking, tiling.tile_rows * product.fetch_cost() + 2 * vectors, 8.0});
   const double item = step * product.taps * product.depth + 8 * products;
   // Cooperating items gain nothing where they run one after another.
   return (item * tiling.items() * (tiling.items() > 1 ? 4 : 1) + 100) * down * across * batches;
@@ -37,6 +38,8 @@ double gpu_cost(Path path, const Product& product, const Tiling& tiling,
   effort.steps = product.depth < 4 ? ceil_div(product.taps, tiling.split)
                                    : product.taps * ceil_div(product.depth, 4L * tiling.split);
   effort.multiplies = 4 * effort.sums / packing;
+  if (product.has_coded_weights())
+    effort.multiplies += 4 * tiling.tile_columns * Product::kUnpackingCost;
   effort.loads = tiling.tile_rows * product.fetch_cost() + tiling.tile_columns / packing;
   effort.registers = 24 + effort.sums + 8 * (tiling.tile_rows + tiling.tile_columns) / packing;
   return effort.nanoseconds_on(device);
@@ -48,13 +51,15 @@ Footprint footprint(Path path, const Product& product, const Tiling& tiling,
   const int sums = tiling.tile_rows * tiling.tile_columns;
   const int packing = products_at_once(path, device);
   const int operands = 4 * (tiling.tile_rows + tiling.tile_columns) / packing;
-  const int registers = 8 + (path == kHalfSums ? sums / 2 : sums) + operands +
+  const int codes = product.has_coded_weights() ? 2 * tiling.tile_columns : 0;
+  const int registers = 8 + (path == kHalfSums ? sums / 2 : sums) + operands + codes +
                         product.registers_per_row() * tiling.tile_rows;
   return {tiling.items(), registers, sums};
 }
 
 bool is_open(Path path, const Product& product, const Target& target) {
   if (path == kPlain) return true;
+  if (product.has_coded_weights()) return false;
   if (path == kHalfSums) return may_sum_in_half(product.task, target);
   if (!product.weights.constant) return false;
   if (path == kHalfProducts) {
@@ -137,7 +142,12 @@ void write_float_arithmetic(KernelWriter& writer, Path path, const Product& prod
   writer.type("Line", cat(halves ? "half" : "float", tiling.tile_columns));
   writer.constant("WIDENS_PRODUCTS", path == kHalfProducts);
   writer.returns("widened", cat("convert_float", tiling.tile_columns, "($1)"));
-  if (product.weights.constant) {
+  if (product.has_coded_weights()) {
+    writer.file("weights", "weights_in_codes.cl");
+    const CodedMatrix weights = product.coded_weights(writer);
+    writer.function("load_weights",
+                    weights.values(tiling.tile_columns, {"own_batch()", "$1", "$2", "$3"}));
+  } else if (product.weights.constant) {
     // Images are read through the texture unit, which has the only first-level cache on some GPUs.
     const Format format = path == kImage ? Format{target.float_type(), Storage::kImage}
                                          : product.weight_format(target);

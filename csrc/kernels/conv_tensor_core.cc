@@ -36,7 +36,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
            std::vector<Choice>& choices) {
   if (!target.half() || !target.device.tensor_cores) return;
   const std::optional<Product> product = Product::of(task);
-  if (!product || !product->weights.constant ||
+  if (!product || !product->weights.constant || product->has_coded_weights() ||
       (product->window && product->window->pad_value != 0))
     return;
   const int64_t steps = ceil_div(padded_depth(*product), kStepDepth);

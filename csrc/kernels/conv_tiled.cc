@@ -14,6 +14,7 @@ double cost(const Product& product, const Tiling& tiling, int stage, const Devic
   effort.steps = ceil_div(product.taps * ceil_div(product.depth, 4), stage);
   effort.multiplies = 4 * effort.sums * own_quads;
   effort.loads = pixel_loads * product.fetch_cost() + weight_loads;
+  if (product.has_coded_weights()) effort.multiplies += 4 * weight_loads * Product::kUnpackingCost;
   effort.local_loads = (tiling.tile_rows + tiling.tile_columns) * own_quads;
   effort.registers = 48 + effort.sums + 4 * (pixel_loads + weight_loads + tiling.tile_rows);
   return effort.nanoseconds_on(device) * local_memory_handicap(device);
@@ -62,14 +63,27 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   }
 }
 
+// They are unpacked on their way to local memory, once for all the group's rows.
+void write_coded_weights(KernelWriter& writer, const Product& product) {
+  const CodedMatrix::Place place{"own_batch()", "$2 / (GROUP_COLUMNS / 4)", "0",
+                                 "first_column() + $2 % (GROUP_COLUMNS / 4) * 4"};
+  writer.type("Weights", "int");
+  writer.returns("weights_at", "0");
+  writer.function("load_weights", product.coded_weights(writer).values(4, place));
+}
+
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
   const Product product = Product::of(task).value_or(Product{});
   KernelWriter writer(target);
   product.write(writer, tiling, target);
-  product.write_packed_weights(
-      writer, {product.weight_format(target), Packing::Layout::kPanels, tiling.group_columns(), 4},
-      4);
+  if (product.has_coded_weights()) {
+    write_coded_weights(writer, product);
+  } else {
+    product.write_packed_weights(
+        writer,
+        {product.weight_format(target), Packing::Layout::kPanels, tiling.group_columns(), 4}, 4);
+  }
   writer.constant("STAGE", parameters[5]);
   writer.divisor("quads_per_tap", ceil_div(product.depth, 4));
   return std::move(writer).finish("conv_tiled.cl", tiling.items(), product.groups(tiling));

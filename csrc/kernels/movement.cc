@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "kernels/coded_matrix.h"
 #include "kernels/effort.h"
 #include "kernels/expression.h"
 #include "kernels/variant.h"
@@ -89,6 +90,16 @@ KernelCall write_pad(const Task& task, const Target& target, const Parameters& p
   return finish_over_output(std::move(writer), task, "pad.cl", parameters[0]);
 }
 
+// The table's rows are the columns of a matrix, and a position in it is the number of a row.
+void write_coded_table(KernelWriter& writer, const Operand& table) {
+  Constant matrix = table.constant.value_or(Constant{});
+  const Shape& shape = table.shape();
+  matrix.view = matrix.view.transposed({1, 0}).broadcast_to({1, 1, 1, 1, shape[1], shape[0]});
+  const CodedMatrix rows(writer.arguments(), matrix, table.coded_block);
+  writer.function("load_input", rows.quad_of_depths("$2", "$1"));
+  writer.returns("load_element", "0");
+}
+
 KernelCall write_gather(const Task& task, const Target& target, const Parameters& parameters) {
   const size_t axis = task.as<op::Gather>()->axis;
   const bool wraps = task.as<op::Gather>()->negative == op::Gather::Negative::kFromEnd;
@@ -105,13 +116,17 @@ KernelCall write_gather(const Task& task, const Target& target, const Parameters
   writer.type("Index", computed_type(indices.format.type));
   writer.record("gathered_axis", "Axis",
                 {{"size", arguments.word(data.shape()[axis])},
-                 {"stride", arguments.word(data.view.strides[axis])},
+                 {"stride", arguments.word(data.coded_block > 0 ? 1 : data.view.strides[axis])},
                  {"wrap", arguments.word(wraps ? data.shape()[axis] : 0)}});
   writer.offsets("row_offset", rows_of(first_slice));
   writer.offsets("index_number", coordinate(out, axis));
   const std::string index_offset = arguments.offset(indices.view, "$1");
   writer.returns("load_index", Accessor::reading(arguments, indices).element(index_offset));
-  writer.returns("load_element", writer.load("load_input", data).element("$1"));
+  if (data.coded_block > 0) {
+    write_coded_table(writer, data);
+  } else {
+    writer.returns("load_element", writer.load("load_input", data).element("$1"));
+  }
   writer.function("fail_run", task.fault ? Accessor::writing(arguments, *task.fault).raise() : "");
   return finish_over_output(std::move(writer), task, "gather.cl", parameters[0]);
 }

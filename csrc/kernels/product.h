@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/coded_matrix.h"
 #include "kernels/effort.h"
 #include "kernels/variant.h"
 #include "kernels/writer.h"
@@ -47,6 +48,13 @@ struct Product {
   Operand weights;  // [.., height, width, depth, columns]; a constant's own view agrees
   Shape output_shape;
   Task task;  // whose output is viewed in the same way
+
+  // The instructions that it takes to unpack a coded weight.
+  static constexpr int kUnpackingCost = 4;
+  bool has_coded_weights() const { return weights.coded_block > 0; }
+  CodedMatrix coded_weights(KernelWriter& writer) const {
+    return {writer.arguments(), weights.constant.value_or(Constant{}), weights.coded_block};
+  }
 
   // How many times dearer a quad of pixels is than a plain load.
   double fetch_cost() const;

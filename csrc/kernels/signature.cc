@@ -1,6 +1,7 @@
 #include "kernels/signature.h"
 
 #include "base/text.h"
+#include "graph/coding.h"
 #include "graph/describe.h"
 #include "kernels/accessor.h"
 #include "lowering/producer_fusion.h"
@@ -8,7 +9,14 @@
 namespace clpace {
 namespace {
 
+// Of each element in memory, if the operand stays coded; or else 0.
+int coded_bits(const Operand& operand) {
+  return operand.constant && operand.coded_block > 0 ? operand.constant->coding->bits : 0;
+}
+
 std::string describe_operand(const Operand& operand, const Target& target) {
+  if (coded_bits(operand) > 0)
+    return cat(" constant:", coded_bits(operand), "bit", operand.shape());
   // Whether a quantized tensor is stored in 8 bits makes no new kind of task.
   const DType type = operand.format.quantization ? target.float_type() : operand.format.type;
   const bool plain = operand.constant || is_vectorizable(operand.view);
@@ -28,7 +36,9 @@ double traffic_bytes(const Task& task, const Target& target) {
   for_each_read(task, [&](const Operand& operand) {
     const bool narrowed =
         target.of(task).half() && operand.constant && is_float(operand.format.type);
-    total += bytes(operand.view, size_of(narrowed ? DType::kF16 : operand.format.type));
+    total += coded_bits(operand) > 0
+                 ? bytes(operand.view, coded_bits(operand)) / 8
+                 : bytes(operand.view, size_of(narrowed ? DType::kF16 : operand.format.type));
   });
   return total;
 }

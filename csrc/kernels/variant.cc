@@ -48,11 +48,17 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
                                                           integer_conv_variant(),
                                                           tiled_conv_variant(),
                                                           winograd_conv_variant(),
-                                                          tensor_core_conv_variant()};
+                                                          tensor_core_conv_variant(),
+                                                          matvec_variant()};
   std::vector<Choice> choices;
   for (const Variant& variant : variants) variant.offer(variant, task, target.of(task), choices);
   require(!choices.empty(), "no kernel fits ", target.device.name);
   for (Choice& choice : choices) choice.cost *= handicap_of(choice.footprint, target.device.family);
+  double best = INFINITY;
+  for (const Choice& choice : choices) {
+    if (!choice.awaits_tuning) best = std::min(best, choice.cost);
+  }
+  for (Choice& choice : choices) choice.cost += choice.awaits_tuning ? best : 0;
   std::stable_sort(choices.begin(), choices.end(),
                    [](const Choice& a, const Choice& b) { return a.cost < b.cost; });
   return choices;

@@ -71,6 +71,8 @@ struct Choice {
   // An estimate that ranks the choices for one task. Untuned, the lowest is used.
   double cost;
   Footprint footprint;
+  // Whether it is to be used only where tuning has shown it faster than the others.
+  bool awaits_tuning = false;
 
   // Such as "depthwise group=64 columns=2". Tuning files store this.
   std::string name() const;
@@ -120,5 +122,6 @@ Variant integer_conv_variant();
 Variant tiled_conv_variant();
 Variant winograd_conv_variant();
 Variant tensor_core_conv_variant();
+Variant matvec_variant();
 
 }  // namespace clpace

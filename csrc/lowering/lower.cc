@@ -70,6 +70,12 @@ class Lowering {
     });
   }
 
+  bool multiplies_levels(const std::vector<Value>& group) const {
+    return std::any_of(group.begin(), group.end(), [&](Value value) {
+      return graph_[value].as<op::MatMul>() && graph_[graph_[value].operands[0]].levels;
+    });
+  }
+
   // In which a value is kept between launches.
   Format scratch_format(Value value) const {
     const Node& node = graph_[value];
@@ -258,6 +264,7 @@ class Lowering {
       task.epilogue.terms.back().limit = treatments_[member].limit;
     }
     quantize_weights(task);
+    if (uses_bytes_ || !multiplies_levels(group)) keep_weights_coded(task);
     if (task.as<op::Gather>() && !task.inputs[1].constant) task.fault = fault_flag();
     emit(std::move(task), main_origin);
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/coding.h"
+
 namespace clpace {
 namespace {
 
@@ -94,6 +96,22 @@ void quantize_weights(Task& task) {
   const Operand factors = Operand::of(Constant::of({view.shape[0]}, scales));
   task.epilogue.result_scales = task.epilogue.operands.size();
   task.epilogue.operands.push_back(factors.viewed(factors.view.broadcast_to(task.output.shape())));
+}
+
+void keep_weights_coded(Task& task) {
+  const auto* gather = task.as<op::Gather>();
+  const bool takes_rows = gather != nullptr && gather->axis == 0 && task.output.shape().size() == 2;
+  if (!takes_rows && !task.as<op::MatMul>()) return;
+  Operand& weights = task.inputs[takes_rows ? 0 : 1];
+  if (!weights.constant || !weights.constant->coding || weights.constant->type != DType::kF32 ||
+      weights.format.quantization) {
+    return;
+  }
+  const size_t axis = takes_rows ? 1 : weights.shape().size() - 2;
+  const int64_t block = block_along(*weights.constant, axis).value_or(0);
+  // The codes of a word must share their scale.
+  const int64_t per_word = 32 / weights.constant->coding->bits;
+  if (block == weights.shape()[axis] || block % per_word == 0) weights.coded_block = block;
 }
 
 }  // namespace clpace

@@ -16,6 +16,10 @@ std::vector<bool> values_being_quantized(const Graph& graph);
 // each output channel, gives it those numbers in 8 bits, and has its epilogue apply the scales.
 void quantize_weights(Task& task);
 
+// Has a matrix product or a lookup of rows unpack its coded constant as it goes, if the blocks run
+// along the depth or the rows.
+void keep_weights_coded(Task& task);
+
 // As `lower`, but what products read of quantized tensors and weights lies in memory as floats.
 Lowered lower_without_bytes(const Graph& graph, DType float_storage,
                             const Treatments& treatments = {});

@@ -189,6 +189,38 @@ Range of_operation(const Graph& graph, const Node& node, const Ranges& ranges) {
   return {};
 }
 
+// A constant's elements as floats, a part at a time, so that no copy of the whole is made.
+class Slabs {
+ public:
+  explicit Slabs(Constant constant) : whole_(std::move(constant)) {
+    const Shape& shape = whole_.view.shape;
+    while (axis_ + 1 < shape.size() && shape[axis_] == 1) ++axis_;
+    slice_ = element_count(shape) / shape[axis_];
+  }
+
+  // At least the rest of the row. `first` must not go back.
+  const float* from(int64_t first) {
+    constexpr int64_t kElements = 1U << 16U;
+    if (first >= start_ + static_cast<int64_t>(values_.size())) {
+      Constant slab = whole_;
+      int64_t& size = slab.view.shape[axis_];
+      const bool is_one_row = axis_ + 1 == slab.view.shape.size();
+      if (!is_one_row) size = std::min(ceil_div(kElements, slice_), size - first / slice_);
+      slab.view.offset += first / slice_ * slab.view.strides[axis_];
+      values_ = slab.floats();
+      start_ = first;
+    }
+    return &values_[first - start_];
+  }
+
+ private:
+  Constant whole_;
+  size_t axis_ = 0;
+  int64_t slice_ = 1;
+  int64_t start_ = 0;
+  std::vector<float> values_;
+};
+
 // Reads each stored element once, in the order of memory.
 Census take_census(const Constant& original) {
   Constant constant = original;
@@ -214,21 +246,22 @@ Census take_census(const Constant& original) {
                    [&](int a, int b) { return spacing(a) > spacing(b); });
   view = view.transposed(order);
   const std::vector<int64_t> steps = permute(View::dense(view.shape).strides, inverse_order(order));
-  const std::vector<float> values = constant.floats();
 
   census.row_sizes.resize(rows);
   census.column_sizes.resize(columns);
   std::vector<double> gains(columns);
   std::vector<double> losses(columns);
   Range range{INFINITY, -INFINITY, true};
-  const auto stored = static_cast<int64_t>(values.size());
+  const int64_t stored = element_count(view.shape);
   const int64_t run = view.shape.back();
+  Slabs slabs(constant);
   const int64_t row_step = order.back() == rank - 2 ? 1 : 0;
   const int64_t column_step = order.back() == rank - 1 ? 1 : 0;
   for (int64_t first = 0; first < stored; first += run) {
     int64_t row = first / steps[rank - 2] % rows;
     int64_t column = first / steps[rank - 1] % columns;
-    for (int64_t i = first; i < first + run; ++i, row += row_step, column += column_step) {
+    const float* values = slabs.from(first);
+    for (int64_t i = 0; i < run; ++i, row += row_step, column += column_step) {
       const float value = values[i];
       if (std::isnan(value)) continue;
       range.low = std::min<double>(range.low, value);

@@ -22,18 +22,16 @@ bool is_quantized(const Task& task) {
 }
 
 Task without_weights(Task task) {
-  const auto own = [](Constant& constant) {
-    constant = Constant::copy(constant.type, constant.view.shape, constant.bytes().data());
-  };
-  for (Constant& scalar : task.epilogue.scalars) own(scalar);
+  for (Constant& scalar : task.epilogue.scalars) scalar = scalar.owned();
   for (Task& prologue : task.prologue) prologue = without_weights(std::move(prologue));
   for_each_read(task, [&](Operand& operand) {
     if (!operand.constant) return;
-    if (is_float(operand.constant->type)) {
-      operand.constant->storage.reset();
-    } else {
-      own(*operand.constant);
+    Constant& constant = *operand.constant;
+    if (is_float(constant.type)) {
+      constant.storage.reset();
+      if (operand.coded_block == 0) constant.coding.reset();
     }
+    if (constant.storage || constant.coding) constant = constant.owned();
   });
   return task;
 }

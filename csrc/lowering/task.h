@@ -14,12 +14,16 @@ struct Operand {
   View view;
   int tensor = -1;
   std::optional<Constant> constant;
+  // If the constant stays coded on the device, its block_along the depth; or else 0.
+  int64_t coded_block = 0;
 
   static Operand of(const Constant& constant) {
     return {{constant.type}, View::dense(constant.view.shape), -1, constant};
   }
   const Shape& shape() const { return view.shape; }
-  Operand viewed(View other) const { return {format, std::move(other), tensor, constant}; }
+  Operand viewed(View other) const {
+    return {format, std::move(other), tensor, constant, coded_block};
+  }
 };
 
 // Elementwise work on each result before it is stored. The last term is what gets stored.

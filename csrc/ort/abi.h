@@ -45,7 +45,7 @@ inline constexpr int kChannelsFirst = 0;
 inline constexpr int kTensorValue = 1;
 
 enum AttributeType { kInt = 1, kInts, kFloat, kFloats, kString, kStrings, kTensor = 8 };
-enum ElementType { kF32 = 1, kU8, kI8, kU16, kI16, kI32, kI64, kBool = 9, kF16 };
+enum ElementType { kF32 = 1, kU8, kI8, kU16, kI16, kI32, kI64, kBool = 9, kF16, kU4 = 21, kI4 };
 
 struct ApiBase {
   const void* (*GetApi)(uint32_t);

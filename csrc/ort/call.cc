@@ -29,6 +29,12 @@ Value Call::operator[](size_t index) const {
   return *value;
 }
 
+std::optional<Constant> Call::constant(size_t index) const {
+  if (!has(index)) return std::nullopt;
+  const std::optional<Constant>& stored = node.input(index)->constant;
+  return stored ? stored : b.known((*this)[index]);
+}
+
 std::vector<int64_t> Call::integers(size_t index) const {
   return has(index) ? planned(*this, index).integers() : std::vector<int64_t>();
 }

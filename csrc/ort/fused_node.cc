@@ -12,9 +12,7 @@ namespace {
 
 Model with_own_weights(Model model) {
   for (auto& [name, tensor] : model.tensors) {
-    if (auto& weights = tensor.constant; weights && weights->storage.use_count() == 0) {
-      weights = Constant::copy(weights->type, weights->view.shape, weights->storage.get());
-    }
+    if (auto& weights = tensor.constant) weights = weights->owned();
   }
   return model;
 }

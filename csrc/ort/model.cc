@@ -6,6 +6,12 @@
 
 namespace clpace::ort {
 
+void Tensor::add_consumer(int index, const Node& node) {
+  consumers.push_back(index);
+  if (node.op == "Cast" && node.has_output(0) && node.outputs[0]->type == DType::kF32)
+    ++casts_to_float;
+}
+
 bool Tensor::has_fixed_shape() const {
   return shape && std::all_of(shape->begin(), shape->end(), [](int64_t size) { return size >= 0; });
 }

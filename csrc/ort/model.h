@@ -9,6 +9,8 @@
 
 namespace clpace::ort {
 
+struct Node;
+
 // What the model declares about a value.
 struct Tensor {
   static constexpr int kNoProducer = -1;
@@ -20,7 +22,13 @@ struct Tensor {
   int producer = kNoProducer;
   std::vector<int> consumers;
   bool is_graph_output = false;
+  // How many of the consumers do that.
+  size_t casts_to_float = 0;
 
+  void add_consumer(int index, const Node& node);
+  bool is_only_cast_to_float() const {
+    return !is_graph_output && casts_to_float > 0 && casts_to_float == consumers.size();
+  }
   bool has_fixed_shape() const;
   // Declines a type that clpace does not have.
   DType known_type() const;
@@ -33,8 +41,6 @@ struct Attribute {
   std::string text;  // in a list of strings, a null character ends each
   std::optional<Constant> tensor;
 };
-
-struct Node;
 
 // One side of an If. Its nodes read the enclosing graph's own tensors.
 struct Branch {

@@ -54,6 +54,7 @@ Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators quantization_operators();
+Operators quantized_weights_operators();
 Operators ranking_operators();
 Operators recurrent_operators();
 Operators reduction_operators();

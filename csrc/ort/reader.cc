@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "graph/coding.h"
 
 namespace clpace::ort {
 namespace {
@@ -41,8 +42,15 @@ std::optional<DType> type_of(int code) {
   return types.count(code) > 0 ? std::optional(types.at(code)) : std::nullopt;
 }
 
+bool has_four_bits(int code) { return code == abi::kI4 || code == abi::kU4; }
+
 std::optional<Constant> read_constant(const OrtValue* value, decltype(Constant::copy) make) {
   const TensorData tensor(value);
+  if (has_four_bits(tensor.type)) {
+    const Shape bytes = {ceil_div(element_count(tensor.shape()), 2)};
+    return packed_integers(make(DType::kU8, bytes, tensor.data), 4,
+                           tensor.type == abi::kI4 ? DType::kI8 : DType::kU8, tensor.shape());
+  }
   const std::optional<DType> type = type_of(tensor.type);
   if (!type) return std::nullopt;
   return make(*type, tensor.shape(), tensor.data);
@@ -81,17 +89,22 @@ Attribute read_attribute(const OrtOpAttr* handle) {
 void read_tensor(Tensor& tensor, const OrtValueInfo* value) {
   tensor.name = get(api().GetValueInfoName, value);
   const OrtTypeInfo* declared = get(api().GetValueInfoTypeInfo, value);
+  int code = 0;
   if (declared && get(api().GetOnnxTypeFromTypeInfo, declared) == abi::kTensorValue) {
     const OrtTensorTypeAndShapeInfo* info = get(api().CastTypeInfoToTensorInfo, declared);
-    tensor.type = type_of(get(api().GetTensorElementType, info));
+    code = get(api().GetTensorElementType, info);
+    tensor.type = type_of(code);
     if (api().TensorTypeAndShape_HasShape(info)) {
       tensor.shape = list(api().GetDimensionsCount, api().GetDimensions, info);
     }
   }
-  if (tensor.type && get(api().ValueInfo_IsConstantInitializer, value)) {
+  // Integers of four bits pass for bytes, and only as constants.
+  if ((tensor.type || has_four_bits(code)) && get(api().ValueInfo_IsConstantInitializer, value)) {
     const OrtValue* data = get(api().ValueInfo_GetInitializerValue, value);
     if (data) tensor.constant = read_constant(data, Constant::borrow);
-    if (tensor.constant) tensor.shape = tensor.constant->view.shape;
+    if (!tensor.constant) return;
+    tensor.type = tensor.constant->type;
+    tensor.shape = tensor.constant->view.shape;
   }
 }
 
@@ -108,7 +121,7 @@ class Reader {
       for (const OrtValueInfo* value : values) {
         Tensor* tensor = intern(value);
         if (!tensor) continue;
-        tensor->consumers.push_back(index);
+        tensor->add_consumer(index, node);
         if (tensor->producer != Tensor::kNoProducer) node.predecessors.push_back(tensor->producer);
       }
     }

@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/hash.h"
+#include "graph/coding.h"
 
 namespace clpace::ort {
 namespace {
@@ -18,10 +19,12 @@ constexpr std::array kTypes = {DType::kF32, DType::kF16, DType::kI8,  DType::kU8
 // Deeper than protobuf nests.
 constexpr int kMaxBranchDepth = 64;
 
-// A model's constants are dense.
+// A model's constants are dense, and are coded only if they are integers of four bits.
 std::string_view bytes_of(const Constant& constant) {
+  const int64_t count = element_count(constant.view.shape);
   return {reinterpret_cast<const char*>(constant.storage.get()),
-          static_cast<size_t>(element_count(constant.view.shape)) * size_of(constant.type)};
+          constant.coding ? static_cast<size_t>(constant.coding->bytes_for(count))
+                          : static_cast<size_t>(count) * size_of(constant.type)};
 }
 
 class Saver {
@@ -64,7 +67,9 @@ class Saver {
     if (known == kTypes.end()) fail("a tensor of ", name_of(type), " cannot be saved");
     out_.number(known - kTypes.begin());
   }
-  void write(const Constant& it) { put(it.type, it.view.shape, bytes_of(it)); }
+  void write(const Constant& it) {
+    put(it.type, it.view.shape, int64_t{it.coding != nullptr}, bytes_of(it));
+  }
   void write(const Tensor* tensor) { out_.number(numbers_.at(tensor)); }
   void write(const Branch& branch) { put(branch.nodes, branch.outputs); }
   void write(const Node& node) {
@@ -108,7 +113,7 @@ class Loader {
       Node& node = model_.nodes[index];
       for (const Tensor* input : node.inputs) {
         if (!input) continue;
-        writable[input]->consumers.push_back(index);
+        writable[input]->add_consumer(index, node);
         if (input->producer != Tensor::kNoProducer) node.predecessors.push_back(input->producer);
       }
       for (const Tensor* output : node.outputs) {
@@ -144,12 +149,18 @@ class Loader {
   void read(Constant& constant) {
     Shape shape;
     get(constant.type, shape);
+    const bool has_four_bits = in_.number_below(2) == 1;
     const std::string_view bytes = in_.text();
+    constant.storage = {saved_, reinterpret_cast<const std::byte*>(bytes.data())};
+    if (has_four_bits) {
+      constant.view = View::dense({static_cast<int64_t>(bytes.size())});
+      constant = packed_integers(constant, 4, constant.type, shape);
+      return;
+    }
     if (bytes.size() != static_cast<uint64_t>(element_count(shape)) * size_of(constant.type)) {
       fail("a constant does not fill its shape");
     }
     constant.view = View::dense(shape);
-    constant.storage = {saved_, reinterpret_cast<const std::byte*>(bytes.data())};
   }
   void read(const Tensor*& tensor) { tensor = tensors_[in_.number_below(tensors_.size())]; }
   void read(Branch& branch) {

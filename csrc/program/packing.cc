@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <array>
 
+#include "graph/coding.h"
 #include "program/weights.h"
 
 namespace clpace {
@@ -102,6 +104,52 @@ std::vector<float> column_sums(const Constant& weights, int64_t width) {
   return sums;
 }
 
+// Calls make(offset, depths) for each column and each run of `step` depths, with where the run
+// starts in the storage and how long it is. Spare columns are zero.
+template <typename Item, typename Make>
+std::vector<Item> for_each_run(const Packing& packing, const Constant& weights, const Make& make) {
+  const View& view = weights.view;
+  const auto [count, taps, depth, columns] = Matrices(view.shape);
+  const int64_t width = packing.width;
+  std::vector<Item> items(packing.bytes_for(view.shape) / packing.format.element_bytes());
+  Item* line = items.data();
+  for (const int64_t matrix :
+       View{{view.shape[0], view.shape[1]}, view.strides, view.offset}.offsets()) {
+    for (int64_t panel = 0; panel < columns; panel += width) {
+      for (int64_t first = 0; first < depth; first += packing.step, line += width) {
+        const int64_t corner = matrix + first * view.strides[4] + panel * view.strides[5];
+        const int64_t depths = std::min(packing.step, depth - first);
+        for (int64_t i = 0; i < std::min(width, columns - panel); ++i) {
+          line[i] = make(corner + i * view.strides[5], depths);
+        }
+      }
+    }
+  }
+  return items;
+}
+
+std::vector<std::byte> in_words(const Packing& packing, const Constant& weights) {
+  const Coding& coding = *weights.coding;
+  const std::byte* codes = weights.storage.get();
+  const int64_t stride = weights.view.strides[4];
+  const auto bits = static_cast<unsigned>(coding.bits);
+  const unsigned bias = coding.is_signed ? 1U << (bits - 1) : 0;
+  const auto words = for_each_run<uint32_t>(packing, weights, [&](int64_t first, int64_t depths) {
+    uint32_t word = 0;
+    while (depths-- > 0) word = word << bits | (coding.code(codes, first + depths * stride) + bias);
+    return word;
+  });
+  const auto* first = reinterpret_cast<const std::byte*>(words.data());
+  return {first, first + words.size() * sizeof(uint32_t)};
+}
+
+std::vector<float> by_blocks(const Packing& packing, const Constant& weights,
+                             const std::optional<Constant>& table) {
+  return for_each_run<float>(packing, weights, [&](int64_t first, int64_t) {
+    return table ? weights.coding->look_up(*table, first) : 0;
+  });
+}
+
 std::vector<float> arranged(const Packing& packing, const Constant& source) {
   switch (packing.layout) {
     case Packing::Layout::kDense:
@@ -114,7 +162,11 @@ std::vector<float> arranged(const Packing& packing, const Constant& source) {
       return in_fragments(source, packing.width, packing.step);
     case Packing::Layout::kQuads:
       return in_quads(source, packing.width);
-    case Packing::Layout::kColumnSums:
+    case Packing::Layout::kScales:
+      return by_blocks(packing, source, source.coding->scales);
+    case Packing::Layout::kZeroPoints:
+      return by_blocks(packing, source, source.coding->zero_points);
+    default:
       break;
   }
   return column_sums(source, packing.width);
@@ -129,11 +181,13 @@ int64_t Packing::bytes_for(const Shape& shape) const {
   if (layout == Layout::kWinograd) lines = kWinogradProducts * depth;
   if (layout == Layout::kFragments) lines = round_up(lines, kFragmentDepth);
   if (layout == Layout::kColumnSums) lines = 1;
+  if (layout >= Layout::kCodes) lines = ceil_div(depth, step);
   return element_count({count, lines, round_up(columns, width)}) * format.element_bytes();
 }
 
 std::vector<std::byte> Packing::pack(const Constant& source) const {
   if (layout == Layout::kDense && format.type == source.type) return source.bytes();
+  if (layout == Layout::kCodes) return in_words(*this, source);
   std::vector<float> values = arranged(*this, source);
   if (format.quantization) {
     for (float& value : values) value += format.quantization->zero_point;

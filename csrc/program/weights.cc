@@ -4,20 +4,10 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "graph/coding.h"
 #include "graph/limits.h"
-#include "graph/memo.h"
 
 namespace clpace {
-namespace {
-
-// Hashing the span of storage that the view reaches is far cheaper than packing it.
-std::string digest_of_span(const Constant& constant) {
-  const auto [first, last] = constant.view.extent();
-  const size_t size = size_of(constant.type);
-  return digest(constant.storage.get() + first * size, (last - first + 1) * size);
-}
-
-}  // namespace
 
 int64_t Weights::add(const Constant& source, const Packing& packing) {
   constexpr int64_t kAlignment = 128;
@@ -26,8 +16,8 @@ int64_t Weights::add(const Constant& source, const Packing& packing) {
   bytes = offset + packing.bytes_for(source.view.shape);
   format = packing.format;
 
-  static auto& digest_of = *new ConstantMemo<std::string>(digest_of_span);  // outlives exit
-  key = digest(cat(key, digest_of(source), name_of(source.type), source.view.shape,
+  // Hashing the span of storage that the view reaches is far cheaper than packing it.
+  key = digest(cat(key, digest_of_span(source), name_of(source.type), source.view.shape,
                    source.view.strides, name_of(format.type), static_cast<int>(packing.layout), ' ',
                    packing.width, ' ', packing.step, ' ',
                    format.quantization.value_or(Quantization()).zero_point));

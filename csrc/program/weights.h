@@ -22,6 +22,11 @@ struct Packing {
     kQuads,
     // [panels, `width`]: the sum of each column.
     kColumnSums,
+    // The parts of a coded constant, each as [panels, depth / `step`, `width`]: words of `step`
+    // unsigned codes, and a number for each block of `step`. See kernels/coded_matrix.h.
+    kCodes,
+    kScales,
+    kZeroPoints,
   };
 
   // If it is quantized, the constant holds whole numbers and the scale is 1.

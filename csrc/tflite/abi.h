@@ -44,11 +44,24 @@ struct AffineQuantization {
   int32_t axis;
 };
 
+struct BlockwiseQuantization {
+  // Numbers of tensors.
+  int32_t scales;
+  int32_t zero_points;
+  int32_t size;
+  // kBlocksOfRows may end here.
+  int32_t axis;
+  const IntArray* shape;
+};
+
 struct Quantization {
-  enum class Kind : int { kNone = 0, kAffine = 1 };
+  enum class Kind : int { kNone = 0, kAffine = 1, kBlocksOfRows = 2, kBlocks = 4 };
 
   Kind kind;
-  const AffineQuantization* affine;
+  union {
+    const AffineQuantization* affine;
+    const BlockwiseQuantization* blockwise;
+  };
 };
 
 struct SparseLevel {

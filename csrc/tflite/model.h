@@ -60,6 +60,9 @@ class Model {
   explicit Model(abi::Context& context);
 
   const abi::Context& context() const { return context_; }
+  bool has_tensor(int index) const {
+    return index >= 0 && static_cast<size_t>(index) < context_.tensor_count;
+  }
   const abi::Tensor& tensor(int index) const { return context_.tensors[index]; }
   // Null for inputs and constants.
   const Operation* producer(int tensor) const;

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "graph/coding.h"
 
 namespace clpace::tflite {
 namespace {
@@ -19,28 +20,17 @@ std::string type_name(abi::Type type) {
 }
 
 // The width of the types that hold several values in a byte, and otherwise 0.
-unsigned packed_bits(abi::Type type) {
+int packed_bits(abi::Type type) {
   if (type == abi::Type::kInt2) return 2;
   return type == abi::Type::kInt4 || type == abi::Type::kUInt4 ? 4 : 0;
 }
 
-// The first value of a byte is in its lowest bits.
-Constant unpack(const abi::Tensor& tensor, const Shape& shape) {
-  const unsigned bits = packed_bits(tensor.type);
-  const size_t per_byte = 8 / bits;
-  const unsigned range = 1U << bits;
-  const unsigned first_negative = tensor.type == abi::Type::kUInt4 ? range : range / 2;
-  std::vector<int8_t> values(element_count(shape));
+Constant packed_contents(const abi::Tensor& tensor) {
   require(tensor.sparsity == nullptr, "sparse ", type_name(tensor.type),
           " weights are not supported");
-  require(tensor.bytes == (values.size() + per_byte - 1) / per_byte, type_name(tensor.type),
-          " weights do not match their shape");
-  const auto* packed = static_cast<const uint8_t*>(tensor.data);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const unsigned field = (unsigned{packed[i / per_byte]} >> (i % per_byte * bits)) % range;
-    values[i] = static_cast<int8_t>(field < first_negative ? field : field - range);
-  }
-  return Constant::copy(DType::kI8, shape, values.data());
+  const Constant bytes =
+      Constant::borrow(DType::kU8, {static_cast<int64_t>(tensor.bytes)}, tensor.data);
+  return packed_integers(bytes, packed_bits(tensor.type), stored_type(tensor), shape_of(tensor));
 }
 
 }  // namespace
@@ -61,7 +51,9 @@ DType stored_type(const abi::Tensor& tensor) {
       {abi::Type::kUInt8, DType::kU8},    {abi::Type::kInt8, DType::kI8},
       {abi::Type::kUInt16, DType::kU16},  {abi::Type::kInt16, DType::kI16},
       {abi::Type::kBool, DType::kBool}};
-  if (packed_bits(tensor.type) > 0 && is_constant(tensor)) return DType::kI8;
+  if (packed_bits(tensor.type) > 0 && is_constant(tensor)) {
+    return tensor.type == abi::Type::kUInt4 ? DType::kU8 : DType::kI8;
+  }
   if (types.count(tensor.type) == 0) decline(type_name(tensor.type), " tensors are not supported");
   return types.at(tensor.type);
 }
@@ -120,7 +112,7 @@ bool is_constant(const abi::Tensor& tensor) {
 
 Constant contents_of(const abi::Tensor& tensor) {
   const Shape shape = shape_of(tensor);
-  if (packed_bits(tensor.type) > 0) return unpack(tensor, shape);
+  if (packed_bits(tensor.type) > 0) return packed_contents(tensor);
   if (tensor.sparsity != nullptr) return densify(tensor);
   const DType type = stored_type(tensor);
   require(tensor.bytes >= element_count(shape) * size_of(type), "a constant is too short");

@@ -6,6 +6,7 @@
 #include "graph/fold_memo.h"
 #include "tflite/operators.h"
 #include "tflite/tensors.h"
+#include "tflite/weights.h"
 
 namespace clpace::tflite {
 namespace {
@@ -121,6 +122,9 @@ Value Translator::computed(int tensor) {
   if (known.computed) return *known.computed;
   Value value = stored(tensor);
   const abi::Tensor& declared = model_.tensor(tensor);
+  if (const auto steps = affine_values(declared, /*is_scaled=*/false)) {
+    return known.computed.emplace(builder_.constant(*steps));
+  }
   const auto levels = levels_of(declared);
   if (levels || is_float(builder_.type(value))) value = builder_.cast(value, DType::kF32);
   if (levels && !levels->is_symmetric()) {
@@ -132,9 +136,14 @@ Value Translator::computed(int tensor) {
 Value Translator::real(int tensor) {
   Forms& known = forms(tensor);
   if (known.real) return *known.real;
+  const abi::Tensor& declared = model_.tensor(tensor);
+  const std::optional<Constant> weights = is_blockwise(declared)
+                                              ? blockwise_values(model_, declared)
+                                              : affine_values(declared, /*is_scaled=*/true);
+  if (weights) return known.real.emplace(builder_.constant(*weights));
   const Value value = computed(tensor);
-  if (!levels_of(model_.tensor(tensor))) return value;
-  const auto quantization = quantization_of(builder_, model_.tensor(tensor), value);
+  if (!levels_of(declared)) return value;
+  const auto quantization = quantization_of(builder_, declared, value);
   return known.real.emplace(compose::steps_to_real(builder_, value, quantization));
 }
 

@@ -10,6 +10,7 @@ from clpace_models import decoder
 from clpace_models.tflite_writer import options
 from core.subjects import SUBJECTS, driver_counts, driver_faults
 from ort import harness as ort
+from ort.test_quantized_weights import n_bits
 from tflite import harness as tflite
 
 SMALL = decoder.Sizes(layers=2, heads=2, width=32, vocabulary=101, positions=64)
@@ -213,3 +214,20 @@ def test_a_much_faster_kernel_takes_over_where_it_is_faster():
         time.sleep(0.1)
     assert kernel_at(601) != first
     assert kernel_at(2) == first
+
+
+def quantized_layers():
+    net = ort.Net()
+    x = n_bits(net, net.input(ort.floats(2, 64), ["length", 64]), 64, 64, zeros="packed")
+    weights = ort.integers(64, 24, low=-63, high=63, dtype=np.int8)
+    y = net.add("DynamicQuantizeMatMul", "input0", weights, 0.01, domain="com.microsoft")
+    session, cpu = ort.opencl_session(net.model(x, y)), ort.cpu_session(net.model(x, y))
+
+    def check(length):
+        ort.assert_same(session, cpu, {"input0": ort.floats(length, 64)})
+
+    return assert_builds_nothing(check, WARM_UPS, [5, 7, 33, 50])
+
+
+def test_quantized_layers_at_new_lengths_build_nothing(on_test_driver):
+    assert on_test_driver(quantized_layers) <= 0

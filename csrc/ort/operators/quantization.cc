@@ -1,4 +1,5 @@
 // Quantized operators are stated in floats, with a rounding at each quantized tensor.
+#include "graph/coding.h"
 #include "ort/operators/layers.h"
 
 namespace clpace::ort {
@@ -26,8 +27,38 @@ compose::Quantization parameters(Call& c, size_t scale, DType stored, Value x, i
           c.has(scale + 1) ? spread(c, c[scale + 1], x, axis) : c.b.scalar(0.0F)};
 }
 
+// Whether the input and its parameters are constant weights of at most 8 bits.
+bool are_weights(const Call& c, size_t index) {
+  const DType type = c.b.type(c[index]);
+  return (type == DType::kI8 || type == DType::kU8) && c.b.rank(c[index]) >= 2 &&
+         c.constant(index) && c.constant(index + 1) && (!c.has(index + 2) || c.constant(index + 2));
+}
+
+// Such weights stay as they are stored.
+Value coded_weights(Call& c, size_t index, int64_t axis) {
+  const Value x = c[index];
+  const int64_t block_size = c.node.integer("block_size", 0);
+  Shape block(c.b.rank(x), 1);
+  const auto table = [&](size_t input) {
+    std::optional<Constant> given = c.constant(input);
+    if (!given) return given;
+    const Value value = c.b.constant(*given);
+    if (element_count(given->view.shape) == 1) return c.b.known(c.b.reshape(value, {}));
+    const int along = c.b.axis_of(x, axis);
+    if (block_size > 0) block[along] = block_size;
+    return block_size <= 0 && c.b.rank(value) == 1
+               ? c.b.known(compose::along_axis(c.b, value, x, along))
+               : given;
+  };
+  const std::optional<Constant> scales = table(index + 1);
+  const std::optional<Constant> zero_points = table(index + 2);
+  return c.b.constant(
+      clpace::dequantized(c.constant(index).value_or(Constant{}), scales, zero_points, block));
+}
+
 // The real value of an input, which its parameters follow.
 Value dequantized(Call& c, size_t index, int64_t axis = 0) {
+  if (are_weights(c, index)) return coded_weights(c, index, axis);
   const Value x = c[index];
   const auto quantization = parameters(c, index + 1, c.b.type(x), x, axis);
   return compose::steps_to_real(c.b, compose::stored_to_steps(c.b, x, quantization), quantization);

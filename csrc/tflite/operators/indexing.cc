@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tflite/operators.h"
+#include "tflite/weights.h"
 
 namespace clpace::tflite {
 namespace {
@@ -154,7 +155,8 @@ Results gather_nd(Call& call) {
 Results embedding_lookup(Call& call) {
   const abi::Tensor& table = call.input_tensor(1);
   const bool converts = table.type != call.output_tensor().type;
-  require(!converts || table.type != abi::Type::kUInt8, "a uint8 table must give uint8 rows");
+  require(!converts || table.type != abi::Type::kUInt8 || is_blockwise(table),
+          "a uint8 table must give uint8 rows");
   const Value rows = converts ? call.input(1) : call.carried_input(1);
   return pick(call.b, rows, call.input(0), 0);
 }

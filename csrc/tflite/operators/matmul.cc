@@ -1,5 +1,6 @@
 // Matrix products.
 #include "tflite/operators/layers.h"
+#include "tflite/weights.h"
 
 namespace clpace::tflite {
 namespace {
@@ -8,6 +9,9 @@ Results fully_connected(Call& call) {
   Builder& b = call.b;
   const auto& params = call.params<params::FullyConnected>();
   require(params.weights_format == 0, "shuffled weights are not supported");
+  // Version 15 brought an attribute with rules of its own, which blockwise weights cannot have.
+  require(call.node().version < 15 || is_blockwise(call.input_tensor(1)),
+          "a quantization spec is not supported");
   const WeightedSum sum(call, 0, 2);
   const Value x = sum.data();
   const Value matrix = sum.weights(0);
@@ -36,8 +40,8 @@ Results batch_matmul(Call& call) {
 
 Operators matmul_operators() {
   return {
-      {"BATCH_MATMUL", 5, batch_matmul, "no blockwise quantization"},
-      {"FULLY_CONNECTED", 14, fully_connected, "no shuffled weights"},
+      {"BATCH_MATMUL", 5, batch_matmul},
+      {"FULLY_CONNECTED", 17, fully_connected, "no shuffled weights or quantization spec"},
   };
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tflite/operators/layers.h"
+#include "tflite/weights.h"
 
 namespace clpace::tflite {
 namespace {
@@ -54,6 +55,10 @@ Results fake_quant(Call& call) {
 // The CPU kernels read a zero point only from uint8 weights that meet uint8 data.
 Value WeightedSum::weights(int output_axis) const {
   const abi::Tensor& tensor = call_.input_tensor(kWeights);
+  if (is_blockwise(tensor)) {
+    require(!in_steps_, "blockwise weights need float inputs");
+    return call_.input(kWeights);
+  }
   const auto levels = levels_of(tensor);
   if (tensor.type == abi::Type::kUInt8) {
     require(call_.input_tensor(data_).type == tensor.type, "uint8 weights need uint8 inputs");
@@ -89,7 +94,7 @@ Value WeightedSum::finish(Value sum, params::Activation activation) const {
 Operators quantization_operators() {
   return {
       {"DENSIFY", 1, densify},
-      {"DEQUANTIZE", 10, convert, "no blockwise quantization"},
+      {"DEQUANTIZE", 10, convert},
       {"FAKE_QUANT", 2, fake_quant, "no narrow range"},
       {"QUANTIZE", 5, convert},
   };

@@ -1,0 +1,81 @@
+// Products of a few rows, as in decoding a token.
+#include <algorithm>
+
+#include "base/text.h"
+#include "graph/coding.h"
+#include "kernels/product.h"
+
+namespace clpace {
+namespace {
+
+// With more, it is better to unpack a weight once for a tile of rows.
+constexpr int64_t kFewRows = 4;
+
+int step_quads(const Product& product) {
+  return product.has_coded_weights() ? 8 / product.weights.constant->coding->bits : 1;
+}
+
+double cost(const Product& product, const Tiling& tiling, const DeviceFacts& device) {
+  const int quads = step_quads(product);
+  const bool is_coded = product.has_coded_weights();
+  Effort effort = product.effort(tiling);
+  effort.steps = ceil_div(product.depth, 4L * quads * tiling.split);
+  effort.multiplies = 16 * quads * (is_coded ? Product::kUnpackingCost : 1);
+  effort.loads = quads * product.fetch_cost() + (is_coded ? 2 : 4);
+  effort.registers = 48;
+  return effort.nanoseconds_on(device) * local_memory_handicap(device);
+}
+
+void offer(const Variant& variant, const Task& task, const Target& target,
+           std::vector<Choice>& choices) {
+  const std::optional<Product> product = task.as<op::MatMul>() ? Product::of(task) : std::nullopt;
+  if (!product || !product->weights.constant || product->rows > kFewRows) return;
+  const DeviceFacts& device = target.device;
+  for (const int group : {32, 64, 128, 256}) {
+    if (group > device.max_group_size || int64_t{16} * group > device.local_memory_bytes) break;
+    for (const int column_items : {4, 8, 16}) {
+      const Tiling tiling{1, 4, 1, column_items, group / column_items};
+      if (!product->suits(tiling)) continue;
+      Choice choice{&variant, tiling.parameters(), cost(*product, tiling, device), {group, 40}};
+      choice.awaits_tuning = !product->has_coded_weights();
+      choices.push_back(choice);
+    }
+  }
+}
+
+void write_plain_weights(KernelWriter& writer, const Product& product, const Tiling& tiling,
+                         const Target& target) {
+  Arguments& arguments = writer.arguments();
+  const Packing panels{product.weight_format(target), Packing::Layout::kPanels,
+                       tiling.group_columns(), 4};
+  const std::string at = cat("(own_panel() * ", arguments.word(round_up(product.depth, 4)),
+                             " + $1 + $2) * GROUP_COLUMNS + $3 - first_column()");
+  writer.returns("load_weights", Accessor::packed(arguments, *product.weights.constant, panels)
+                                     .vector_at(4, at, LoadAs::kValues));
+  writer.returns("load_scales", "1.0f");
+}
+
+KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
+  const Tiling tiling = Tiling::from(parameters);
+  const Product product = Product::of(task).value_or(Product{});
+  KernelWriter writer(target);
+  product.write(writer, tiling, target);
+  writer.constant("STEP_QUADS", step_quads(product));
+  if (product.has_coded_weights()) {
+    const CodedMatrix weights = product.coded_weights(writer);
+    writer.function("load_weights", weights.steps(4, {"own_batch()", "$1", "$2", "$3"}));
+    writer.function("load_scales", weights.scales(4, {"own_batch()", "$1", "0", "$2"}));
+  } else {
+    write_plain_weights(writer, product, tiling, target);
+  }
+  return std::move(writer).finish("matvec.cl", tiling.items(), product.groups(tiling));
+}
+
+}  // namespace
+
+Variant matvec_variant() {
+  return {
+      "matvec", {"tile_rows", "tile_columns", "row_items", "column_items", "split"}, offer, write};
+}
+
+}  // namespace clpace
