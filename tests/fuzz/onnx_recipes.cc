@@ -16,6 +16,7 @@ const Recipes& onnx_recipes() {
       {"If", {"b:=0|1"}},
       {"LSTM", {"f:n,2,3 f:1,8,3 f:1,8,2 f:1,16 i:2 f:1,2,2 f:1,2,2 f:1,6", "f f f"}},
       {"MelWeightMatrix", {"l:=n l:=16|33 l:=8000 f:=0|100 f:=3000|4000"}},
+      {"MatMulInteger", {"u:n,3 u:3,2=1|200 u:1 u:2=0|7", "i"}},
       {"QLinearConv", {"u:1,2,n,4 f:=0.5 u:=0|3 u:3,2,1,2=1 f:=0.5 u:=0 f:=2 u:=0 i:3=1", "u"}},
       {"RNN", {"f:n,2,3 f:1|2,2,3 f:1|2,2,2", "f f"}},
       {"ReverseSequence", {"t:3,n,2 l:n", "t"}},
@@ -26,7 +27,13 @@ const Recipes& onnx_recipes() {
       {"TopK", {"t:2,n l:1=0|1|n", "t l"}},
       {"com.microsoft.DynamicQuantizeLSTM",
        {"f:n,2,3 u:1,3,8 u:1,2,8 f:1,16 - - - - f:1 u:1 f:1,8 u:1,8", "f f f"}},
-      {"com.microsoft.GridSample", grid_sample}};
+      {"com.microsoft.DynamicQuantizeMatMul", {"f:n,3 u:3,2=1|200 f:2=0.5 u:2=0|7 f:2"}},
+      {"com.microsoft.GatherBlockQuantized",
+       {"u:3,16=1|200 l:n f:3,2=0.5 u:3,1=9", "f", "bits=4 block_size=16"}},
+      {"com.microsoft.GridSample", grid_sample},
+      {"com.microsoft.MatMulIntegerToFloat", {"u:n,3 u:3,2=1|200 f:1 f:2=0.5 u:1 u:2=0|7 f:2"}},
+      {"com.microsoft.MatMulNBits",
+       {"f:n,20 u:3,2,8=1|200 f:6=0.5 u:3=9 - f:3", "f", "K=20 N=3 bits=4 block_size=16"}}};
   return recipes;
 }
 

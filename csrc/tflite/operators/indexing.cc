@@ -174,7 +174,7 @@ Results one_hot(Call& call) {
 
 Operators indexing_operators() {
   return {
-      {"EMBEDDING_LOOKUP", 5, embedding_lookup},
+      {"EMBEDDING_LOOKUP", 6, embedding_lookup},
       {"GATHER", 8, gather},
       {"GATHER_ND", 6, gather_nd},
       {"ONE_HOT", 1, one_hot},

@@ -21,7 +21,8 @@ def _operator(
     x = helper.make_tensor_value_info("x", element, shape)
     y = helper.make_tensor_value_info("y", element, None)
     graph = helper.make_graph([node], op_type, [x], [y], stored)
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, ir_version=8, opset_imports=opsets)
     content: bytes = model.SerializeToString()
     return content
 
@@ -49,6 +50,16 @@ def _recurrent() -> bytes:
     return _operator("RNN", (9, 2, 22), *weights, hidden_size=37)
 
 
+def _four_bit_product() -> bytes:
+    random = np.random.default_rng(0)
+    codes, zero_points = (random.integers(0, 256, s, np.uint8) for s in [(70, 10, 16), 70 * 5])
+    scales = random.uniform(0.01, 0.1, 70 * 10).astype(np.float32)
+    sizes: dict[str, Any] = {"K": 301, "N": 70, "bits": 4, "block_size": 32}
+    return _operator(
+        "MatMulNBits", (3, 301), codes, scales, zero_points, domain="com.microsoft", **sizes
+    )
+
+
 def _noise(*shape: int) -> ArrayLike:
     return np.random.default_rng(0).normal(0, 0.7, shape).astype(np.float32)
 
@@ -70,6 +81,8 @@ SUBJECTS = {
     ),
     "softmax": lambda: _operator("Softmax", (3, 1001)),
     "recurrent": _recurrent,
+    "vector": lambda: _operator("MatMul", (1, 301), _noise(301, 70)),
+    "packed": _four_bit_product,
     # With signed weights of more than 7 bits, the runtime's own x86 kernels can saturate.
     "signed": lambda: _quantized_convolution(np.int8, 0, 0, reach=63),
     "asymmetric": lambda: _quantized_convolution(np.uint8, 128, 121, reach=127),

@@ -16,6 +16,7 @@ from clpace_tools.workload import Workload, load_workload
 _CHAIN_PAIRS = 16
 # The subjects that only one runtime has an operator for, and that runtime's package.
 _EXCLUSIVE: dict[str, tuple[Format, str]] = {
+    "packed": ("onnx", "onnxruntime"),
     "suppression": ("tflite", "ai_edge_litert"),
     "warping": ("onnx", "onnxruntime"),
 }

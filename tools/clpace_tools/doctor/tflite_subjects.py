@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clpace_models.tflite_writer import Quantization, TfliteWriter, options, schema
+from clpace_models.tflite_writer import ABSENT, Quantization, TfliteWriter, options, schema
 
 
 def _operator(
@@ -47,6 +47,14 @@ def _recurrent() -> bytes:
     window = [writer.constant(each, np.int32) for each in ([0, 31, 0], [2, 9, 37])]
     writer.operator("SLICE", [sequence, *window], [last], options("Slice"))
     return writer.serialize([last])
+
+
+def _vector_product() -> bytes:
+    writer = TfliteWriter()
+    weights = writer.constant(np.random.default_rng(0).normal(0, 0.7, (70, 301)), np.float32)
+    operands, output = [writer.input((1, 301)), weights, ABSENT], writer.tensor((1, 70))
+    writer.operator("FULLY_CONNECTED", operands, [output], options("FullyConnected"))
+    return writer.serialize([output])
 
 
 def _scattering() -> bytes:
@@ -90,6 +98,7 @@ SUBJECTS = {
     ),
     "softmax": lambda: _operator("SOFTMAX", (3, 1001), (3, 1001), options("Softmax", beta=1.0)),
     "recurrent": _recurrent,
+    "vector": _vector_product,
     "signed": partial(_quantized_convolution, np.int8, 0, 0),
     "asymmetric": partial(_quantized_convolution, np.uint8, 128, 121),
 }
