@@ -20,7 +20,7 @@ pytest_plugins = ["forced_variant"]
 ROOT = Path(__file__).parents[1]
 
 # What scripts/fetch-models writes. Without a network these are missing through no fault of ours.
-DOWNLOADED_MODELS = {"resnet18", "resnet50", "all-MiniLM-L6-v2"}
+DOWNLOADED_MODELS = {"resnet18", "resnet50", "all-MiniLM-L6-v2", "all-MiniLM-L6-v2-int8"}
 
 # The cases are few and the same on every run, because each may compile a kernel.
 settings.register_profile(

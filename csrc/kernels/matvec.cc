@@ -33,7 +33,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   const DeviceFacts& device = target.device;
   for (const int group : {32, 64, 128, 256}) {
     if (group > device.max_group_size || int64_t{16} * group > device.local_memory_bytes) break;
-    for (const int column_items : {4, 8, 16}) {
+    for (const int column_items : {2, 4, 8, 16}) {
       const Tiling tiling{1, 4, 1, column_items, group / column_items};
       if (!product->suits(tiling)) continue;
       Choice choice{&variant, tiling.parameters(), cost(*product, tiling, device), {group, 40}};

@@ -71,7 +71,7 @@ class ModelMaker {
     } else {
       add_random_operands(node);
     }
-    add_attributes(node);
+    if (node.attributes.empty()) add_attributes(node);
     if (node.op == "If") add_branches(node);
     return node;
   }
@@ -92,6 +92,11 @@ class ModelMaker {
     }
     for (const auto& made : cook.operands(recipe.outputs)) {
       if (made) add_output(node, made->type);
+    }
+    if (recipe.attributes.empty()) return;
+    for (const std::string& entry : split(recipe.attributes, ' ')) {
+      const std::vector<std::string> parts = split(entry, '=');
+      node.attributes[parts[0]].integers = cook.integers(parts[1]);
     }
   }
 

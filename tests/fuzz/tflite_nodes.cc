@@ -259,7 +259,7 @@ class Subgraph {
         usual ? array({0}) : small_numbers(dice_.one_in(4) ? dice_.below(5) : scales.size());
     affines_.push_back({reinterpret_cast<const abi::Array<float>*>(array(scales)), zero_points,
                         static_cast<int32_t>(operands_.integer())});
-    return {abi::Quantization::Kind::kAffine, &affines_.back()};
+    return {abi::Quantization::Kind::kAffine, {&affines_.back()}};
   }
 
   const abi::Sparsity* sparsity(const Shape& shape) {

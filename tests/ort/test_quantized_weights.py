@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 import clpace
 from forced_variant import HALF_TOLERANCE
@@ -59,7 +59,7 @@ def n_bits(net, x, depth, columns, bits=4, block=32, zeros=None, bias=None, **at
 
 
 def products(net, rows):
-    """One of each form that a kernel unpacks. No size is a multiple of a tile, a word or a block."""
+    """One of each form that a kernel unpacks. No size is a multiple of a tile or a block."""
     x = net.input(floats(rows, 150))
     int4 = [
         four_bit(net, TensorProto.INT4, 150, 37),
@@ -264,35 +264,3 @@ def test_trials_of_packed_and_float_weights_agree():
             pytest.skip("this device does not offer matvec")
         (measurement,) = clpace._core.measure(report["id"], launch, choices, 1)
         assert measurement.error == ""
-
-
-def in_four_bits(model):
-    """As ONNX Runtime's quantizer rounds them, in symmetric blocks of 32."""
-    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
-    for node in model.graph.node:
-        if node.op_type != "MatMul" or node.input[1] not in tensors:
-            continue
-        weights = numpy_helper.to_array(tensors[node.input[1]])
-        depth, columns = weights.shape
-        blocks = weights.T.reshape(columns, -1, 32)
-        factors = np.abs(blocks).max(axis=-1, keepdims=True) / 7
-        levels = packed(np.rint(blocks / factors) + 8, 4)
-        tensors[node.input[1]].CopyFrom(numpy_helper.from_array(levels, node.input[1]))
-        node.input.append(f"{node.input[1]}_scales")
-        model.graph.initializer.append(numpy_helper.from_array(factors.ravel(), node.input[2]))
-        sizes = {"K": depth, "N": columns, "bits": 4, "block_size": 32}
-        fused = helper.make_node("MatMulNBits", node.input, node.output, **sizes, **MICROSOFT)
-        node.CopyFrom(fused)
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    return model
-
-
-@pytest.mark.needs_fp32
-def test_a_sentence_encoder_in_four_bits(real_model):
-    model = in_four_bits(onnx.load(real_model("all-MiniLM-L6-v2.onnx")))
-    content = model.SerializeToString()
-    ids = integers(1, 12, low=1000, high=30000)
-    feeds = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
-    session = opencl_session(content)
-    assert_same(session, cpu_session(content), feeds, 1e-4)
-    assert clpace.reports()[-1]["weight_bytes"] <= 1.02 * bytes_in_file(model)

@@ -77,7 +77,11 @@ def test_dynamic_range_products():
         fully_connected(net, by_rows(net, "INT8", as_floats))
         fully_connected(net, by_rows(net, "INT4", as_floats))
         codes = codes_of("INT8", 2, 128, 48)
-        stacked = np.float32(codes / 64) if as_floats else packed(net, "INT8", codes, Quantization(1 / 64))
+        stacked = (
+            np.float32(codes / 64)
+            if as_floats
+            else packed(net, "INT8", codes, Quantization(1 / 64))
+        )
         net.op("BATCH_MATMUL", [net.input((2, 3, 128)), stacked], options("BatchMatMul"))
         return 3.5 * 48 * 128 + 8 * 48
 
