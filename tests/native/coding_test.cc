@@ -61,6 +61,22 @@ TEST_CASE("coding: blocks count only where a view follows them") {
   CHECK(along(View::dense({12, 48}), 1) == 0);
 }
 
+TEST_CASE("coding: matrices that are coded alike stay coded side by side") {
+  Net net;
+  const auto matrix = [&](const Constant& rows) {
+    return net.transpose(net.constant(rows), {1, 0});
+  };
+  const Constant left = four_bit_rows(3, 96);
+  const Constant right = four_bit_rows(5, 96, 20);
+  const Constant plain = Constant::of(right.view.shape, right.floats());
+  const auto joined = [&](const Constant& second) {
+    return net.known(net.concat({matrix(left), matrix(second)}, 1)).value_or(Constant{});
+  };
+  REQUIRE(joined(right).coding);
+  CHECK(block_along(joined(right), 0) == 32);
+  CHECK(joined(right).floats() == joined(plain).floats());
+}
+
 TEST_CASE("coding: sizes that do not fit are declined") {
   const Constant bytes = Constant::of({8}, std::vector<int64_t>(8), DType::kU8);
   CHECK_THROWS_AS(packed_integers(bytes, 4, DType::kU8, {3, 6}), Unsupported);

@@ -14,6 +14,7 @@ from clpace import _core
 from ort.harness import Net, assert_same, cpu_session, floats, opencl_session, session_options
 from ort.test_branches import branch, either, needs_if
 from ort.test_guard import PIXELS, check, two_layers
+from ort.test_quantized_weights import four_bit, scales
 
 
 def context_options(cpu_fallback=False, **entries):
@@ -221,3 +222,12 @@ def test_partitions_around_a_node_on_the_cpu_share_one_file(tmp_path):
     for report in clpace.reports()[-2:]:
         assert (report["runs"], report["built_from_source"]) == (1, 0)
         assert {node["op"] for node in report["nodes_left"]} == {"Cast", "Neg"}
+
+
+def test_four_bit_weights(tmp_path):
+    net = Net(21)
+    weights = four_bit(net, onnx.TensorProto.INT4, 33, 5)
+    weights = net.add("DequantizeLinear", weights, scales(5))
+    net.add("MatMul", net.input(floats(2, 33), ["rows", 33]), weights)
+    session = opencl_session(generate(net.model(), tmp_path / "packed.onnx"), optimize=False)
+    assert ":4bit" in str(run_and_report(session, net, input0=floats(7, 33))["kernels"])

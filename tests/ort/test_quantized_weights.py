@@ -99,7 +99,7 @@ def test_each_kernel_unpacks_each_form(monkeypatch, forced, rows):
     monkeypatch.setenv("CLPACE_FORCE_VARIANT", forced)
     net = Net(21)
     kernels = product_kernels(net.check(*products(net, rows), optimize=False))
-    assert [" codes" in kernel["signature"] for kernel in kernels] == [True] * 6
+    assert ["bit[" in kernel["signature"] for kernel in kernels] == [True] * 6
     variant = forced.split()[0]
     if variant not in {kernel["name"] for kernel in kernels}:
         pytest.skip(f"this device does not offer {variant}")
@@ -151,7 +151,7 @@ def test_blocks_that_no_kernel_unpacks_are_widened():
             net.add("MatMul", x, net.add("DequantizeLinear", weights, factors, **attributes))
         )
     kernels = product_kernels(net.check(*results, optimize=False))
-    assert [" codes" in kernel["signature"] for kernel in kernels] == [False] * 3
+    assert ["bit[" in kernel["signature"] for kernel in kernels] == [False] * 3
 
 
 @pytest.mark.needs_fp32
@@ -244,7 +244,7 @@ def test_dynamically_quantized_layers(precision, tolerance):
         net.add("DynamicQuantizeMatMul", x, weights, factors, zeros, bias, **MICROSOFT),
     ]
     report = net.check(*results, optimize=False, precision=precision, tolerance=tolerance)
-    assert [" codes8" in kernel["signature"] for kernel in product_kernels(report)] == [True] * 3
+    assert [":8bit" in kernel["signature"] for kernel in product_kernels(report)] == [True] * 3
     assert report["weight_bytes"] <= 1.1 * weights.size
 
 
