@@ -58,8 +58,9 @@ void Queue::read(cl_mem buffer, size_t offset, size_t bytes, void* data, bool bl
         "clEnqueueReadBuffer");
 }
 
-void Queue::copy(cl_mem from, cl_mem to, size_t bytes) const {
-  check(api_->clEnqueueCopyBuffer(get(), from, to, 0, 0, bytes, 0, nullptr, nullptr),
+void Queue::copy(Span from, Span to, size_t bytes) const {
+  check(api_->clEnqueueCopyBuffer(get(), from.buffer, to.buffer, from.offset, to.offset, bytes, 0,
+                                  nullptr, nullptr),
         "clEnqueueCopyBuffer");
 }
 

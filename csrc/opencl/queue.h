@@ -13,6 +13,12 @@ struct Launch {
   std::array<size_t, 3> local;
 };
 
+// Where some bytes start on the device.
+struct Span {
+  cl_mem buffer;
+  size_t offset = 0;
+};
+
 // An in-order command queue.
 class Queue {
  public:
@@ -29,7 +35,8 @@ class Queue {
   // `data` must stay as it is until a later blocking call returns.
   void write(cl_mem buffer, size_t offset, size_t bytes, const void* data) const;
   void read(cl_mem buffer, size_t offset, size_t bytes, void* data, bool blocking) const;
-  void copy(cl_mem from, cl_mem to, size_t bytes) const;
+  void copy(Span from, Span to, size_t bytes) const;
+  void finish() const { check(api_->clFinish(get()), "clFinish"); }
   void wait(const Event& event) const;
   // After a failure: waits until the driver no longer uses the caller's memory.
   void drain() const noexcept { api_->clFinish(get()); }

@@ -6,8 +6,6 @@
 // The part of ONNX Runtime's plugin interface that clpace uses, declared here because the wheels
 // ship no headers. tests/ort/abi_check.cc compares it with the real ones. Enumerations are ints.
 
-struct OrtAllocator;
-struct OrtDataTransferImpl;
 struct OrtEpDevice;
 struct OrtEpGraphSupportInfo;
 struct OrtGraph;
@@ -15,6 +13,7 @@ struct OrtHardwareDevice;
 struct OrtKernelContext;
 struct OrtKeyValuePairs;
 struct OrtLogger;
+struct OrtMemoryDevice;
 struct OrtMemoryInfo;
 struct OrtNode;
 struct OrtNodeComputeContext;
@@ -24,6 +23,7 @@ struct OrtProfilingEventsContainer;
 struct OrtRunOptions;
 struct OrtSessionOptions;
 struct OrtStatus;
+struct OrtSyncStream;
 struct OrtTensorTypeAndShapeInfo;
 struct OrtTypeInfo;
 struct OrtValue;
@@ -40,6 +40,10 @@ inline constexpr int kKernelEvent = 2;
 inline constexpr int kFail = 1;
 inline constexpr int kCpuHardware = 0;
 inline constexpr int kGpuHardware = 1;
+inline constexpr int kCpuMemory = 0;
+inline constexpr int kGpuMemory = 1;
+inline constexpr int kDefaultMemory = 0;
+inline constexpr int kDeviceAllocator = 0;
 inline constexpr int kLogError = 3;
 inline constexpr int kChannelsFirst = 0;
 inline constexpr int kTensorValue = 1;
@@ -64,6 +68,22 @@ struct ComputeInfo {
   OrtStatus* (*Compute)(ComputeInfo*, void*, OrtKernelContext*) = nullptr;
   void (*ReleaseState)(ComputeInfo*, void*) = nullptr;
   void* unused[8] = {};
+};
+
+struct Allocator {
+  uint32_t version = kVersion;
+  void* (*Alloc)(Allocator*, size_t) = nullptr;
+  void (*Free)(Allocator*, void*) = nullptr;
+  const OrtMemoryInfo* (*Info)(const Allocator*) = nullptr;
+  void* unused[8] = {};
+};
+
+struct DataTransfer {
+  uint32_t ort_version_supported = kVersion;
+  void (*Release)(DataTransfer*) = nullptr;
+  bool (*CanCopy)(const DataTransfer*, const OrtMemoryDevice*, const OrtMemoryDevice*) = nullptr;
+  OrtStatus* (*CopyTensors)(DataTransfer*, const OrtValue**, OrtValue**, OrtSyncStream**,
+                            size_t) = nullptr;
 };
 
 struct Profiler {
@@ -103,9 +123,9 @@ struct Factory {
   const char* (*GetVersion)(const Factory*) = nullptr;
   void* unused_validation = nullptr;
   OrtStatus* (*CreateAllocator)(Factory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
-                                OrtAllocator**) = nullptr;
-  void (*ReleaseAllocator)(Factory*, OrtAllocator*) = nullptr;
-  OrtStatus* (*CreateDataTransfer)(Factory*, OrtDataTransferImpl**) = nullptr;
+                                Allocator**) = nullptr;
+  void (*ReleaseAllocator)(Factory*, Allocator*) = nullptr;
+  OrtStatus* (*CreateDataTransfer)(Factory*, DataTransfer**) = nullptr;
   bool (*IsStreamAware)(const Factory*) = nullptr;
   void* unused[48] = {};
 };
@@ -121,10 +141,12 @@ struct Factory {
   X(60, GetTensorElementType, OrtStatus*(const OrtTensorTypeAndShapeInfo*, int*))                  \
   X(61, GetDimensionsCount, OrtStatus*(const OrtTensorTypeAndShapeInfo*, size_t*))                 \
   X(62, GetDimensions, OrtStatus*(const OrtTensorTypeAndShapeInfo*, int64_t*, size_t))             \
+  X(72, MemoryInfoGetId, OrtStatus*(const OrtMemoryInfo*, int*))                                   \
   X(90, KernelContext_GetInput, OrtStatus*(const OrtKernelContext*, size_t, const OrtValue**))     \
   X(91, KernelContext_GetOutput,                                                                   \
     OrtStatus*(OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**))                     \
   X(93, ReleaseStatus, void(OrtStatus*))                                                           \
+  X(94, ReleaseMemoryInfo, void(OrtMemoryInfo*))                                                   \
   X(96, ReleaseValue, void(OrtValue*))                                                             \
   X(211, CreateOpAttr, OrtStatus*(const char*, const void*, int, int, OrtOpAttr**))                \
   X(212, ReleaseOpAttr, void(OrtOpAttr*))                                                          \
@@ -144,6 +166,9 @@ struct Factory {
   X(300, ReleaseKeyValuePairs, void(OrtKeyValuePairs*))                                            \
   X(307, HardwareDevice_Type, int(const OrtHardwareDevice*))                                       \
   X(317, GetEpApi, const void*())                                                                  \
+  X(318, GetTensorSizeInBytes, OrtStatus*(const OrtValue*, size_t*))                               \
+  X(320, CreateMemoryInfo_V2,                                                                      \
+    OrtStatus*(const char*, int, uint32_t, int32_t, int, size_t, int, OrtMemoryInfo**))            \
   X(326, ValueInfo_GetInitializerValue, OrtStatus*(const OrtValueInfo*, const OrtValue**))         \
   X(331, ValueInfo_IsConstantInitializer, OrtStatus*(const OrtValueInfo*, bool*))                  \
   X(334, Graph_GetModelPath, OrtStatus*(const OrtGraph*, const char**))                            \
@@ -183,6 +208,10 @@ struct Factory {
                const OrtKeyValuePairs*, OrtEpDevice**))                                      \
   X(2, EpGraphSupportInfo_AddNodesToFuse,                                                    \
     OrtStatus*(OrtEpGraphSupportInfo*, const OrtNode* const*, size_t, const FusionOptions*)) \
+  X(5, EpDevice_AddAllocatorInfo, OrtStatus*(OrtEpDevice*, const OrtMemoryInfo*))            \
+  X(9, MemoryDevice_GetDeviceType, int(const OrtMemoryDevice*))                              \
+  X(11, MemoryDevice_GetVendorId, uint32_t(const OrtMemoryDevice*))                          \
+  X(12, MemoryDevice_GetDeviceId, uint32_t(const OrtMemoryDevice*))                          \
   X(16, CreateHardwareDevice,                                                                \
     OrtStatus*(int, uint32_t, uint32_t, const char*, const OrtKeyValuePairs*,                \
                OrtHardwareDevice**))                                                         \

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "opencl/discovery.h"
+#include "ort/device_memory.h"
 #include "ort/logger.h"
 #include "ort/profiler.h"
 #include "ort/provider.h"
@@ -11,6 +12,9 @@ namespace clpace::ort {
 namespace {
 
 constexpr const char* kDeviceKey = "opencl_device";
+// The library is registered under this name, too, to list its devices with their memory. Were that
+// the default, every plain run would pay for a further copy and wait at each input and output.
+constexpr std::string_view kNameWithDeviceTensors = "clpace.device_tensors";
 
 Options::Entries entries_of(const OrtKeyValuePairs* pairs) {
   const char* const* keys = nullptr;
@@ -30,10 +34,12 @@ Owned<OrtKeyValuePairs> pairs_of(const Options::Entries& entries) {
   return owned;
 }
 
-Owned<OrtKeyValuePairs> metadata_of(const cl::Device& device) {
-  return pairs_of({{kDeviceKey, cat(device.index)},
-                   {"opencl_name", device.name},
-                   {"opencl_platform", device.platform}});
+Owned<OrtKeyValuePairs> metadata_of(const cl::Device& device, bool holds_tensors) {
+  Options::Entries entries = {{kDeviceKey, cat(device.index)},
+                              {"opencl_name", device.name},
+                              {"opencl_platform", device.platform}};
+  if (holds_tensors) entries.emplace_back("tensor_device_id", cat(DeviceMemory::id_of(device)));
+  return pairs_of(entries);
 }
 
 // ONNX Runtime finds no GPU on many boards, and OpenCL does not say which of those it finds is
@@ -56,7 +62,8 @@ int default_device() {
 
 class Factory : public abi::Factory {
  public:
-  Factory() {
+  explicit Factory(bool has_device_tensors)
+      : memory_(has_device_tensors ? std::make_unique<DeviceMemory>() : nullptr) {
     GetName = [](const abi::Factory*) { return kProviderName; };
     GetVendor = [](const abi::Factory*) { return "clpace"; };
     GetVendorId = [](const abi::Factory*) { return uint32_t{0}; };
@@ -80,15 +87,14 @@ class Factory : public abi::Factory {
       delete static_cast<Provider*>(provider);
     };
 
-    // Tensors cross the partition's edge in host memory.
-    CreateAllocator = [](abi::Factory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
-                         OrtAllocator** allocator) -> OrtStatus* {
-      *allocator = nullptr;
-      return nullptr;
+    CreateAllocator = [](abi::Factory* self, const OrtMemoryInfo* info, const OrtKeyValuePairs*,
+                         abi::Allocator** allocator) {
+      const auto& memory = static_cast<Factory*>(self)->memory_;
+      return guarded([&] { *allocator = memory ? memory->allocator_for(info) : nullptr; });
     };
-    ReleaseAllocator = [](abi::Factory*, OrtAllocator*) {};
-    CreateDataTransfer = [](abi::Factory*, OrtDataTransferImpl** transfer) -> OrtStatus* {
-      *transfer = nullptr;
+    ReleaseAllocator = [](abi::Factory*, abi::Allocator*) {};
+    CreateDataTransfer = [](abi::Factory* self, abi::DataTransfer** transfer) -> OrtStatus* {
+      *transfer = static_cast<Factory*>(self)->memory_.get();
       return nullptr;
     };
     IsStreamAware = [](const abi::Factory*) { return false; };
@@ -112,7 +118,9 @@ class Factory : public abi::Factory {
       const OrtHardwareDevice* seat = devices[i].type == DeviceFacts::Type::kGpu
                                           ? gpus_.emplace_back(hardware_for(devices[i])).get()
                                           : *cpu;
-      check(api().CreateEpDevice(this, seat, metadata_of(devices[i]).get(), nullptr, &results[i]));
+      check(api().CreateEpDevice(this, seat, metadata_of(devices[i], memory_ != nullptr).get(),
+                                 nullptr, &results[i]));
+      if (memory_) memory_->attach(results[i], cl::devices()[devices[i].index]);
     }
     return count;
   }
@@ -145,6 +153,7 @@ class Factory : public abi::Factory {
     return provider;
   }
 
+  std::unique_ptr<DeviceMemory> memory_;
   int first_device_ = 0;
   std::vector<Owned<OrtHardwareDevice>> gpus_;
 };
@@ -155,12 +164,12 @@ class Factory : public abi::Factory {
 namespace ort = clpace::ort;
 
 extern "C" __attribute__((visibility("default"))) OrtStatus* CreateEpFactories(
-    const char* /*registered_name*/, const ort::abi::ApiBase* base, const OrtLogger* /*logger*/,
+    const char* registered_name, const ort::abi::ApiBase* base, const OrtLogger* /*logger*/,
     ort::abi::Factory** factories, size_t room, size_t* count) {
   if (OrtStatus* too_old = ort::load_api(*base)) return too_old;
   return ort::guarded([&] {
     if (room == 0) clpace::fail("clpace: ONNX Runtime has no room for a provider");
-    factories[0] = new ort::Factory();
+    factories[0] = new ort::Factory(registered_name == ort::kNameWithDeviceTensors);
     *count = 1;
   });
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "opencl/heap.h"
 #include "opencl/process.h"
 #include "ort/profiler.h"
 
@@ -15,6 +16,14 @@ Model with_own_weights(Model model) {
     if (auto& weights = tensor.constant) weights = weights->owned();
   }
   return model;
+}
+
+// Planning needs some inputs' values on the host.
+const void* readable(const void* data, size_t bytes, std::vector<std::byte>& copy) {
+  if (!cl::Heap::find(data)) return data;
+  copy.resize(bytes);
+  cl::Heap::copy(data, copy.data(), bytes);
+  return copy.data();
 }
 
 }  // namespace
@@ -105,9 +114,11 @@ bool FusedNode::fits(const Planned& planned, const OrtKernelContext* context) co
       return false;
     if (!value || element_count(shape) == 0) continue;
     const size_t bytes = element_count(shape) * size_of(value->type);
+    std::vector<std::byte> copy;
+    const void* data = readable(given.data, bytes, copy);
     const std::optional<Thresholds>& thresholds = thresholds_[i];
-    if (thresholds ? thresholds->separate(value->storage.get(), given.data)
-                   : std::memcmp(value->storage.get(), given.data, bytes) != 0) {
+    if (thresholds ? thresholds->separate(value->storage.get(), data)
+                   : std::memcmp(value->storage.get(), data, bytes) != 0) {
       return false;
     }
   }
@@ -124,8 +135,10 @@ std::shared_ptr<Planned> FusedNode::plan_for(const OrtKernelContext* context) {
       const TensorData given = input(context, i);
       arguments[i].shape = given.shape();
       if (!is_planned_[i]) continue;
-      arguments[i].value =
-          Constant::copy(subgraph_.inputs[i]->known_type(), given.shape(), given.data);
+      const DType type = subgraph_.inputs[i]->known_type();
+      std::vector<std::byte> copy;
+      const void* data = readable(given.data, element_count(given.shape()) * size_of(type), copy);
+      arguments[i].value = Constant::copy(type, given.shape(), data);
     }
     remember(make_plan(arguments));
   } else if (found != plans_.begin()) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "opencl/heap.h"
 
 namespace clpace {
 
@@ -18,7 +19,7 @@ Memory::Memory(const cl::Context& context, const Program& program, Stock& stock)
     const auto bytes = static_cast<size_t>(program.tensors[tensor].bytes);
     if (State::holds(program.tensors[tensor])) return;
     if (layout_.slots[tensor].arena >= 0)
-      ports.push_back({index, layout_.slots[tensor], bytes, own});
+      ports.push_back({index, layout_.slots[tensor], layout_.place_of(tensor), bytes, own});
   };
   for (int i = 0; i < program.input_count; ++i) add_port(inputs_, i, i);
   for (int i = 0; i < program.output_count; ++i) add_port(outputs_, i, program.input_count + i);
@@ -49,40 +50,64 @@ void Memory::reclaim() {
   fault_ = has_fault_flag_ ? 1 : 0;  // so that the next upload clears it
 }
 
-void Memory::clear_flags(const cl::Queue& queue) const {
-  for (const auto& [index, slot, bytes, own] : outputs_) {
-    if (own == nullptr || (own == &fault_ ? fault_ == 0 : inputs_clear_flags_)) continue;
-    queue.write(arenas_[slot.arena]->object(), slot.offset, bytes, zeros_.data());
+std::optional<cl::Span> Memory::on_device(const void* address) const {
+  const std::optional<cl::Heap::Place> place = cl::Heap::find(address);
+  if (!place) return std::nullopt;
+  if (&place->heap->context() != &context_)
+    fail("a tensor is on another device, or the session has a hint, which gives it its own memory");
+  return place->span;
+}
+
+void Memory::clear_flags(const cl::Queue& queue, bool stages) const {
+  for (const Port& port : outputs_) {
+    if (port.own == nullptr || (port.own == &fault_ ? fault_ == 0 : stages && inputs_clear_flags_))
+      continue;
+    const auto [buffer, offset] = span_of(port);
+    queue.write(buffer, offset, port.bytes, zeros_.data());
   }
 }
 
 void Memory::upload(const cl::Queue& queue, const void* const* inputs) {
+  const auto is_on_device = [&](const Port& port) { return on_device(inputs[port.index]); };
+  const bool stages = staged_ && std::none_of(inputs_.begin(), inputs_.end(), is_on_device);
   state_.begin_run(queue, inputs);
-  clear_flags(queue);
-  for (const auto& [index, slot, bytes, own] : inputs_) {
-    const Block& arena = *arenas_[slot.arena];
-    if (staged_) {
-      std::memcpy(arena.staging() + slot.offset, inputs[index], bytes);
+  clear_flags(queue, stages);
+  for (const Port& port : inputs_) {
+    const void* input = inputs[port.index];
+    const cl::Span target = span_of(port);
+    if (stages) {
+      std::memcpy(arenas_[port.slot.arena]->staging() + port.slot.offset, input, port.bytes);
+    } else if (const std::optional<cl::Span> source = on_device(input)) {
+      queue.copy(*source, target, port.bytes);
     } else {
-      queue.write(arena.object(), slot.offset, bytes, inputs[index]);
+      queue.write(target.buffer, target.offset, port.bytes, input);
     }
   }
-  for (size_t i = 0; staged_ && i < arenas_.size(); ++i) {
+  for (size_t i = 0; stages && i < arenas_.size(); ++i) {
     const auto& [role, bytes, format, host, start] = layout_.arenas[i];
     if (role != Tensor::Role::kInput) continue;
     queue.write(arenas_[host < 0 ? i : host]->object(), start, bytes, arenas_[i]->staging());
   }
 }
 
-void Memory::download(const cl::Queue& queue, void* const* outputs) {
-  state_.download(queue, outputs);
-  if (!staged_) {
-    for (const Port& port : outputs_) {
-      queue.read(arenas_[port.slot.arena]->object(), port.slot.offset, port.bytes,
-                 destination(port, outputs), &port == &outputs_.back());
+void Memory::download_each(const cl::Queue& queue, void* const* outputs) const {
+  for (const Port& port : outputs_) {
+    const bool is_last = &port == &outputs_.back();
+    const cl::Span source = span_of(port);
+    if (const std::optional<cl::Span> target = on_device(destination(port, outputs))) {
+      queue.copy(source, *target, port.bytes);
+      if (is_last) queue.finish();
+    } else {
+      queue.read(source.buffer, source.offset, port.bytes, destination(port, outputs), is_last);
     }
-    return;
   }
+}
+
+void Memory::download(const cl::Queue& queue, void* const* outputs) {
+  const auto is_on_device = [&](const Port& port) { return on_device(destination(port, outputs)); };
+  stages_outputs_ = staged_ && std::none_of(outputs_.begin(), outputs_.end(), is_on_device);
+  state_.download(queue, outputs);
+  if (!stages_outputs_) return download_each(queue, outputs);
   const auto is_output = [](const auto& arena) { return arena.role == Tensor::Role::kOutput; };
   auto left = std::count_if(layout_.arenas.begin(), layout_.arenas.end(), is_output);
   for (size_t i = 0; i < arenas_.size(); ++i) {
@@ -101,7 +126,7 @@ std::vector<std::byte> Memory::read(const cl::Queue& queue, int tensor, size_t b
 }
 
 void Memory::deliver(void* const* outputs) {
-  if (staged_) {
+  if (stages_outputs_) {
     for (const Port& port : outputs_) {
       const std::byte* staged = arenas_[port.slot.arena]->staging() + port.slot.offset;
       std::memcpy(destination(port, outputs), staged, port.bytes);

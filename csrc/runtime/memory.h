@@ -22,7 +22,7 @@ class Memory {
 
   State& state() { return state_; }
 
-  // Starts the transfers and returns.
+  // Starts the transfers and returns. An input or an output may be in a cl::Heap of this context.
   void upload(const cl::Queue& queue, const void* const* inputs);
   // Waits, once, for everything in the queue. The outputs are ready after deliver().
   void download(const cl::Queue& queue, void* const* outputs);
@@ -39,6 +39,7 @@ class Memory {
   struct Port {
     size_t index;  // among the inputs, or among the outputs
     MemoryPlan::Slot slot;
+    MemoryPlan::Slot place;  // in the buffer that holds its arena
     size_t bytes;
     // Where it goes if it is not the caller's.
     void* own = nullptr;
@@ -47,7 +48,12 @@ class Memory {
   static void* destination(const Port& port, void* const* outputs) {
     return port.own != nullptr ? port.own : outputs[port.index];
   }
-  void clear_flags(const cl::Queue& queue) const;
+  cl::Span span_of(const Port& port) const {
+    return {arenas_[port.place.arena]->object(), static_cast<size_t>(port.place.offset)};
+  }
+  std::optional<cl::Span> on_device(const void* address) const;
+  void clear_flags(const cl::Queue& queue, bool stages) const;
+  void download_each(const cl::Queue& queue, void* const* outputs) const;
 
   const cl::Context& context_;
   MemoryPlan layout_;
@@ -57,6 +63,8 @@ class Memory {
   std::vector<Port> outputs_;
   State state_;
   bool staged_;
+  // In this run. Staging would carry the tensors that stay on the device too.
+  bool stages_outputs_ = false;
   bool has_fault_flag_ = false;
   int32_t fault_ = 0;
   std::vector<Watch> watches_;

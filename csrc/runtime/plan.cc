@@ -207,7 +207,7 @@ void Plan::swap_trace_log(std::optional<TraceLog>& other) {
 }
 
 std::vector<Plan::Label> Plan::labels() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(mutex());
   std::vector<Label> labels;
   labels.reserve(build_->program.launches.size());
   for (const Launch& launch : build_->program.launches) {

@@ -30,7 +30,7 @@ State::State(const cl::Context& context, const Program& program,
 
 void State::begin_run(const cl::Queue& queue, const void* const* inputs) {
   if (is_in_next_) {
-    for (const Copies& copies : copies_) queue.copy(copies.next, copies.current, copies.bytes);
+    for (const Copies& copies : copies_) queue.copy({copies.next}, {copies.current}, copies.bytes);
     is_in_next_ = false;
   }
   for (const Entry& entry : entries_) {

@@ -9,7 +9,7 @@ from clpace.library import (
     get_library_path,
     reports,
 )
-from clpace.session import create_session, get_ep_name, get_ep_names, register
+from clpace.session import create_session, get_ep_name, get_ep_names, get_tensor_device, register
 
 __all__ = [
     "Error",
@@ -19,6 +19,7 @@ __all__ = [
     "get_ep_names",
     "get_layer_path",
     "get_library_path",
+    "get_tensor_device",
     "load_delegate",
     "register",
     "reports",

@@ -43,16 +43,21 @@ def register() -> bool:
 
 
 def create_session(
-    model: str | bytes | os.PathLike[str], sess_options: Any = None, **options: object
+    model: str | bytes | os.PathLike[str],
+    sess_options: Any = None,
+    *,
+    device_tensors: bool = False,
+    **options: object,
 ) -> Any:
     """An `onnxruntime.InferenceSession` that runs a model, given as a path or bytes, on OpenCL.
 
     Options: device, precision, storage, flush, cache_dir, max_delegated_partitions, log_level,
     performance_hint, priority_hint, sizes and precompiled.
+    With `device_tensors`, IOBinding can keep inputs and outputs on `get_tensor_device()`.
     The provider is added to `sess_options`, so those serve one session only.
     Raises Error, with the reasons, if the whole model would run on the CPU.
     """
-    session, own = open_session(model, sess_options, options)
+    session, own = open_session(model, sess_options, options, device_tensors)
     nodes_left = []
     # One report at a time, since each lists all the nodes left.
     for report in (report for number in own for report in _core.reports(number)):
@@ -63,19 +68,39 @@ def create_session(
     raise Error(f"clpace took no node of the model: {_summarize(nodes_left)}")
 
 
+def get_tensor_device(**options: object) -> tuple[str, int]:
+    """The `device_type` and `device_id` by which IOBinding knows the device of these options."""
+    runtime = _import_runtime("clpace", oldest=(1, 24))
+    with _creation_lock:
+        device = _tensor_device(runtime, checked_options(options))
+    return "gpu", int(device.ep_metadata["tensor_device_id"])
+
+
 def open_session(
-    model: str | bytes | os.PathLike[str], sess_options: Any, options: Mapping[str, object]
+    model: str | bytes | os.PathLike[str],
+    sess_options: Any,
+    options: Mapping[str, object],
+    device_tensors: bool = False,
 ) -> tuple[Any, list[int]]:
     """A session and the ids of its reports, even if clpace took no node."""
     runtime = _import_runtime("clpace", oldest=(1, 24))
     provider_options = checked_options(options)
+    if device_tensors and (
+        hints := provider_options.keys() & {"performance_hint", "priority_hint"}
+    ):
+        raise ValueError(f"device_tensors cannot go with {min(hints)}")
     if sess_options is None:
         sess_options = runtime.SessionOptions()
     elif sess_options.has_providers():
         raise ValueError("these session options have a provider already: pass new ones")
 
     with _creation_lock:
-        sess_options.add_provider_for_devices([_default_device(runtime)], provider_options)
+        device = (
+            _tensor_device(runtime, provider_options)
+            if device_tensors
+            else _default_device(runtime)
+        )
+        sess_options.add_provider_for_devices([device], provider_options)
         earlier = set(_core.partition_ids())
         session = runtime.InferenceSession(model, sess_options, enable_fallback=False)
         return session, sorted(set(_core.partition_ids()) - earlier)
@@ -98,6 +123,21 @@ def _default_device(runtime: Any) -> Any:
     if all(device.ep_name != get_ep_name() for device in runtime.get_ep_devices()):
         runtime.register_execution_provider_library(get_ep_name(), get_library_path())
     return next(device for device in runtime.get_ep_devices() if device.ep_name == get_ep_name())
+
+
+def _tensor_device(runtime: Any, options: dict[str, str]) -> Any:
+    def listed() -> dict[int, Any]:
+        own = (device for device in runtime.get_ep_devices() if device.ep_name == get_ep_name())
+        return {
+            int(it.ep_metadata["opencl_device"]): it
+            for it in own
+            if "tensor_device_id" in it.ep_metadata
+        }
+
+    _default_device(runtime)  # so that the provider's name alone still means those listed first
+    if not listed():
+        runtime.register_execution_provider_library("clpace.device_tensors", get_library_path())
+    return listed()[_core.select_device(options).index]
 
 
 def _summarize(nodes_left: list[dict[str, Any]]) -> str:

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "opencl/queue.h"
+
+namespace clpace::cl {
+
+// Device memory for a runtime that knows memory only by its address. OpenCL 1.2's buffers have
+// none, so each is given a range of the host's addresses that can be neither read nor written.
+class Heap {
+ public:
+  struct Place {
+    Heap* heap;
+    Span span;
+  };
+
+  explicit Heap(std::shared_ptr<Context> context);
+  ~Heap();
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+
+  const Context& context() const { return *context_; }
+  void* allocate(size_t bytes);
+  void free(void* address);
+
+  // Nothing for the host's own memory. It takes no lock while the process has no heap.
+  static std::optional<Place> find(const void* address);
+  // Between any two of the host and the heaps. It waits for the copy.
+  static void copy(const void* from, void* to, size_t bytes);
+
+ private:
+  struct Block;
+  struct Directory;
+  static Directory& directory();
+
+  std::shared_ptr<Context> context_;
+  Queue queue_;
+  // Freed blocks by size, since a cache that grows frees and allocates in every run.
+  std::multimap<size_t, void*> spare_;
+  size_t spare_bytes_ = 0;
+  size_t used_bytes_ = 0;
+};
+
+}  // namespace clpace::cl
