@@ -62,8 +62,8 @@ void Memory::clear_flags(const cl::Queue& queue, bool stages) const {
   for (const Port& port : outputs_) {
     if (port.own == nullptr || (port.own == &fault_ ? fault_ == 0 : stages && inputs_clear_flags_))
       continue;
-    const auto [buffer, offset] = span_of(port);
-    queue.write(buffer, offset, port.bytes, zeros_.data());
+    const cl::Span flags = span_of(port);
+    queue.write(flags.buffer, flags.offset, port.bytes, zeros_.data());
   }
 }
 

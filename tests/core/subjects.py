@@ -29,7 +29,8 @@ class _Faults(ctypes.Structure):
 
 class _Counts(ctypes.Structure):
     _fields_ = [
-        (name, ctypes.c_int64) for name in ("refusals", "source_programs", "binary_programs")
+        (name, ctypes.c_int64)
+        for name in ("refusals", "source_programs", "binary_programs", "bytes_moved")
     ]
 
 

@@ -386,6 +386,17 @@ int32_t wait(uint32_t count, const cl_event* events) {
   return refuse(kEarlierFailure);
 }
 
+template <typename Data, typename... Rest>
+int32_t transfer(cl_command_queue queue, cl_mem buffer, uint32_t blocks, size_t offset,
+                 size_t bytes, Data* data, Rest... rest) {
+  weak_counts.bytes_moved += static_cast<int64_t>(bytes);
+  if constexpr (std::is_const_v<Data>) {
+    return SYSTEM(clEnqueueWriteBuffer)(queue, buffer, blocks, offset, bytes, data, rest...);
+  } else {
+    return SYSTEM(clEnqueueReadBuffer)(queue, buffer, blocks, offset, bytes, data, rest...);
+  }
+}
+
 void* extension_function(cl_platform_id platform, const char* name) {
   if (has(kNoExtensionSymbols)) return nullptr;
   return SYSTEM(clGetExtensionFunctionAddressForPlatform)(platform, name);
@@ -410,6 +421,8 @@ void* weak_function(const char* name) {
       OWN(clGetKernelWorkGroupInfo, kernel_info),
       OWN(clSetKernelArg, set_argument),
       OWN(clEnqueueNDRangeKernel, launch),
+      OWN(clEnqueueReadBuffer, transfer),
+      OWN(clEnqueueWriteBuffer, transfer),
       OWN(clWaitForEvents, wait),
       OWN(clGetExtensionFunctionAddressForPlatform, extension_function)};
   if (system_function(name) == nullptr) return nullptr;

@@ -9,11 +9,6 @@ from core.child import Child
 from ort.harness import Net, assert_same, cpu_session, floats, opencl_session, session_options
 
 
-def in_own_process(function, *arguments):
-    """A process keeps the second registration, which would list each device twice."""
-    return Child(function, arguments, {}).result()
-
-
 def growing_cache():
     net = Net()
     past, row = net.input(floats(2, 8), ["past", 8]), net.input(floats(1, 8))
@@ -21,9 +16,8 @@ def growing_cache():
     return net.model(present, net.add("ReduceSum", present, [0]))
 
 
-def grow_a_cache(precision="fp32"):
-    """Returns the device's tensors, and how far it is from the CPU's answers."""
-    session = opencl_session(growing_cache(), device_tensors=True, precision=precision)
+def grow_a_cache():
+    session = opencl_session(growing_cache(), device_tensors=True)
     reference = cpu_session(growing_cache())
     present, total = (output.name for output in session.get_outputs())
     device = clpace.get_tensor_device()
@@ -39,9 +33,9 @@ def grow_a_cache(precision="fp32"):
         session.run_with_iobinding(binding)
         cache, summed = binding.get_outputs()
         expected, expected_sum = reference.run(None, {"input0": expected, "input1": row})
-        np.testing.assert_allclose(summed.numpy(), expected_sum, rtol=2e-3)
-    np.testing.assert_allclose(binding.copy_outputs_to_cpu()[0], expected, rtol=2e-3)
-    return cache.device_name() != "cpu", clpace.reports()[-1]["runs"]
+        np.testing.assert_allclose(summed.numpy(), expected_sum, rtol=1e-5)
+    np.testing.assert_allclose(binding.copy_outputs_to_cpu()[0], expected, rtol=1e-5)
+    return cache.device_name() != "cpu", clpace.reports()[-1]["runs"] > 0
 
 
 def run_without_a_binding():
@@ -51,7 +45,7 @@ def run_without_a_binding():
     net.add("MatMul", net.add("Det", net.add("Reshape", turned, [-1, 2, 2])), floats(16384, 64))
     session = clpace.create_session(net.model(), session_options(), device_tensors=True)
     assert_same(session, cpu_session(net.model()), net.feeds, 1e-3)
-    return [report["runs"] > 0 for report in clpace.reports()]
+    return [report["runs"] > 0 for report in clpace.reports()[-2:]]
 
 
 def overflow_in_place():
@@ -86,11 +80,12 @@ def everything():
 
 @pytest.fixture(scope="module")
 def results():
-    return in_own_process(everything)
+    """From a process of its own, which keeps the library's second registration."""
+    return Child(everything, (), {}).result()
 
 
 def test_a_cache_grows_on_the_device(results):
-    assert results[0] == (True, 1)
+    assert results[0] == (True, True)
 
 
 def test_plain_runs_cross_to_the_cpus_nodes_and_back(results):

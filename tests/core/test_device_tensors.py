@@ -1,0 +1,35 @@
+"""Tensors that stay on a discrete GPU, whose other transfers go through staging memory."""
+
+import numpy as np
+
+import clpace
+from core.subjects import driver_counts
+from ort.harness import Net, floats, opencl_session
+from ort.test_device_tensors import everything
+
+STATE = floats(256, 256)
+
+
+def bytes_moved_by_a_run():
+    net = Net()
+    following = net.add("Add", net.input(STATE), net.input(floats(256)))
+    total = net.add("ReduceSum", following, [0])
+    session = opencl_session(net.model(following, total), device_tensors=True)
+    binding = session.io_binding()
+    binding.bind_cpu_input("input0", STATE)
+    for _ in range(3):
+        before = driver_counts().bytes_moved
+        binding.bind_cpu_input("input1", np.ones(256, np.float32))
+        binding.bind_output(following, *clpace.get_tensor_device())
+        binding.bind_output(total)
+        session.run_with_iobinding(binding)
+        state, sums = binding.get_outputs()
+        binding.bind_ortvalue_input("input0", state)
+    np.testing.assert_allclose(sums.numpy()[0], (STATE + 3).sum(axis=0), rtol=1e-5)
+    return driver_counts().bytes_moved - before, everything()
+
+
+def test_only_the_hosts_own_tensors_cross_the_bus(on_test_driver):
+    moved, (cache, plain, in_place) = on_test_driver(bytes_moved_by_a_run, weaknesses=["gpu"])
+    assert moved == 2 * 256 * 4
+    assert (cache, plain, in_place[0]) == ((True, True), [True, True], [100 * 2**13])
