@@ -1,5 +1,5 @@
-// The tensors, and then the nodes, which give each tensor's position plus one, or 0 for none. A
-// list starts with its length, and what is optional is a list of at most one.
+// A version, the tensors, and then the nodes, which give each tensor's position plus one, or 0 for
+// none. A list starts with its length, and what is optional is a list of at most one.
 #include "ort/saved_model.h"
 
 #include <algorithm>
@@ -13,6 +13,9 @@
 namespace clpace::ort {
 namespace {
 
+// An EPContext model cannot run without its graph, so a new version must go on reading the old
+// ones.
+constexpr uint64_t kFormatVersion = 1;
 // The file has positions in this list, so it may only grow at its end.
 constexpr std::array kTypes = {DType::kF32, DType::kF16, DType::kI8,  DType::kU8,  DType::kI16,
                                DType::kU16, DType::kI32, DType::kI64, DType::kBool};
@@ -30,6 +33,7 @@ std::string_view bytes_of(const Constant& constant) {
 class Saver {
  public:
   std::string save(const Model& model) && {
+    out_.number(kFormatVersion);
     out_.number(model.tensors.size());
     for (const auto& [key, tensor] : model.tensors) {
       numbers_.emplace(&tensor, numbers_.size());
@@ -91,6 +95,9 @@ class Loader {
       : saved_(std::move(saved)), in_(*saved_) {}
 
   Model load() && {
+    if (const uint64_t version = in_.number(); version != kFormatVersion) {
+      fail("its graph has format version ", version, ", and this clpace reads ", kFormatVersion);
+    }
     for (size_t left = in_.count(); left > 0; --left) {
       Tensor& tensor = *tensors_.emplace_back(&model_.tensors[std::string(in_.text())]);
       get(tensor.name, tensor.type, tensor.shape, tensor.constant);

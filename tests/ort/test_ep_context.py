@@ -141,6 +141,17 @@ def test_a_missing_file_or_another_models_is_refused(beside):
         opencl_session(beside)
 
 
+def test_the_saved_graph_changes_only_with_its_version(beside):
+    file = beside.with_suffix(".clpace")
+    graph = archives.entries(file.read_bytes())["graph/0"]
+    assert (graph[0], archives.digest(graph)) == (1, b"ba587e72ba2ba6048a8d68792277ff07")
+
+    file.write_bytes(archives.replaced(file.read_bytes(), "graph/0", lambda it: b"\2" + it[1:]))
+    edit_node(beside, partition_name=archives.checksum(file.read_bytes()) + b"_0")
+    with pytest.raises(Exception, match="its graph has format version 2"):
+        opencl_session(beside)
+
+
 def test_the_edge_may_be_renamed_but_not_retyped(beside):
     model = onnx.load(beside)
     model.graph.input[0].name = model.graph.node[0].input[0] = "renamed"
