@@ -245,10 +245,22 @@ class Subgraph {
       if (dice_.one_in(24)) tensor.sparsity = sparsity(made.shape);
     }
     if ((is_narrow_integer(made.type) || made.type == DType::kBool) && !dice_.one_in(8)) {
-      tensor.quantization = quantization();
+      tensor.quantization = dice_.one_in(8) ? blocks(made.shape.size()) : quantization();
     }
     tensors_.push_back(tensor);
     return static_cast<int>(tensors_.size()) - 1;
+  }
+
+  abi::Quantization blocks(size_t rank) {
+    using Kind = abi::Quantization::Kind;
+    const Shape grid = dice_.one_in(4) ? operands_.next().shape : Shape(rank, 1);
+    const int scales = add_tensor({DType::kF16, grid, operands_.contents(DType::kF16, grid)});
+    const auto any = [&] { return static_cast<int32_t>(operands_.integer()); };
+    abi::Quantization made{dice_.pick({Kind::kBlocks, Kind::kBlocksOfRows})};
+    made.blockwise = &blocks_.emplace_back(abi::BlockwiseQuantization{
+        dice_.one_in(8) ? any() : scales, dice_.pick({-1, scales, any()}), any(), 0,
+        small_numbers(dice_.one_in(8) ? 2 : rank)});
+    return made;
   }
 
   abi::Quantization quantization() {
@@ -290,6 +302,7 @@ class Subgraph {
   std::deque<std::string> maps_;
   std::deque<std::vector<std::byte>> buffers_;
   std::deque<abi::AffineQuantization> affines_;
+  std::deque<abi::BlockwiseQuantization> blocks_;
   std::deque<std::vector<abi::SparseLevel>> levels_;
   std::deque<abi::Sparsity> sparsities_;
 };

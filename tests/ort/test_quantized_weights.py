@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import clpace
-from forced_variant import HALF_TOLERANCE
+from forced_variant import HALF_TOLERANCE, launches
 from ort.harness import (
     Net,
     assert_same,
@@ -158,10 +158,11 @@ def test_blocks_that_no_kernel_unpacks_are_widened():
 def test_embeddings_stay_packed():
     net = Net(21)
     ids = net.input(np.array([[0, 127, -1], [5, 64, 5]]))
+    # With an odd number of blocks in a row, ONNX Runtime 1.24 misreads packed zero points.
     blocks = {"block_size": 32, **MICROSOFT}
-    in_bytes = [packed(codes(4, 128, 94), 4), ids, scales(128, 3), packed(codes(4, 128, 3), 4)]
-    int4 = [four_bit(net, TensorProto.INT4, 128, 94), ids, scales(128, 3)]
-    int8 = integers(128, 94, low=-128, high=127, dtype=np.int8)
+    in_bytes = [packed(codes(4, 128, 126), 4), ids, scales(128, 4), packed(codes(4, 128, 4), 4)]
+    int4 = [four_bit(net, TensorProto.INT4, 128, 126), ids, scales(128, 4)]
+    int8 = integers(128, 126, low=-128, high=127, dtype=np.int8)
     by_rows = net.add("DequantizeLinear", int8, scales(128), axis=0)
     results = [
         net.add("GatherBlockQuantized", *in_bytes, **blocks),
@@ -170,7 +171,7 @@ def test_embeddings_stay_packed():
         net.add("DequantizeLinear", net.add("Gather", int8[::-1], ids), 0.5, np.int8(3)),
     ]
     report = net.check(*results, optimize=False, tolerance=0)
-    assert report["launches"] == 4
+    assert launches(report) == 4
     assert report["weight_bytes"] <= 1.1 * bytes_in_file(onnx.load_from_string(net.model()))
 
 

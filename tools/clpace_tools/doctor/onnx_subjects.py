@@ -52,7 +52,7 @@ def _recurrent() -> bytes:
 
 def _four_bit_product() -> bytes:
     random = np.random.default_rng(0)
-    codes, zero_points = (random.integers(0, 256, s, np.uint8) for s in [(70, 10, 16), 70 * 5])
+    codes, zero_points = (random.integers(0, 256, s, np.uint8) for s in [(70, 10, 16), (70, 5)])
     scales = random.uniform(0.01, 0.1, 70 * 10).astype(np.float32)
     sizes: dict[str, Any] = {"K": 301, "N": 70, "bits": 4, "block_size": 32}
     return _operator(
