@@ -71,10 +71,10 @@ std::string CodedMatrix::positions(int lanes, const Place& place) const {
 // A code in the low bits of 2^23 makes their sum, as a float. That spares a conversion, which
 // most GPUs do at a fraction of the rate of other arithmetic.
 std::string CodedMatrix::unpacked(int lanes, const Place& place) const {
-  const std::string sum =
-      cat("as_", vector_of("float", lanes), "((", codes_->vector_at(lanes, "word", LoadAs::kWords),
-          " >> ((uint)(", place.channel, ") % ", 32 / bits_, " + ", place.lane, ") * ", bits_,
-          " & ", (1U << static_cast<unsigned>(bits_)) - 1, "u) | 0x4b000000u)");
+  const std::string words = codes_ ? codes_->vector_at(lanes, "word", LoadAs::kWords) : "";
+  const std::string sum = cat("as_", vector_of("float", lanes), "((", words, " >> ((uint)(",
+                              place.channel, ") % ", 32 / bits_, " + ", place.lane, ") * ", bits_,
+                              " & ", (1U << static_cast<unsigned>(bits_)) - 1, "u) | 0x4b000000u)");
   const std::string common = cat("(0x1p23f + ", zero_, ')');
   if (!zero_points_) return cat('(', sum, " - ", common, ')');
   const std::string own = zero_points_->vector_at(lanes, "block", LoadAs::kValues);

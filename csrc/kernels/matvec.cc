@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t kFewRows = 4;
 
 int step_quads(const Product& product) {
-  return product.has_coded_weights() ? 8 / product.weights.constant->coding->bits : 1;
+  const std::optional<Constant>& weights = product.weights.constant;
+  return weights && product.has_coded_weights() ? 8 / weights->coding->bits : 1;
 }
 
 double cost(const Product& product, const Tiling& tiling, const DeviceFacts& device) {
@@ -50,8 +51,9 @@ void write_plain_weights(KernelWriter& writer, const Product& product, const Til
                        tiling.group_columns(), 4};
   const std::string at = cat("(own_panel() * ", arguments.word(round_up(product.depth, 4)),
                              " + $1 + $2) * GROUP_COLUMNS + $3 - first_column()");
-  writer.returns("load_weights", Accessor::packed(arguments, *product.weights.constant, panels)
-                                     .vector_at(4, at, LoadAs::kValues));
+  const Accessor weights =
+      Accessor::packed(arguments, product.weights.constant.value_or(Constant{}), panels);
+  writer.returns("load_weights", weights.vector_at(4, at, LoadAs::kValues));
   writer.returns("load_scales", "1.0f");
 }
 
