@@ -89,6 +89,8 @@ bool Selector::joins(const Task& joined) const {
 
 bool Selector::should_join(const Task& joined) const {
   if (options_.avoided.count("prologues") > 0) return false;
+  const bool is_norm = joined.as<op::Normalize>() != nullptr;
+  if (is_norm && options_.avoided.count("product_norm") > 0) return false;
   if (options_.forces("prologues") || options_.forces("feeders")) return true;
   const auto is_tuned = [&](const Task& task) {
     const std::string signature = signature_of(task, target_);
@@ -98,6 +100,8 @@ bool Selector::should_join(const Task& joined) const {
   if (is_tuned(joined)) return true;
   // The tuner lists a fusion only if it beat its parts. On a CPU, launches cost too little.
   const auto [producer, pointwise] = parts_of(joined);
+  // Joined to a norm, a product cannot use tensor cores.
+  if (is_norm) return !is_tuned(pointwise) && !(target_.half() && target_.device.tensor_cores);
   if (is_tuned(pointwise) || target_.device.type == DeviceFacts::Type::kCpu) return false;
   // Once the driver has objected to the fusion, its parts are the next best.
   if (options_.restrictions.count(signature_of(joined, target_)) > 0) return false;

@@ -23,6 +23,8 @@ std::vector<int64_t> repeat_key(const Node& node) {
     key.push_back(static_cast<int64_t>(map->fn));
   } else if (const auto* transpose = node.as<op::Transpose>()) {
     key.insert(key.end(), transpose->order.begin(), transpose->order.end());
+  } else if (const auto* gather = node.as<op::Gather>()) {
+    key.insert(key.end(), {gather->axis, static_cast<int64_t>(gather->negative)});
   } else if (!node.as<op::Reshape>()) {
     return {};
   }

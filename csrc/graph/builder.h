@@ -51,6 +51,8 @@ class Builder {
   Value reduce(Value x, op::Reduce::Kind kind, const Axes& axes, bool keep_axes);
   // Over the given axes taken together.
   Value normalize(Value x, const op::Normalize& normalize, const Axes& axes);
+  // The operands of the masks may have a lower rank. Without keys, the result is zeros.
+  Value attention(const op::Attention& attention, std::vector<Value> operands);
   // Keeps the first `kept` states of each of so many steps.
   Value recurrence(const op::Recurrence& loop, const std::vector<Value>& operands, int64_t steps,
                    int64_t kept);

@@ -53,6 +53,22 @@ float result_over_nothing(op::Reduce::Kind kind) {
   }
 }
 
+bool suits(op::Attention::Mask::Kind kind, DType type) {
+  using Kind = op::Attention::Mask::Kind;
+  if (kind == Kind::kBias) return type == DType::kF32;
+  if (kind == Kind::kFalse || kind == Kind::kTrue) return !is_float(type);
+  return type == DType::kI32;
+}
+
+// With size 1 on the axes along which it is broadcast.
+Constant without_repeats(Constant constant) {
+  View& view = constant.view;
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] == 0) view.shape[axis] = std::min<int64_t>(view.shape[axis], 1);
+  }
+  return constant;
+}
+
 }  // namespace
 
 Value Builder::conv(Value image, Value filter, op::Conv conv) {
@@ -178,6 +194,34 @@ Value Builder::normalize(Value x, const op::Normalize& normalize, const Axes& ax
   const Value moved = transpose(x, order);
   const Value result = add(normalize, {reshape(moved, rows)}, DType::kF32, rows);
   return transpose(reshape(result, shape(moved)), inverse_order(order));
+}
+
+Value Builder::attention(const op::Attention& attention, std::vector<Value> operands) {
+  for (size_t i = 0; i < 3; ++i) require_float(operands[i], 4);
+  const Shape queries = shape(operands[0]);
+  const Shape keys = shape(operands[1]);
+  const Shape values = shape(operands[2]);
+  require(keys[0] == queries[0] && keys[1] > 0 && queries[1] % keys[1] == 0 &&
+              keys[3] == queries[3] && std::equal(keys.begin(), keys.end() - 1, values.begin()),
+          "the queries ", queries, ", keys ", keys, " and values ", values, " do not fit together");
+  require(std::max(keys[3], values[3]) <= op::Attention::kMostChannels, "a head has more than ",
+          op::Attention::kMostChannels, " channels");
+  const Shape result = {queries[0], queries[1], queries[2], values[3]};
+  if (keys[2] == 0) return filled(result, 0);
+
+  const Shape scores = {queries[0], queries[1], queries[2], keys[2]};
+  auto operand = operands.begin() + 3;
+  for (const op::Attention::Mask& mask : attention.masks) {
+    require(mask.offset >= -kMaxElements && mask.offset <= kMaxElements, "a window is too large");
+    if (!mask.has_operand) continue;
+    require(broadcast_shapes(shape(*operand), scores) == scores, "the mask ", shape(*operand),
+            " does not fit the scores ", scores);
+    require(suits(mask.kind, type(*operand)), "a mask cannot be ", name_of(type(*operand)));
+    *operand = with_rank(*operand, 4);
+    if (const auto known_mask = known(*operand)) *operand = constant(without_repeats(*known_mask));
+    ++operand;
+  }
+  return add(attention, std::move(operands), DType::kF32, result);
 }
 
 Value Builder::recurrence(const op::Recurrence& loop, const std::vector<Value>& operands,

@@ -43,6 +43,8 @@ std::optional<int64_t> block_along(const Constant& constant, size_t axis);
 // The matrices as one that has all their columns, and is coded too. Nothing unless they are coded
 // alike, with blocks down their columns.
 std::optional<Constant> side_by_side(const std::vector<Constant>& parts);
+// Whether `side_by_side` gives something.
+bool are_coded_alike(const std::vector<Constant>& parts);
 
 // The bytes of storage that the view reaches.
 Constant stored_span(const Constant& constant);

@@ -67,17 +67,21 @@ std::optional<Constant> joined_table(const std::vector<Constant>& parts, Table t
 
 }  // namespace
 
-std::optional<Constant> side_by_side(const std::vector<Constant>& parts) {
+bool are_coded_alike(const std::vector<Constant>& parts) {
   const auto is_like_first = [&](const Constant& part) { return are_alike(parts[0], part); };
-  if (!std::all_of(parts.begin(), parts.end(), is_like_first)) return std::nullopt;
-  const std::optional<int64_t> block = block_along(parts[0], 0);
-  if (!block || *block == 1) return std::nullopt;
+  return std::all_of(parts.begin(), parts.end(), is_like_first) &&
+         block_along(parts[0], 0).value_or(1) != 1;
+}
+
+std::optional<Constant> side_by_side(const std::vector<Constant>& parts) {
+  if (!are_coded_alike(parts)) return std::nullopt;
+  const int64_t block = block_along(parts[0], 0).value_or(1);
 
   Shape shape = {0, parts[0].view.shape[0]};
   for (const Constant& part : parts) shape[0] += part.view.shape[1];
   Constant joined =
-      dequantized(joined_codes(parts, shape), joined_table(parts, &Coding::scales, shape, *block),
-                  joined_table(parts, &Coding::zero_points, shape, *block), {1, *block});
+      dequantized(joined_codes(parts, shape), joined_table(parts, &Coding::scales, shape, block),
+                  joined_table(parts, &Coding::zero_points, shape, block), {1, block});
   joined.view = joined.view.transposed({1, 0});
   return joined;
 }

@@ -25,6 +25,14 @@ struct Attributes {
   std::string operator()(const op::Normalize& normalize) const {
     return pick(normalize.kind, {"softmax", "log softmax", "standardize", "root mean square"});
   }
+  std::string operator()(const op::Attention& attention) const {
+    std::vector<std::string> steps = {attention.cap ? "capped" : "scaled"};
+    for (const op::Attention::Mask& mask : attention.masks) {
+      steps.push_back(
+          pick(mask.kind, {"bias", "mask", "inverse mask", "causal", "window", "length"}));
+    }
+    return join(steps, ", ");
+  }
   std::string operator()(const op::Gather& gather) const { return cat("axis ", gather.axis); }
   std::string operator()(const op::Scatter& scatter) const {
     return scatter.combine ? cat(signature_of(*scatter.combine).name) : "";
@@ -55,10 +63,10 @@ struct Attributes {
 
 std::string name_of(const op::Any& op) {
   if (const auto* map = std::get_if<op::Elementwise>(&op)) return cat(signature_of(map->fn).name);
-  return pick(op.index(), {"",          "conv",       "matmul",    "pool",   "reduce",
-                           "normalize", "recurrence", "resample",  "gather", "scatter",
-                           "merge",     "suppress",   "warp",      "pad",    "concat",
-                           "reshape",   "broadcast",  "transpose", "slice",  "frames"});
+  return pick(op.index(), {"",          "conv",       "matmul",   "pool",   "reduce",  "normalize",
+                           "attention", "recurrence", "resample", "gather", "scatter", "merge",
+                           "suppress",  "warp",       "pad",      "concat", "reshape", "broadcast",
+                           "transpose", "slice",      "frames"});
 }
 
 std::string attributes_of(const op::Any& op) { return std::visit(Attributes(), op); }

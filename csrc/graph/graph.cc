@@ -49,6 +49,10 @@ double operation_count(const Graph& graph, const Node& node) {
     return 2 * results * taps * filter[2] / spread;
   }
   if (node.as<op::MatMul>()) return 2 * results * operand.back();
+  if (node.as<op::Attention>()) {
+    const double scores = results / node.shape[3] * graph[node.operands[1]].shape[2];
+    return 2 * scores * (operand[3] + node.shape[3]);
+  }
   if (const auto* loop = node.as<op::Recurrence>()) {
     double each_step = 0;
     for (const Node& inner : loop->step->nodes) each_step += operation_count(*loop->step, inner);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -87,6 +88,42 @@ struct Normalize {
 
   Kind kind;
   float epsilon = 0;
+};
+
+// Mixes values by the softmax of scores, which are the products of queries and keys. Operands:
+// queries [batch, heads, m, depth], keys [batch, shared heads, n, depth], values [batch, shared
+// heads, n, channels], and then those of the masks, which broadcast to [batch, heads, m, n].
+// Neighbouring heads share their keys and values.
+struct Attention {
+  // Changes the scores of the keys that it hides. Here x is its operand's element, or else zero.
+  struct Mask {
+    enum class Kind {
+      kBias,        // adds x to every score
+      kFalse,       // hides a key if x is false, or is not positive
+      kTrue,        // if x is true
+      kAfter,       // if key > query + offset + x, as a causal mask does
+      kBefore,      // if key < query + offset + x
+      kFromLength,  // if key >= offset + x
+    };
+
+    Kind kind;
+    // Takes the place of a hidden score, or is added to it.
+    float fill = -INFINITY;
+    bool adds = false;
+    int64_t offset = 0;
+    bool has_operand = false;
+  };
+
+  // Each score is scaled, then becomes cap * tanh(score / cap), and then meets the masks in turn.
+  float scale = 1;
+  std::optional<float> cap;
+  std::vector<Mask> masks;
+  // A query gives zeros if none of its scores is above this, or if its softmax is NaN.
+  std::optional<float> hidden_score;
+  bool zeroes_nan = false;
+
+  // Of a head. A kernel keeps whole queries and results close at hand.
+  static constexpr int64_t kMostChannels = 1024;
 };
 
 // A loop through time. The operands are the inputs of `step`, whose outputs replace the first few:
@@ -181,8 +218,8 @@ struct Frames {
   int64_t step;
 };
 
-using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Recurrence, Resample,
-                         Gather, Scatter, Merge, Suppress, Warp, Pad, Concat, Reshape, Broadcast,
-                         Transpose, Slice, Frames>;
+using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Attention, Recurrence,
+                         Resample, Gather, Scatter, Merge, Suppress, Warp, Pad, Concat, Reshape,
+                         Broadcast, Transpose, Slice, Frames>;
 
 }  // namespace clpace::op

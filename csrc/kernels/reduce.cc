@@ -102,7 +102,7 @@ KernelCall write_reduce(const Task& task, const Target& target, const Parameters
 
 void offer_normalize(const Variant& variant, const Task& task, const Target& target,
                      std::vector<Choice>& choices) {
-  if (!task.as<op::Normalize>()) return;
+  if (!task.as<op::Normalize>() || !task.prologue.empty()) return;
   const View& out = task.output.view;
   for (const int group : {1, 8, 32, 64, 128, 256}) {
     if (group > target.device.max_group_size) break;

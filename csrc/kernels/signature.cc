@@ -59,6 +59,8 @@ std::string signature_of(const Task& task, const Target& target) {
     text += cat(" kind ", static_cast<int>(reduce->kind));
   } else if (const auto* normalize = task.as<op::Normalize>()) {
     text += cat(" kind ", static_cast<int>(normalize->kind));
+  } else if (const auto* attention = task.as<op::Attention>()) {
+    text += ' ' + attributes_of(*attention);
   }
   for (const Operand& input : task.inputs) text += describe_operand(input, target);
   text += " ->" + describe_operand(task.output, target);

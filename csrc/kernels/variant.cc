@@ -40,6 +40,8 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
                                                           half_sums_depthwise_variant(),
                                                           reduce_variant(),
                                                           normalize_variant(),
+                                                          attention_variant(),
+                                                          product_norm_variant(),
                                                           recurrence_variant(),
                                                           direct_conv_variant(),
                                                           image_conv_variant(),

@@ -113,6 +113,8 @@ Variant depthwise_variant();
 Variant half_sums_depthwise_variant();
 Variant reduce_variant();
 Variant normalize_variant();
+Variant attention_variant();
+Variant product_norm_variant();
 Variant recurrence_variant();
 Variant direct_conv_variant();
 Variant image_conv_variant();

@@ -5,10 +5,11 @@
 namespace clpace {
 
 Openness openness_of(const Task& task) {
-  // The channels of an image, and those that meet weights, are the model's own.
+  // The channels of an image or a head, and those that meet weights, are the model's own.
   const bool has_fixed_channels = has_constant_weights(task) || task.as<op::Conv>() ||
                                   task.as<op::Pool>() || task.as<op::Resample>() ||
-                                  task.as<op::Warp>() || task.as<op::Recurrence>();
+                                  task.as<op::Warp>() || task.as<op::Recurrence>() ||
+                                  task.as<op::Attention>();
   return has_fixed_channels ? Openness::kRows : Openness::kAll;
 }
 

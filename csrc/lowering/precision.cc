@@ -101,12 +101,17 @@ class Chooser {
     // A softmax has many tiny values, which hardly count beside their sum of 1.
     treatment.is_store_watched = node.type == DType::kF32 && !node.levels && !is(Kind::kSoftmax);
     treatment.is_arithmetic_watched = is_product(node) && treatment.wide_arithmetic.empty();
-    if (is(Kind::kStandardize) || is(Kind::kRootMeanSquare)) {
-      const Node& operand = graph_[node.operands[0]];
-      if (operand.op && !operand.levels && !is_exact_[node.operands[0]]) {
-        treatment.gain_limit = kGainLimit;
-      }
+    if ((is(Kind::kStandardize) || is(Kind::kRootMeanSquare)) && may_be_rounded(node.operands[0])) {
+      treatment.gain_limit = kGainLimit;
     }
+    if (node.as<op::Attention>() &&
+        (may_be_rounded(node.operands[0]) || may_be_rounded(node.operands[1]))) {
+      treatment.gain_limit = kSoftmaxLimit;
+    }
+  }
+
+  bool may_be_rounded(Value value) const {
+    return graph_[value].op && !graph_[value].levels && !is_exact_[value];
   }
 
   Misfit misfit_of(Value value) const {
@@ -143,6 +148,7 @@ class Chooser {
     const Node& node = graph_[value];
     if (!is_float(graph_[operand].type)) return false;
     if (is_product(node)) return ranges_[value].low >= 0;
+    if (node.as<op::Attention>()) return operand == node.operands[2];
     const std::optional<Fn> fn = function_of(node);
     if (!fn) return !node.as<op::Normalize>();
     if (fn == Fn::kMin || fn == Fn::kMax) return !graph_[operand].constant;

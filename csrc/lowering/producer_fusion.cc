@@ -1,6 +1,7 @@
 #include "lowering/producer_fusion.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lowering/epilogue_fusion.h"
 
@@ -26,16 +27,42 @@ bool can_be_prologue(const Task& task) {
   return (is_maximum || is_flat_depthwise) && window_taps(task) <= kMaxTaps;
 }
 
+bool feeds_pointwise(const Task& producer, const Task& next) {
+  const auto* conv = next.as<op::Conv>();
+  return can_be_prologue(producer) && conv != nullptr && conv->groups == 1 &&
+         reads_one_pixel(*conv) && conv->window[0].stride * conv->window[1].stride == 1 &&
+         next.inputs[1].constant && next.inputs[0].shape() == producer.output.shape();
+}
+
+// Each group of the joined kernel reads all the weights, which must not take longer than a launch.
+bool projects_before_norm(const Task& attention, const Task& product, const Task& next) {
+  using Kind = op::Normalize::Kind;
+  constexpr int64_t kMostWeights = 200'000;
+  const auto* norm = next.as<op::Normalize>();
+  if (!attention.as<op::Attention>() || !product.as<op::MatMul>() || norm == nullptr ||
+      (norm->kind != Kind::kStandardize && norm->kind != Kind::kRootMeanSquare)) {
+    return false;
+  }
+  const Operand& weights = product.inputs[1];
+  if (!weights.constant || weights.constant->coding || is_quantized(product)) return false;
+  View stack = weights.constant->view;
+  const int64_t depth = std::exchange(stack.shape.end()[-2], 1);
+  const int64_t columns = std::exchange(stack.shape.back(), 1);
+  const auto [first, last] = stack.extent();
+  return first == last && depth % 4 == 0 && columns % 4 == 0 && depth * columns <= kMostWeights &&
+         std::max(depth, columns) <= op::Attention::kMostChannels &&
+         next.inputs[0].shape().back() == columns &&
+         element_count(next.inputs[0].shape()) == element_count(product.output.shape());
+}
+
 }  // namespace
 
 std::optional<Task> with_prologue(const Lowered& lowered, size_t first) {
   if (first + 1 >= lowered.tasks.size()) return std::nullopt;
   const Task& producer = lowered.tasks[first];
   const Task& next = lowered.tasks[first + 1];
-  const auto* conv = next.as<op::Conv>();
-  if (!can_be_prologue(producer) || conv == nullptr || conv->groups != 1 ||
-      !reads_one_pixel(*conv) || conv->window[0].stride * conv->window[1].stride != 1 ||
-      !next.inputs[1].constant) {
+  if (!feeds_pointwise(producer, next) &&
+      (first == 0 || !projects_before_norm(lowered.tasks[first - 1], producer, next))) {
     return std::nullopt;
   }
   const Operand& written = producer.output;
@@ -47,14 +74,14 @@ std::optional<Task> with_prologue(const Lowered& lowered, size_t first) {
                                between.first_launch == static_cast<int>(first) &&
                                between.last_launch == between.first_launch + 1 &&
                                next.output.tensor != written.tensor;
-  const bool same_view = read.tensor == written.tensor && read.shape() == written.shape() &&
-                         read.view.is_dense() && written.view.is_dense() &&
-                         read.view.offset == written.view.offset;
+  const bool same_view = read.tensor == written.tensor && read.view.is_dense() &&
+                         written.view.is_dense() && read.view.offset == written.view.offset;
   const bool fits =
       producer.epilogue.operands.size() + next.epilogue.operands.size() <= kMaxEpilogueTensors;
   if (!private_to_pair || !same_view || !fits) return std::nullopt;
   Task joined = next;
   joined.prologue = {producer};
+  joined.openness = std::min(next.openness, producer.openness);
   joined.operations += producer.operations;
   joined.values.insert(joined.values.begin(), producer.values.begin(), producer.values.end());
   joined.origins.insert(joined.origins.begin(), producer.origins.begin(), producer.origins.end());

@@ -9,7 +9,8 @@ namespace clpace {
 
 // Tasks `first` and `first + 1` as one, if they are a depthwise convolution, a max pooling or
 // elementwise work, and the pointwise convolution that alone reads it. That saves a launch and a
-// trip through memory, but repeats arithmetic.
+// trip through memory, but repeats arithmetic. Or if they are the small product that follows an
+// attention, and the normalization that alone reads it.
 std::optional<Task> with_prologue(const Lowered& lowered, size_t first);
 
 // The two tasks that `with_prologue` joined.

@@ -183,6 +183,7 @@ Range of_operation(const Graph& graph, const Node& node, const Ranges& ranges) {
   if (const auto fn = function_of(node)) return of_function(*fn, node, ranges);
   if (is_product(node)) return of_product(graph, node, ranges);
   if (node.as<op::Pool>()) return either(first, {0, 0});
+  if (node.as<op::Attention>()) return either(ranges[node.operands[2]], {0, 0});
   if (const auto* normalize = node.as<op::Normalize>()) {
     return of_normalization(normalize->kind, static_cast<double>(node.shape.back()));
   }

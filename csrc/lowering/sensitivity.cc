@@ -12,7 +12,6 @@ namespace {
 // L2 norm. All of an exponential's or a wave's results feel it, but only near ties in a softmax do,
 // and only the unsaturated results of a function that saturates.
 constexpr float kExponentLimit = 16;
-constexpr float kSoftmaxLimit = 128;
 constexpr float kSaturationLimit = 128;
 // From this size on, taking a constant away may leave little but the rounding.
 constexpr double kLargeOffset = 64;
@@ -75,7 +74,7 @@ class Analysis {
   void look_back(Value value) {
     const Node& node = graph_[value];
     const std::vector<Value> variables = variables_of(node);
-    Traits& own = traits_[value] = {value, is_product(node)};
+    Traits& own = traits_[value] = {value, is_product(node) || node.as<op::Attention>()};
     own.carries_input = !node.op && !node.constant;
     if (variables.empty()) return;
     const bool carries = node.as<op::Elementwise>() != nullptr || only_moves(node);
@@ -160,6 +159,7 @@ class Analysis {
   // What the operands need for each element of the result to be right.
   Need need_for_each_element(const Node& node) const {
     if (only_moves(node)) return Need::kEachElement;
+    if (node.as<op::Attention>()) return Need::kExactness;
     if (const auto* normalize = node.as<op::Normalize>()) {
       return normalize->kind == op::Normalize::Kind::kSoftmax ? Need::kNothing : Need::kExactness;
     }
@@ -379,6 +379,9 @@ class Analysis {
       } else if (!traits_[value].follows_product) {
         demand_of_operands(node, Need::kExactness, "a normalization may cancel it");
       }
+    } else if (node.as<op::Attention>()) {
+      // These are the masks. The kernel watches the products of queries and keys by itself.
+      for (size_t i = 3; i < node.operands.size(); ++i) limit(node.operands[i], kSoftmaxLimit);
     }
   }
 
@@ -400,7 +403,7 @@ std::vector<Sensitivity> find_sensitivities(const Graph& graph, const Ranges& ra
 bool has_precision_rules(const Node& node) {
   return !node.op || only_moves(node) || is_product(node) || node.as<op::Elementwise>() ||
          node.as<op::Pool>() || node.as<op::Reduce>() || node.as<op::Normalize>() ||
-         node.as<op::Resample>();
+         node.as<op::Resample>() || node.as<op::Attention>();
 }
 
 }  // namespace clpace

@@ -19,6 +19,9 @@ enum class Need {
   kExactness,
 };
 
+// The largest score at which a half's rounding stays within about 0.3% of a softmax.
+inline constexpr float kSoftmaxLimit = 128;
+
 struct Sensitivity {
   Need need = Need::kNothing;
   std::string_view reason;

@@ -26,12 +26,27 @@ Operators folding(Operators family) {
 }
 
 const std::map<std::string_view, Operator>& operators() {
-  static const auto table = frontend::by_name<Operator>(
-      {control_operators(), convolution_operators(), elementwise_operators(), indexing_operators(),
-       matmul_operators(), movement_operators(), normalization_operators(), pooling_operators(),
-       quantization_operators(), quantized_weights_operators(), ranking_operators(),
-       recurrent_operators(), reduction_operators(), resize_operators(), scatter_operators(),
-       shape_operators(), signal_operators(), warp_operators()});
+  static const auto table = frontend::by_name<Operator>({attention_operators(),
+                                                         control_operators(),
+                                                         convolution_operators(),
+                                                         elementwise_operators(),
+                                                         fused_attention_operators(),
+                                                         fused_layer_operators(),
+                                                         indexing_operators(),
+                                                         matmul_operators(),
+                                                         movement_operators(),
+                                                         normalization_operators(),
+                                                         pooling_operators(),
+                                                         quantization_operators(),
+                                                         quantized_weights_operators(),
+                                                         ranking_operators(),
+                                                         recurrent_operators(),
+                                                         reduction_operators(),
+                                                         resize_operators(),
+                                                         scatter_operators(),
+                                                         shape_operators(),
+                                                         signal_operators(),
+                                                         warp_operators()});
   return table;
 }
 

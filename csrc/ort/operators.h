@@ -45,9 +45,12 @@ const std::map<std::string_view, Operator>& operators();
 const Operator& operator_of(const Node& node);
 
 // The families, each in the file of its name in operators/.
+Operators attention_operators();
 Operators control_operators();
 Operators convolution_operators();
 Operators elementwise_operators();
+Operators fused_attention_operators();
+Operators fused_layer_operators();
 Operators indexing_operators();
 Operators matmul_operators();
 Operators movement_operators();

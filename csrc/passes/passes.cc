@@ -3,9 +3,9 @@
 namespace clpace {
 
 Graph optimize(const Graph& graph) {
-  Graph optimized = sink_reindexing(recognize_norms(graph));
+  Graph optimized = sink_reindexing(recognize_attention(recognize_norms(graph)));
   fold_padding(optimized);
-  return merge_siblings(optimized);
+  return merge_siblings(merge_projections(std::move(optimized)));
 }
 
 }  // namespace clpace

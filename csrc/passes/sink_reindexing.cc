@@ -8,7 +8,11 @@ namespace {
 
 class Sinker : public Rebuilder {
  public:
-  using Rebuilder::Rebuilder;
+  explicit Sinker(const Graph& graph)
+      : Rebuilder(graph),
+        is_transformer_(std::any_of(graph.nodes.begin(), graph.nodes.end(), [](const Node& node) {
+          return node.as<op::Attention>() != nullptr;
+        })) {}
 
  private:
   Value rebuild(const Node& old_node, const op::Any& old_op) override {
@@ -70,6 +74,13 @@ class Sinker : public Rebuilder {
             builder_.reshape(operand, is_scalar(operand) ? Shape(earlier->size(), 1) : *earlier);
       }
       node.shape = *earlier;
+    } else if (const auto rows = shape_of_computed_rows(node)) {
+      for (Value& operand : node.operands) {
+        Shape one_row(rows->size(), 1);
+        one_row.back() = builder_.shape(operand).back();
+        operand = builder_.reshape(operand, builder_.shape(operand) == result ? *rows : one_row);
+      }
+      node.shape = *rows;
     }
     return builder_.reshape(builder_.add(op, node.operands, node.type, node.shape), result);
   }
@@ -90,6 +101,31 @@ class Sinker : public Rebuilder {
   }
 
   bool is_scalar(Value value) const { return element_count(builder_.shape(value)) == 1; }
+
+  // Exporters flatten a transformer's tokens for each product, and add the residual afterwards.
+  // This is the shape in which such work can join the product, if all operands can take it for
+  // free.
+  std::optional<Shape> shape_of_computed_rows(const Node& node) const {
+    if (!is_transformer_ || !node.as<op::Elementwise>() || node.shape.empty()) return std::nullopt;
+    const Graph& graph = builder_.graph();
+    Value latest = -1;
+    for (const Value value : node.operands) {
+      const Shape& shape = graph[value].shape;
+      if (shape != node.shape && element_count(shape) == shape.back()) continue;
+      const Value source = graph[value].as<op::Reshape>() ? graph[value].operands[0] : value;
+      const std::optional<Constant>& constant = graph[source].constant;
+      if (shape != node.shape || is_reindexing(graph[source]) ||
+          (constant && !constant->view.is_dense())) {
+        return std::nullopt;
+      }
+      if (graph[source].op) latest = std::max(latest, source);
+    }
+    if (latest < 0) return std::nullopt;
+    const Shape& rows = graph[latest].shape;
+    return !rows.empty() && rows.back() == node.shape.back() ? std::optional(rows) : std::nullopt;
+  }
+
+  bool is_transformer_;
 };
 
 }  // namespace

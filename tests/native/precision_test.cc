@@ -101,7 +101,7 @@ TEST_CASE("precision: squares and large whole numbers are stored in fp32, unless
   CHECK(cat(all[small_squares].wide_storage, all[bytes].wide_storage) == "");
 }
 
-TEST_CASE("precision: a transformer's layer keeps only its masked scores in fp32") {
+TEST_CASE("precision: a transformer's layer keeps nothing in fp32") {
   Net net;
   const Value x = dense(net, net.image({kWidth, kWidth}));
   const Value scores = net.matmul(dense(net, x, 0.1F), net.transpose(dense(net, x, 0.2F), {1, 0}));
@@ -110,8 +110,7 @@ TEST_CASE("precision: a transformer's layer keeps only its masked scores in fp32
   const Value normed =
       net.normalize(net.apply(Fn::kAdd, {x, mixed}), {Norm::kStandardize, 1e-5F}, {1});
   const Program program = compile_for("nvidia-h200", net.giving({dense(net, normed)}));
-  REQUIRE(program.widenings.size() == 1);
-  CHECK(program.widenings[0].reason == "it may hold a mask");
+  CHECK(program.widenings.empty());
 }
 
 TEST_CASE("guard: a finding widens its value in the next program") {

@@ -1,6 +1,7 @@
 """ONNX's own single-node cases: each is right on OpenCL, or declined when the session is made."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 import onnx
@@ -12,11 +13,15 @@ from ort.harness import cpu_session, opencl_session
 NEWEST_OPSET = 22
 
 
-def float_cases():
+@cache
+def node_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = load_model_tests(kind="node")
-    for case in cases:
+        return load_model_tests(kind="node")
+
+
+def float_cases():
+    for case in node_cases():
         graph = case.model.graph
         edge = [*graph.input[:1], *graph.output]
         is_float = all(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT for value in edge)
@@ -24,10 +29,10 @@ def float_cases():
             yield case
 
 
-def serialized(model):
+def serialized(model, newest_opset=NEWEST_OPSET):
     model.ir_version = min(model.ir_version, 10)
     for opset in model.opset_import:
-        opset.version = min(opset.version, NEWEST_OPSET)
+        opset.version = min(opset.version, newest_opset)
     return model.SerializeToString()
 
 
@@ -51,10 +56,10 @@ def passes_on_cpu(model, case):
         return False
 
 
-def test_cases_pass_or_are_declined():
+def passed_and_declined(cases, newest_opset=NEWEST_OPSET):
     passed, declined, faults = [], [], {}
-    for case in float_cases():
-        model = serialized(case.model)
+    for case in cases:
+        model = serialized(case.model, newest_opset)
         if not passes_on_cpu(model, case):
             continue
         try:
@@ -72,5 +77,19 @@ def test_cases_pass_or_are_declined():
             forced_variant.note()
     print(f"{len(passed)} passed, {len(declined)} declined: {' '.join(declined)}")
     assert faults == {}
+    return passed, declined
+
+
+def test_attention_cases_pass_unless_they_want_scores():
+    operators = {"Attention", "RotaryEmbedding"}
+    cases = [case for case in float_cases() if case.model.graph.node[0].op_type in operators]
+    passed, declined = passed_and_declined(cases, newest_opset=25)
+    want_scores = {case.name for case in cases if len(case.model.graph.node[0].output) > 3}
+    assert set(declined) <= want_scores
+    assert len(passed) > 30
+
+
+def test_cases_pass_or_are_declined():
+    passed, declined = passed_and_declined(float_cases())
     # An older CPU provider passes fewer cases, so the bound is a share: 600 of today's 627.
     assert len(passed) >= 600 / 627 * (len(passed) + len(declined)) > 500

@@ -68,12 +68,22 @@ def test_quantized_model(real_model):
     assert clpace.reports()[-1]["weight_bytes"] <= 1.2 * in_file
 
 
-def test_transformer_at_changing_lengths(real_model):
-    def sentences(count, length):
-        mask = np.ones((count, length), np.int64)
-        mask[-1, length // 2 + 1 :] = 0
-        return [integers(count, length, low=0, high=30000), mask, np.zeros_like(mask)]
+def sentences(count, length):
+    mask = np.ones((count, length), np.int64)
+    mask[-1, length // 2 + 1 :] = 0
+    return [integers(count, length, low=0, high=30000), mask, np.zeros_like(mask)]
 
+
+def test_transformer_as_the_optimizer_leaves_it(real_model):
+    source = real_model("all-MiniLM-L6-v2.onnx")
+    optimizer = pytest.importorskip("onnxruntime.transformers.optimizer")
+    fused = optimizer.optimize_model(str(source), "bert", 12, 384, opt_level=0).model
+    assert {"Attention", "SkipLayerNormalization"} < {node.op_type for node in fused.graph.node}
+    report = check_whole(fused.SerializeToString(), [sentences(2, 33)])
+    assert launches(report) <= 44
+
+
+def test_transformer_at_changing_lengths(real_model):
     sizes = [(1, 7), (2, 33), (1, 1), (1, 7)]
     report = check_whole(real_model("all-MiniLM-L6-v2.onnx"), [sentences(*size) for size in sizes])
-    assert launches(report) <= 71
+    assert launches(report) <= 40

@@ -12,7 +12,14 @@ from clpace import _core
 from clpace_models.catalog import Format
 from clpace_tools.agreement import Agreement, compare
 from clpace_tools.avoid_file import AvoidFile
-from clpace_tools.doctor.checks import HALF_TYPES, IMAGE_STORAGE, PROLOGUES, VARIANTS, Check
+from clpace_tools.doctor.checks import (
+    HALF_TYPES,
+    IMAGE_STORAGE,
+    PRODUCT_NORM,
+    PROLOGUES,
+    VARIANTS,
+    Check,
+)
 from clpace_tools.doctor.subjects import has_runtime, load_subject
 from clpace_tools.doctor.worker import Mishap
 from clpace_tools.flags import Options
@@ -63,7 +70,7 @@ def attempt(bench: Bench, check: Check, avoided: frozenset[str]) -> Result:
         return Result("not offered")
     # Inputs and outputs are always floats in buffers. Staging lets one operator meet halves.
     forced = check.target + ",staged_edges" * check.is_half
-    if check.target != PROLOGUES:
+    if check.target not in (PROLOGUES, PRODUCT_NORM):
         avoided |= {PROLOGUES}
     workload, options = bench.prepare(check.subject, avoided, forced)
     storage = "image" if check.target == IMAGE_STORAGE else "buffer"

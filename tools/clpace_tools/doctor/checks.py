@@ -8,6 +8,8 @@ IMAGE_STORAGE = "image_storage"
 HALF_TYPES = "half_types"
 PORTABLE = "portable"
 FEATURES = (PROLOGUES, IMAGE_STORAGE, HALF_TYPES)
+# A variant that exists only with a prologue.
+PRODUCT_NORM = "product_norm"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ CHECKS = (
     Check("direct", "stem"),
     Check("direct", "convolutions"),
     Check("recurrence", "recurrent"),
+    Check("attention", "attention"),
+    Check(PRODUCT_NORM, "encoder"),
     Check("image", "convolutions"),
     Check("tiled", "convolutions"),
     Check("winograd", "convolutions"),

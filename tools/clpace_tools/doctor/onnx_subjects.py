@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 
 def _operator(
@@ -15,12 +15,21 @@ def _operator(
     outputs: tuple[str, ...] = ("y",),
     **attributes: Any,
 ) -> bytes:
-    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     stored = [numpy_helper.from_array(np.asarray(c), f"c{i}") for i, c in enumerate(constants)]
     node = helper.make_node(op_type, ["x", *(each.name for each in stored)], outputs, **attributes)
+    return _model([node], shape, stored, dtype)
+
+
+def _model(
+    nodes: list[NodeProto],
+    shape: tuple[int, ...],
+    stored: list[TensorProto],
+    dtype: DTypeLike = np.float32,
+) -> bytes:
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     x = helper.make_tensor_value_info("x", element, shape)
     y = helper.make_tensor_value_info("y", element, None)
-    graph = helper.make_graph([node], op_type, [x], [y], stored)
+    graph = helper.make_graph(nodes, nodes[0].op_type, [x], [y], stored)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, ir_version=8, opset_imports=opsets)
     content: bytes = model.SerializeToString()
@@ -64,7 +73,27 @@ def _noise(*shape: int) -> ArrayLike:
     return np.random.default_rng(0).normal(0, 0.7, shape).astype(np.float32)
 
 
+def _attention(*, projected: bool) -> bytes:
+    """Its input is the keys and the values. A projection and a norm may follow."""
+    constants = {"queries": _noise(19, 44), "bias": _noise(19, 301)}
+    nodes = [
+        helper.make_node("Gemm", ["queries", "x", "bias"], ["scores"], transB=1),
+        helper.make_node("Softmax", ["scores"], ["weights"]),
+        helper.make_node("MatMul", ["weights", "x"], ["mixed" if projected else "y"]),
+    ]
+    if projected:
+        constants |= {"matrix": _noise(44, 52), "gain": _noise(52)}
+        nodes += [
+            helper.make_node("MatMul", ["mixed", "matrix"], ["product"]),
+            helper.make_node("LayerNormalization", ["product", "gain"], ["y"]),
+        ]
+    stored = [numpy_helper.from_array(np.asarray(c), name) for name, c in constants.items()]
+    return _model(nodes, (301, 44), stored)
+
+
 SUBJECTS = {
+    "attention": lambda: _attention(projected=False),
+    "encoder": lambda: _attention(projected=True),
     "padding": lambda: _operator("Pad", (9, 7, 22), np.array([1, 3, 0, 2, 1, 0], np.int64)),
     "lookup": lambda: _operator("Gather", (37, 22), [36, 0, 7, 7, 20]),
     "scattering": lambda: _operator(

@@ -85,7 +85,36 @@ def _suppression() -> bytes:
     return writer.serialize(outputs[1:2])
 
 
+def _attention(*, projected: bool) -> bytes:
+    """Its input is the keys and the values. A projection and a norm may follow."""
+    writer, random = TfliteWriter(), np.random.default_rng(0)
+
+    def noise(*shape: int) -> int:
+        return writer.constant(random.normal(0, 0.7, shape), np.float32)
+
+    def add(builtin: str, operands: list[int], columns: int, table: Any) -> int:
+        result = writer.tensor((19, columns))
+        writer.operator(builtin, operands, [result], table)
+        return result
+
+    x = writer.input((301, 44))
+    y = add("BATCH_MATMUL", [noise(19, 44), x], 301, options("BatchMatMul", adjY=True))
+    y = add("ADD", [y, noise(19, 301)], 301, options("Add"))
+    y = add("SOFTMAX", [y], 301, options("Softmax", beta=1.0))
+    y = add("BATCH_MATMUL", [y, x], 44, options("BatchMatMul"))
+    if projected:
+        y = add("BATCH_MATMUL", [y, noise(44, 52)], 52, options("BatchMatMul"))
+        squares = add("MUL", [y, y], 52, options("Mul"))
+        axis, epsilon = writer.constant([1], np.int32), writer.constant(1e-5, np.float32)
+        mean = add("MEAN", [squares, axis], 1, options("Reducer", keepDims=True))
+        root = add("RSQRT", [add("ADD", [mean, epsilon], 1, options("Add"))], 1, None)
+        y = add("MUL", [y, root], 52, options("Mul"))
+    return writer.serialize([y])
+
+
 SUBJECTS = {
+    "attention": partial(_attention, projected=False),
+    "encoder": partial(_attention, projected=True),
     "padding": lambda: _operator(
         "PAD", (9, 7, 22), (12, 11, 22), options("Pad"), [[1, 2], [3, 1], [0, 0]]
     ),
