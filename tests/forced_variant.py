@@ -38,6 +38,7 @@ MODES = {
     "half_products": variant("half_products", "fp16"),
     "tensor_core": variant("tensor_core", "fp16"),
     "half_sums": variant("half_sums", "fp16-fast"),
+    "open_sizes": Mode(r"if \(words\w+\.s\w\) \*ADDRESS", "open_sizes", marker=""),
     "image_storage": Mode(r"scratch float32, .* of image", storage="image", marker=""),
     "half_images": Mode(r"scratch float16, .* of image", precision="fp16", storage="image"),
     "half_types": Mode(

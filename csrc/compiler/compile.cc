@@ -104,11 +104,13 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   mark_states(lowered, graph.state_inputs);
   if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
   const bool is_open = options.repertoire != nullptr;
-  for (Task& task : lowered.tasks) task.openness = is_open ? openness_of(task) : Openness::kNone;
   const std::string storage_signature =
       is_open && options.storage ? "" : storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);
   fuse_producers(lowered, [&](const Task& joined) { return selector.joins(joined); });
+  if (is_open || options.forces("open_sizes")) {
+    for (Task& task : lowered.tasks) task.openness = openness_of(task);
+  }
   if (storage == Storage::kImage) store_in_images(lowered, device.max_image_lines);
   if (tasks != nullptr) *tasks = is_open ? lowered.tasks : tasks_and_alternatives(lowered);
 

@@ -17,15 +17,16 @@ std::vector<const Repertoire::Entry*> Repertoire::Site::nearest_first(int scale)
   return entries;
 }
 
-// The key has all that decides whether a variant can run the task, short of the sizes.
 Repertoire::Site& Repertoire::site_of(const Task& task, std::string_view signature) {
-  std::string key = cat(task.origins, OpenSignature(signature).rest);
+  std::string kind = OpenSignature(signature).rest;
   for (const Operand& input : task.inputs) {
     const Format& format = input.format;
-    key += cat(' ', name_of(format.type), format.quantization ? "q" : "");
+    kind += cat(' ', name_of(format.type), format.quantization ? "q" : "");
   }
-  if (const auto* conv = task.as<op::Conv>()) key += cat(' ', conv->groups, ' ', conv->pad_value);
-  return sites_[key];
+  if (const auto* conv = task.as<op::Conv>()) kind += cat(' ', conv->groups, ' ', conv->pad_value);
+  Site& site = sites_[cat(task.origins, kind)];
+  site.kind = std::move(kind);
+  return site;
 }
 
 int scale_of(const Task& task) {
@@ -41,7 +42,8 @@ OpenSignature::OpenSignature(std::string_view signature) {
     const char letter = signature[at];
     if (letter == '[') {
       const std::string_view type = signature.substr(signature.rfind(' ', at) + 1);
-      is_in_shape = !(++operands == 2 && is_product && starts_with(type, "constant"));
+      const bool is_constant = starts_with(type, "constant") || starts_with(type, "codes");
+      is_in_shape = !(++operands == 2 && is_product && is_constant);
     }
     if (letter == ']') is_in_shape = false;
     if (is_in_shape && letter >= '0' && letter <= '9') {

@@ -14,27 +14,31 @@ class Repertoire {
   struct Entry {
     Choice choice;
     Launch::ChosenBy chosen_by;
+    // That it was chosen for. A scale is a range of sizes: see scale_of.
+    int scale;
   };
 
-  // One task of the graph, at any size. A scale is a range of sizes: see scale_of.
+  // One task of the graph, at any size.
   struct Site {
+    // All that decides whether a variant can run the task, short of the sizes.
+    std::string kind;
     std::map<int, Entry> by_scale;
     // The scales at which all of the task's choices have been weighed.
     std::set<int> weighed;
     // Whether it is run together with its prologue.
     std::optional<bool> joins;
 
+    void add(const Entry& entry) { by_scale.insert_or_assign(entry.scale, entry); }
     std::vector<const Entry*> nearest_first(int scale) const;
   };
 
   // A kernel that would be much better at some scale, and has yet to be built.
   struct Wish {
     Site* site;
-    int scale;
     Entry entry;
     std::string source;
 
-    void grant() const { site->by_scale.insert_or_assign(scale, entry); }
+    void grant() const { site->add(entry); }
   };
 
   Site& site_of(const Task& task, std::string_view signature);

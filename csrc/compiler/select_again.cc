@@ -26,7 +26,7 @@ Selection Selector::select_again(const Task& task, const std::string& signature)
   const Repertoire::Entry* entry = fitting_entry(task, site);
   if (entry == nullptr) {
     Selection selection = select_afresh(task, signature);
-    site.by_scale.insert_or_assign(scale, Repertoire::Entry{selection.choice, selection.chosen_by});
+    site.add({selection.choice, selection.chosen_by, scale});
     return selection;
   }
   if (entry->chosen_by == ChosenBy::kFallback) return portable_selection(task, target_);
@@ -51,23 +51,28 @@ const Repertoire::Entry* Selector::fitting_entry(const Task& task,
 }
 
 void Selector::wish_for_better(const Task& task, const std::string& signature,
-                               Repertoire::Site& site, const Repertoire::Entry& in_use) const {
-  const std::vector<Choice> choices = allowed_choices(task, signature);
+                               Repertoire::Site& site, const Repertoire::Entry& in_use) {
+  std::vector<Choice>& choices = listed_[site.kind + signature];
+  if (choices.empty()) choices = allowed_choices(task, signature);
   const auto present = std::find_if(choices.begin(), choices.end(), [&](const Choice& it) {
     return it.variant == in_use.choice.variant && it.parameters == in_use.choice.parameters;
   });
   const auto wish = [&](const Choice& choice, ChosenBy chosen_by) {
     options_.repertoire->wishes.push_back(
-        {&site, scale_of(task), {choice, chosen_by}, choice.write(task, target_).source});
+        {&site, {choice, chosen_by, scale_of(task)}, choice.write(task, target_).source});
   };
   if (const Choice* tuned = carried_tuning(signature, choices)) {
     if (tuned - choices.data() != present - choices.begin()) wish(*tuned, ChosenBy::kEarlierTuning);
     return;
   }
-  // One that is no longer offered has tiles too large for the task, which is then a short one.
-  if (present == choices.end()) return;
+  if (choices.empty()) return;
   const Choice best = likely_choices(task, choices).front();
-  if (kGainWorthABuild * best.cost < present->cost) wish(best, ChosenBy::kEstimate);
+  // One that is no longer offered is made for other sizes. That matters little if these are
+  // smaller.
+  const bool is_much_slower = present == choices.end()
+                                  ? scale_of(task) > in_use.scale
+                                  : present->cost > kGainWorthABuild * best.cost;
+  if (is_much_slower) wish(best, ChosenBy::kEstimate);
 }
 
 const Choice* Selector::carried_tuning(const std::string& signature,

@@ -28,7 +28,7 @@ class Selector {
   Selection select_again(const Task& task, const std::string& signature);
   const Repertoire::Entry* fitting_entry(const Task& task, const Repertoire::Site& site) const;
   void wish_for_better(const Task& task, const std::string& signature, Repertoire::Site& site,
-                       const Repertoire::Entry& in_use) const;
+                       const Repertoire::Entry& in_use);
   // The choice that was tuned for the nearest sizes, if those are near.
   const Choice* carried_tuning(const std::string& signature,
                                const std::vector<Choice>& choices) const;
@@ -45,6 +45,8 @@ class Selector {
   const TuningTable& tuning_;
   const CompileOptions& options_;
   std::set<std::string> kernels_in_use_;
+  // What wish_for_better has listed, for the layers that repeat.
+  std::map<std::string, std::vector<Choice>> listed_;
 };
 
 }  // namespace clpace

@@ -68,9 +68,9 @@ To convert(From value) {
   }
 }
 
-// Calls `use` with the address of each element, in row-major order.
+// Calls `use` with the address, the length and the stride in bytes of each row, in row-major order.
 template <typename Use>
-void for_each_element(const Constant& constant, Use use) {
+void for_each_row(const Constant& constant, Use use) {
   if (element_count(constant.view.shape) == 0) return;
   View rows = constant.view.collapsed();
   int64_t length = 1;
@@ -80,9 +80,16 @@ void for_each_element(const Constant& constant, Use use) {
     stride = rows.strides.back();
   }
   const auto size = static_cast<int64_t>(size_of(constant.type));
-  for (const int64_t row : rows.offsets()) {
-    for (int64_t i = 0; i < length; ++i) use(constant.storage.get() + (row + i * stride) * size);
-  }
+  for (const int64_t row : rows.offsets())
+    use(constant.storage.get() + row * size, length, stride * size);
+}
+
+// The same for each element.
+template <typename Use>
+void for_each_element(const Constant& constant, Use use) {
+  for_each_row(constant, [&](const std::byte* row, int64_t length, int64_t stride) {
+    for (int64_t i = 0; i < length; ++i) use(row + i * stride);
+  });
 }
 
 std::vector<float> decoded(const Constant& constant) {
@@ -189,8 +196,14 @@ std::vector<std::byte> Constant::bytes() const {
   if (coding) return of(view.shape, floats(), type).bytes();
   std::vector<std::byte> all(host_bytes(element_count(view.shape) * size_of(type)));
   with_stored_type(type, [&](auto stored) {
-    for_each_element(*this, [next = all.data()](const std::byte* at) mutable {
-      next = std::copy_n(at, sizeof stored, next);
+    std::byte* next = all.data();
+    for_each_row(*this, [&](const std::byte* row, int64_t length, int64_t stride) {
+      if (stride == sizeof stored) {
+        next = std::copy_n(row, length * stride, next);
+        return;
+      }
+      for (int64_t i = 0; i < length; ++i)
+        next = std::copy_n(row + i * stride, sizeof stored, next);
     });
   });
   return all;

@@ -125,9 +125,11 @@ class Canvas {
         View::dense(node_.shape).sliced(corner, Shape(corner.size(), 1), part.view.shape);
     const std::vector<std::byte> source = part.bytes();
     const std::byte* next = source.data();
-    for (const int64_t offset : target.offsets()) {
-      std::memcpy(&bytes_[offset * size_], next, size_);
-      next += size_;
+    if (source.empty()) return;
+    const size_t row_bytes = channels_of(target) * size_;
+    for (const int64_t offset : rows_of(target).offsets()) {
+      std::memcpy(&bytes_[offset * size_], next, row_bytes);
+      next += row_bytes;
     }
   }
 

@@ -76,8 +76,9 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
 }  // namespace
 
 Variant matvec_variant() {
-  return {
-      "matvec", {"tile_rows", "tile_columns", "row_items", "column_items", "split"}, offer, write};
+  return Variant{
+      "matvec", {"tile_rows", "tile_columns", "row_items", "column_items", "split"}, offer, write}
+      .for_any_size();
 }
 
 }  // namespace clpace

@@ -117,6 +117,7 @@ std::optional<Product> Product::of(const Task& task) {
     weights.shape[0] = weights.shape[1] = 1;
     if (constant) constant->view.shape = weights.shape;
   }
+  product.has_vector_pixels = is_vectorizable(pixels);
   product.batches = weights.shape[0] * weights.shape[1];
   product.taps = weights.shape[2] * weights.shape[3];
   product.depth = weights.shape[4];
@@ -126,7 +127,7 @@ std::optional<Product> Product::of(const Task& task) {
 }
 
 double Product::fetch_cost() const {
-  if (task.prologue.empty()) return is_vectorizable(pixels.view) ? 1 : 3;
+  if (task.prologue.empty()) return has_vector_pixels ? 1 : 3;
   const Task& producer = task.prologue[0];
   if (!producer.op) return producer.epilogue.operands.size() + producer.epilogue.terms.size() / 4.0;
   return producer.inputs.size() * window_taps(producer);
@@ -135,7 +136,7 @@ double Product::fetch_cost() const {
 int Product::registers_per_row() const {
   if (!task.prologue.empty()) return 24;
   const int origin = window && window->depth ? 4 : 3;
-  const bool has_vectors = is_vectorizable(pixels.view) && task.openness != Openness::kAll;
+  const bool has_vectors = has_vector_pixels && task.openness != Openness::kAll;
   return (window && depth < 4 ? origin + 2 : 2) + (has_vectors ? 0 : 2);
 }
 

@@ -46,6 +46,7 @@ struct Product {
   // Two axes of batches lead each view.
   Operand pixels;   // [.., images, height, width, depth]
   Operand weights;  // [.., height, width, depth, columns]; a constant's own view agrees
+  bool has_vector_pixels = false;
   Shape output_shape;
   Task task;  // whose output is viewed in the same way
 

@@ -9,7 +9,7 @@ Openness openness_of(const Task& task) {
   const bool has_fixed_channels = has_constant_weights(task) || task.as<op::Conv>() ||
                                   task.as<op::Pool>() || task.as<op::Resample>() ||
                                   task.as<op::Warp>() || task.as<op::Recurrence>() ||
-                                  task.as<op::Attention>();
+                                  task.as<op::Attention>() || !task.prologue.empty();
   return has_fixed_channels ? Openness::kRows : Openness::kAll;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/coding.h"
+#include "graph/fold_memo.h"
 
 namespace clpace::tflite {
 namespace {
@@ -31,6 +32,17 @@ Constant packed_contents(const abi::Tensor& tensor) {
   const Constant bytes =
       Constant::borrow(DType::kU8, {static_cast<int64_t>(tensor.bytes)}, tensor.data);
   return packed_integers(bytes, packed_bits(tensor.type), stored_type(tensor), shape_of(tensor));
+}
+
+Constant read_contents(const abi::Tensor& tensor) {
+  const Shape shape = shape_of(tensor);
+  if (packed_bits(tensor.type) > 0) return packed_contents(tensor);
+  if (tensor.sparsity != nullptr) return densify(tensor);
+  const DType type = stored_type(tensor);
+  require(tensor.bytes >= element_count(shape) * size_of(type), "a constant is too short");
+  // Model files align their buffers only by convention.
+  const bool aligned = reinterpret_cast<uintptr_t>(tensor.data) % size_of(type) == 0;
+  return (aligned ? Constant::borrow : Constant::copy)(type, shape, tensor.data);
 }
 
 }  // namespace
@@ -111,14 +123,7 @@ bool is_constant(const abi::Tensor& tensor) {
 }
 
 Constant contents_of(const abi::Tensor& tensor) {
-  const Shape shape = shape_of(tensor);
-  if (packed_bits(tensor.type) > 0) return packed_contents(tensor);
-  if (tensor.sparsity != nullptr) return densify(tensor);
-  const DType type = stored_type(tensor);
-  require(tensor.bytes >= element_count(shape) * size_of(type), "a constant is too short");
-  // Model files align their buffers only by convention.
-  const bool aligned = reinterpret_cast<uintptr_t>(tensor.data) % size_of(type) == 0;
-  return (aligned ? Constant::borrow : Constant::copy)(type, shape, tensor.data);
+  return FoldMemo::content_of(&tensor, [&] { return read_contents(tensor); });
 }
 
 OwnedIntArray make_int_array(const std::vector<int>& items) {

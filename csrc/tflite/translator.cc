@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "graph/fold_memo.h"
 #include "tflite/operators.h"
 #include "tflite/tensors.h"
 #include "tflite/weights.h"
@@ -160,9 +159,7 @@ Translator::Forms& Translator::forms(int tensor) {
 
 Value Translator::load(int tensor) {
   const abi::Tensor& declared = model_.tensor(tensor);
-  if (is_constant(declared))
-    return builder_.constant(
-        FoldMemo::content_of(&declared, [&] { return contents_of(declared); }));
+  if (is_constant(declared)) return builder_.constant(contents_of(declared));
   // Nothing would keep the read in order with the nodes that update it.
   require(!declared.is_variable, "it reads a variable tensor");
 

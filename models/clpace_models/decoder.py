@@ -48,7 +48,10 @@ def seeded_parameters(seed: int = 0) -> Parameters:
     random = np.random.default_rng(seed)
 
     def draw(name: str, shape: tuple[int, ...]) -> Array:
-        deviation = 1 / math.sqrt(shape[0]) if ".c_" in name and len(shape) == 2 else 0.1
+        is_matrix = len(shape) == 2
+        deviation = 0.02 if not is_matrix else 1 / math.sqrt(shape[0]) if ".c_" in name else 0.1
+        # With the words as strong as their places, a token would only ever predict itself.
+        deviation *= 10 if name == "wpe.weight" else 1
         mean = 1 if "ln_" in name and name.endswith("weight") else 0
         return mean + random.standard_normal(shape, np.float32) * np.float32(deviation)
 

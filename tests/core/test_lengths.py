@@ -40,13 +40,13 @@ def assert_builds_nothing(check, warm_ups, further):
     return driver_faults().live_objects - objects
 
 
-def onnx_attention(**settings):
+def onnx_attention():
     model = decoder.attention_block(SMALL, decoder.seeded_parameters())
-    session, cpu = ort.opencl_session(model, **settings), ort.cpu_session(model)
+    session, cpu = ort.opencl_session(model), ort.cpu_session(model)
     return lambda length: ort.assert_same(session, cpu, {"x": ort.floats(1, length, SMALL.width)})
 
 
-def tflite_attention(**settings):
+def tflite_attention(shows_weights=False):
     net, width = tflite.Net(), SMALL.width
     x = net.feed(net.values((1, 1, width)), shape=(1, -1, width))
 
@@ -64,8 +64,9 @@ def tflite_attention(**settings):
     mixed = net.op("BATCH_MATMUL", [weights, values], options("BatchMatMul"))
     mixed = net.op("RESHAPE", [net.op("TRANSPOSE", [mixed, [0, 2, 1, 3]]), [1, -1, width]])
     net.op("ADD", [x, dense(mixed)], options("Add"))
+    net.kept += [weights] if shows_weights else []
     model = net.serialize()
-    session = tflite.Delegated(model, **settings)
+    session = tflite.Delegated(model)
 
     def check(length):
         feeds = [net.values((1, length, width))]
@@ -74,11 +75,16 @@ def tflite_attention(**settings):
     return check
 
 
+def unfused_attention():
+    """Its scores are stored, in rows as long as the text."""
+    return tflite_attention(shows_weights=True)
+
+
 def attend(start):
     return assert_builds_nothing(start(), WARM_UPS, NEW_LENGTHS + WARM_UPS[1:])
 
 
-@pytest.mark.parametrize("start", [onnx_attention, tflite_attention])
+@pytest.mark.parametrize("start", [onnx_attention, tflite_attention, unfused_attention])
 def test_attention_at_new_lengths_builds_nothing(on_test_driver, start):
     assert on_test_driver(attend, start) <= 0
 

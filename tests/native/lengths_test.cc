@@ -9,7 +9,8 @@ namespace {
 
 constexpr int64_t kWidth = 64;
 
-// It has a constant that follows from the length, in the epilogue of a product with weights.
+// Attention that cannot be fused, as its softmax is an output. It has a constant that follows from
+// the length, in the epilogue of a product with weights.
 Graph attention(int64_t length) {
   Net net;
   const Value x = net.image({length, kWidth});
@@ -17,7 +18,8 @@ Graph attention(int64_t length) {
   const Value keys = net.apply(Fn::kAdd, {net.matmul(x, matrix), net.weights({length, kWidth})});
   const Value scores = net.matmul(x, net.transpose(keys, {1, 0}));
   const Value masked = net.apply(Fn::kAdd, {scores, net.weights({length, length})});
-  return net.giving({net.matmul(net.normalize(masked, {op::Normalize::Kind::kSoftmax}, {1}), x)});
+  const Value shares = net.normalize(masked, {op::Normalize::Kind::kSoftmax}, {1});
+  return net.giving({net.matmul(shares, x), shares});
 }
 
 std::set<std::string> packed_weights(const Program& program) {

@@ -87,7 +87,8 @@ def test_a_resource_variable_outlives_a_plan_and_a_reset(resolver):
     sessions = Delegated(model, resolver), Session(model)
     sessions[0].assert_whole()
     assert_in_step(sessions, net)
-    assert_in_step(sessions, net, shape=(3, WIDTH))
+    for rows in 3, 7, 4:
+        assert_in_step(sessions, net, shape=(rows, WIDTH))
     for session in sessions:
         session.interpreter.reset_all_variables()
     assert_in_step(sessions, net)

@@ -1,0 +1,66 @@
+"""Continues a text with DistilGPT2 on OpenCL, and checks the tokens against the CPU's.
+
+    pip install tokenizers
+    python examples/generate_text.py "The best thing about a small GPU is"
+
+The first call downloads 350 MB of weights.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+
+import onnxruntime
+
+import clpace
+from clpace_models import catalog, decoder
+
+
+def generate(
+    session: onnxruntime.InferenceSession, sizes: decoder.Sizes, prompt: list[int], count: int
+) -> tuple[list[int], list[float]]:
+    """Takes the likeliest token each time. Returns the tokens, and the seconds that each took."""
+    tokens, seconds = [], []
+    unread, cache = prompt, []
+    for _ in range(count):
+        began = time.perf_counter()
+        logits, *cache = session.run(None, decoder.feeds(sizes, unread, cache))
+        seconds.append(time.perf_counter() - began)
+        unread = [int(logits[0, -1].argmax())]
+        tokens += unread
+    return tokens, seconds
+
+
+def main() -> None:
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    parser = argparse.ArgumentParser(description="Continue a text with DistilGPT2.")
+    parser.add_argument("prompt")
+    parser.add_argument("--tokens", type=int, default=32, help="how many to add")
+    arguments = parser.parse_args()
+
+    sizes = decoder.Sizes()
+    tokenizer = Tokenizer.from_file(hf_hub_download("distilbert/distilgpt2", "tokenizer.json"))
+    prompt = tokenizer.encode(arguments.prompt).ids
+    if not prompt or not 0 < arguments.tokens <= sizes.positions - len(prompt):
+        parser.error(
+            f"give a prompt and at least one token to add, {sizes.positions} at most in all"
+        )
+    model = catalog.build_decoder(pretrained=True)
+
+    ours, our_times = generate(clpace.create_session(model), sizes, prompt, arguments.tokens)
+    print(tokenizer.decode(prompt + ours), end="\n\n")
+
+    cpu = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    theirs, cpu_times = generate(cpu, sizes, prompt, arguments.tokens)
+    for name, times in ("clpace", our_times), ("CPU provider", cpu_times):
+        print(f"{name}: a median of {1e3 * statistics.median(times):.1f} ms a token")
+    if ours != theirs:
+        sys.exit(f"The CPU's text differs: {tokenizer.decode(prompt + theirs)}")
+    print("The tokens are the CPU's.")
+
+
+if __name__ == "__main__":
+    main()
