@@ -40,6 +40,12 @@ std::optional<Constant> repeated_matrix(Constant constant) {
   return constant;
 }
 
+// In fp16, the guard would miss the underflow of such columns beside the others.
+bool has_tiny_element(const Constant& factors) {
+  const std::vector<float> all = factors.floats();
+  return std::any_of(all.begin(), all.end(), [](float it) { return std::abs(it) < 0x1p-6F; });
+}
+
 // Takes in the node, which reads the projection so far, if it is a further step.
 bool extend(Projection& projection, const Graph& graph, const Node& node, Value read) {
   const auto* map = node.as<op::Elementwise>();
@@ -49,6 +55,7 @@ bool extend(Projection& projection, const Graph& graph, const Node& node, Value 
   const std::optional<Constant>& other = graph[node.operands[node.operands[0] == read]].constant;
   std::optional<Constant>& row = is_bias ? projection.bias : projection.factor;
   if (other) row = repeated_row(*other, node.shape, projection.weights.view.shape[1]);
+  if (!is_bias && row && has_tiny_element(*row)) row.reset();
   return row.has_value();
 }
 
