@@ -76,6 +76,7 @@ def sentences(count, length):
 
 def test_transformer_as_the_optimizer_leaves_it(real_model):
     source = real_model("all-MiniLM-L6-v2.onnx")
+    pytest.importorskip("sympy")
     optimizer = pytest.importorskip("onnxruntime.transformers.optimizer")
     fused = optimizer.optimize_model(str(source), "bert", 12, 384, opt_level=0).model
     assert {"Attention", "SkipLayerNormalization"} < {node.op_type for node in fused.graph.node}
