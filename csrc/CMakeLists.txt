@@ -53,7 +53,7 @@ target_link_libraries(clpace_layer PRIVATE clpace_core)
 target_link_options(clpace_layer PRIVATE -Wl,-z,nodelete -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/layer/exports.map)
 # Its dlsym must pass calls on without a stack frame of its own, in every kind of build.
-set_property(SOURCE layer/as_preload.cc PROPERTY COMPILE_OPTIONS -O2)
+set_source_files_properties(layer/as_preload.cc PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 # The Python module shares C++ objects with the library, so both must have the same idea of them.
 file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/api/interface.h interface_digest)
