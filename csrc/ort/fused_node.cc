@@ -151,8 +151,14 @@ std::shared_ptr<Planned> FusedNode::plan_for(const OrtKernelContext* context) {
 void FusedNode::remember(std::shared_ptr<Planned> planned) {
   partition_.report_on(planned->plan);
   plans_.push_front(std::move(planned));
-  if (plans_.size() > (plans_.back()->plan->is_open() ? kMaxOpenPlans : kMaxPlans))
+  int64_t bytes = 0;
+  for (const auto& each : plans_) bytes += each->plan->added_bytes();
+  while (plans_.size() > kMaxPlans) {
+    const Plan& oldest = *plans_.back()->plan;
+    if (oldest.is_open() && plans_.size() <= kMaxOpenPlans && bytes <= kMaxAddedBytes) break;
+    bytes -= oldest.added_bytes();
     plans_.pop_back();
+  }
 }
 
 // A second value of a planned input may be just the other side of a branch. A third is a size.

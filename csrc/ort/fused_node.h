@@ -43,9 +43,10 @@ class FusedNode : public abi::ComputeInfo {
             const EarlyPlans& early_plans);
 
  private:
-  // Open plans share their device memory, so more of them can be kept.
   static constexpr size_t kMaxPlans = 8;
+  // Open plans share their device memory, so more are kept while their own constants are small.
   static constexpr size_t kMaxOpenPlans = 64;
+  static constexpr int64_t kMaxAddedBytes = uint64_t{32} << 20U;
 
   void run(OrtKernelContext* context);
   TensorData input(const OrtKernelContext* context, size_t index) const;

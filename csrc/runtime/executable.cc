@@ -63,6 +63,14 @@ std::vector<std::shared_ptr<const cl::Context::ConstantBuffer>> Executable::weig
   return all;
 }
 
+int64_t Executable::unshared_bytes() const {
+  int64_t total = 0;
+  for (const auto& [constant, image] : weights_) {
+    if (constant.use_count() == 1) total += static_cast<int64_t>(constant->bytes);
+  }
+  return total;
+}
+
 void Executable::try_launches(const Program& program, bool waits_for_each) {
   const cl::Queue queue(backend_.context());
   launches_ = std::vector<cl::Launch>(program.launches.size());

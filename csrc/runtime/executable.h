@@ -22,6 +22,8 @@ class Executable {
   // Tells the stock that these kernels need no further trial.
   void accept();
   std::vector<std::shared_ptr<const cl::Context::ConstantBuffer>> weights() const;
+  // Of the weights that nothing else holds.
+  int64_t unshared_bytes() const;
 
   // The answer to these is to compile again: see step_down. Until then, a launch may be enqueued
   // only if it still runs.

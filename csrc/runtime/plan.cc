@@ -65,6 +65,7 @@ std::unique_ptr<Plan::Build> Plan::build(const Graph& graph) {
     return build;
   }
   build->executable->accept();
+  if (!build_) added_bytes_ = build->executable->unshared_bytes();
   build->dispatcher = workspace_->dispatcher_for(build->program, *build->executable);
   if (!build->program.launches.empty()) {
     options_.storage = build->program.storage;

@@ -24,6 +24,8 @@ class Plan {
        std::shared_ptr<Workspace> workspace = nullptr);
 
   bool is_open() const { return workspace_ != nullptr; }
+  // The device memory that an open plan added for constants, such as a mask of its own length.
+  int64_t added_bytes() const { return added_bytes_; }
 
   // One row-major host array for each input and output of the graph. Threads take turns.
   // Those of a state may be null: see State.
@@ -82,6 +84,7 @@ class Plan {
   // In half precision: the graph's key in the FindingsStore.
   std::string findings_key_;
   std::unique_ptr<Build> build_;
+  int64_t added_bytes_ = 0;
   int repeated_runs_ = 0;
   double compile_us_ = 0;
   int64_t runs_ = 0;

@@ -1,5 +1,6 @@
 #include "runtime/workspace.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -9,6 +10,9 @@
 
 namespace clpace {
 namespace {
+
+// Most graphs have two or three. One with a launch for each step has one for each length.
+constexpr size_t kMostSeries = 16;
 
 // Two to each doubling.
 int range_of_work(const Program& program) {
@@ -39,6 +43,12 @@ Workspace::Series& Workspace::series_of(const Program& program) {
   for (const std::string& source : program.kernels) kernels.push_back(&stock_->kernel(source));
   for (const Launch& launch : program.launches) order.push_back(kernels[launch.kernel]);
   Series& series = series_[order];
+  series.last_use = ++uses_;
+  if (series_.size() > kMostSeries) {
+    series_.erase(std::min_element(series_.begin(), series_.end(), [](auto& a, auto& b) {
+      return a.second.last_use < b.second.last_use;
+    }));
+  }
   if (series.key.empty()) {
     std::string text = backend_->device().identity();
     for (const std::string& source : program.kernels) text += digest(source);

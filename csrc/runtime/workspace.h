@@ -39,6 +39,7 @@ class Workspace {
     // A pacer needs runs that take about the same time, so each range of work has its own.
     std::map<int, std::shared_ptr<Pace>> paces;
     std::shared_ptr<Pace> latest;
+    int64_t last_use = 0;
   };
 
   Series& series_of(const Program& program);
@@ -48,6 +49,7 @@ class Workspace {
   std::shared_ptr<Stock> stock_ = std::make_shared<Stock>();
   std::shared_ptr<const cl::Queue> queue_;
   std::map<std::vector<const Stock::Kernel*>, Series> series_;
+  int64_t uses_ = 0;
   std::vector<Repertoire::Wish> being_built_;
   std::unique_ptr<std::future<void>> building_;
 };

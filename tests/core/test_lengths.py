@@ -200,6 +200,17 @@ def test_an_overflow_found_at_one_length_is_avoided_at_others(tmp_path):
     assert repeats == [0, 0, 0, 1, 0, 0, 1]
 
 
+@pytest.mark.parametrize(("width", "runs"), [(4, 2), (2**15, 1)])
+def test_lengths_stay_planned_unless_their_constants_are_large(width, runs):
+    net = ort.Net()
+    x = net.input(ort.floats(2, width), ["length", width])
+    net.add("Add", x, net.add("Slice", ort.floats(40, width), [0], net.add("Shape", x, end=1)))
+    session = ort.opencl_session(net.model())
+    for length in 2, 3, 4, *range(24, 36), 4:
+        session.run(None, {x: np.zeros((length, width), np.float32)})
+    assert clpace.reports()[-1]["runs"] == runs
+
+
 def test_a_much_faster_kernel_takes_over_where_it_is_faster():
     net = ort.Net()
     x = net.input(ort.floats(2, 256), ["length", 256])
