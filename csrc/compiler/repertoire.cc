@@ -43,7 +43,8 @@ OpenSignature::OpenSignature(std::string_view signature) {
     if (letter == '[') {
       const std::string_view type = signature.substr(signature.rfind(' ', at) + 1);
       const bool is_constant = starts_with(type, "constant") || starts_with(type, "codes");
-      is_in_shape = !(++operands == 2 && is_product && is_constant);
+      const bool is_weights = ++operands == 2 && is_product && is_constant;
+      is_in_shape = !is_weights;
     }
     if (letter == ']') is_in_shape = false;
     if (is_in_shape && letter >= '0' && letter <= '9') {

@@ -174,7 +174,7 @@ std::string Accessor::quad(const std::string& at, const std::string& channel, Lo
     lanes[lane] =
         lane == 0 ? value : cat(channel, " + ", lane, " < ", channels_, " ? ", value, " : 0");
   }
-  const std::string by_lane = as(
+  std::string by_lane = as(
       cat('(', computed_type(format_.value_type()), "4)(\n      ", join(lanes, ",\n      "), ')'),
       form);
   if (has_vectors_.empty()) return by_lane;

@@ -221,8 +221,9 @@ def test_a_much_faster_kernel_takes_over_where_it_is_faster():
         ort.assert_same(session, cpu, {x: ort.floats(length, 256)})
         return clpace.reports()[-1]["kernels"][0]["variant"]
 
-    if clpace.library.call("select_device", options={})["type"] != "cpu":
-        pytest.skip("the sizes are chosen for a CPU's estimates")
+    device = clpace.library.call("select_device", options={})
+    if (device["type"], device["float_vector_width"]) != ("cpu", 16):
+        pytest.skip("the sizes are chosen for the estimates on a CPU with vectors of 16 floats")
     kernel_at(3)
     first = kernel_at(2)
     deadline = time.monotonic() + 600

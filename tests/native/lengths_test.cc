@@ -66,6 +66,26 @@ TEST_CASE("lengths: a tuning carries to lengths near its own") {
   CHECK(first_choice(600) != tuned);
 }
 
+TEST_CASE("lengths: a far better kernel is wished for, and used once that is granted") {
+  const DeviceFacts device = recorded_device("nvidia-h200");
+  Repertoire repertoire;
+  CompileOptions options;
+  options.repertoire = &repertoire;
+  const auto kernels_at = [&](int64_t length) {
+    Net net;
+    const Value product = net.matmul(net.image({length, 512}), net.weights({512, 512}));
+    return compile(net.giving({product}), device, {}, options).kernels;
+  };
+  const std::vector<std::string> first = kernels_at(4);
+  CHECK((kernels_at(9) == first));
+  CHECK(repertoire.wishes.empty());
+  CHECK((kernels_at(4000) == first));
+  REQUIRE(repertoire.wishes.size() == 1);
+  repertoire.wishes[0].grant();
+  CHECK((kernels_at(3001) == std::vector{repertoire.wishes[0].source}));
+  CHECK((kernels_at(5) == first));
+}
+
 TEST_CASE("lengths: a signature's open sizes are those of all but the weights") {
   const OpenSignature parts("fp32 matmul float32[1,7,64]* constant[1,64,32] -> float32[1,7,32]");
   CHECK(parts.rest == "fp32 matmul float32[1,n,n] constant[1,64,32] -> float32[1,n,n]");
@@ -73,7 +93,7 @@ TEST_CASE("lengths: a signature's open sizes are those of all but the weights") 
 }
 
 TEST_CASE("lengths: weights are converted once, and no conversion is taken for another") {
-  const std::vector<float> numbers(256 * 256, 3);
+  const std::vector<float> numbers(element_count({256, 256}), 3);
   const auto scaled = [&](Fn fn, float by) {
     Builder builder;
     const Value weights =
