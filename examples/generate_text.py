@@ -7,25 +7,54 @@ The first call downloads 350 MB of weights.
 """
 
 import argparse
+import functools
 import statistics
 import sys
 import time
+from collections.abc import Mapping
+from typing import Any
 
 import onnxruntime
 
 import clpace
 from clpace_models import catalog, decoder
 
+_tensor_device = functools.cache(clpace.get_tensor_device)
+
+
+def run_with_cache_on_device(
+    session: onnxruntime.InferenceSession, feeds: Mapping[str, Any]
+) -> list[Any]:
+    """As `session.run`, but only the logits come back to the host."""
+    binding = session.io_binding()
+    for name, value in feeds.items():
+        is_bound = isinstance(value, onnxruntime.OrtValue)
+        (binding.bind_ortvalue_input if is_bound else binding.bind_cpu_input)(name, value)
+    logits, *cached = session.get_outputs()
+    binding.bind_output(logits.name)
+    for output in cached:
+        binding.bind_output(output.name, *_tensor_device())
+    session.run_with_iobinding(binding)
+    logits, *cache = binding.get_outputs()
+    return [logits.numpy(), *cache]
+
 
 def generate(
-    session: onnxruntime.InferenceSession, sizes: decoder.Sizes, prompt: list[int], count: int
+    session: onnxruntime.InferenceSession,
+    sizes: decoder.Sizes,
+    prompt: list[int],
+    count: int,
+    device_tensors: bool = False,
 ) -> tuple[list[int], list[float]]:
     """Takes the likeliest token each time. Returns the tokens, and the seconds that each took."""
     tokens, seconds = [], []
     unread, cache = prompt, []
     for _ in range(count):
         began = time.perf_counter()
-        logits, *cache = session.run(None, decoder.feeds(sizes, unread, cache))
+        feeds = decoder.feeds(sizes, unread, cache, past=len(prompt) + len(tokens) - len(unread))
+        logits, *cache = (
+            run_with_cache_on_device(session, feeds) if device_tensors else session.run(None, feeds)
+        )
         seconds.append(time.perf_counter() - began)
         unread = [int(logits[0, -1].argmax())]
         tokens += unread
@@ -39,6 +68,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Continue a text with DistilGPT2.")
     parser.add_argument("prompt")
     parser.add_argument("--tokens", type=int, default=32, help="how many to add")
+    parser.add_argument(
+        "--device-tensors", action="store_true", help="keep the cache on the device"
+    )
     arguments = parser.parse_args()
 
     sizes = decoder.Sizes()
@@ -50,7 +82,8 @@ def main() -> None:
         )
     model = catalog.build_decoder(pretrained=True)
 
-    ours, our_times = generate(clpace.create_session(model), sizes, prompt, arguments.tokens)
+    session = clpace.create_session(model, device_tensors=arguments.device_tensors)
+    ours, our_times = generate(session, sizes, prompt, arguments.tokens, arguments.device_tensors)
     print(tokenizer.decode(prompt + ours), end="\n\n")
 
     cpu = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])

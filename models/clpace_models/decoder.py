@@ -94,11 +94,16 @@ def attention_block(sizes: Sizes, parameters: Parameters) -> bytes:
     return net.serialize({net.attention("x", 0): [1, "length", sizes.width]})
 
 
-def feeds(sizes: Sizes, tokens: Sequence[int], cache: Sequence[Array] = ()) -> Feeds:
-    """The decoder's inputs for further tokens of one text, given the last call's cache."""
+def feeds(
+    sizes: Sizes, tokens: Sequence[int], cache: Sequence[Any] = (), past: int | None = None
+) -> Feeds:
+    """The decoder's inputs for further tokens of one text, given the last call's cache.
+
+    `past` is the cache's length, for one that is not made of arrays.
+    """
     empty = np.zeros((1, sizes.heads, 0, sizes.head_width), np.float32)
     cache = cache or [empty] * len(sizes.cached)
-    past = cache[0].shape[2]
+    past = cache[0].shape[2] if past is None else past
     return {
         "input_ids": np.array([tokens], np.int64),
         "attention_mask": np.ones((1, past + len(tokens)), np.int64),
