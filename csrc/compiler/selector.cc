@@ -91,6 +91,7 @@ bool Selector::should_join(const Task& joined) const {
   if (options_.avoided.count("prologues") > 0) return false;
   const bool is_norm = joined.as<op::Normalize>() != nullptr;
   if (is_norm && options_.avoided.count("product_norm") > 0) return false;
+  if (is_norm && options_.forces("product_norm")) return true;
   if (options_.forces("prologues") || options_.forces("feeders")) return true;
   const auto is_tuned = [&](const Task& task) {
     const std::string signature = signature_of(task, target_);
@@ -100,9 +101,9 @@ bool Selector::should_join(const Task& joined) const {
   if (is_tuned(joined)) return true;
   // The tuner lists a fusion only if it beat its parts. On a CPU, launches cost too little.
   const auto [producer, pointwise] = parts_of(joined);
-  // Joined to a norm, a product cannot use tensor cores.
-  if (is_norm) return !is_tuned(pointwise) && !(target_.half() && target_.device.tensor_cores);
   if (is_tuned(pointwise) || target_.device.type == DeviceFacts::Type::kCpu) return false;
+  // An open plan keeps this decision at all lengths, and with many rows the norm is better apart.
+  if (is_norm && options_.repertoire != nullptr) return false;
   // Once the driver has objected to the fusion, its parts are the next best.
   if (options_.restrictions.count(signature_of(joined, target_)) > 0) return false;
   const auto cost = [&](const Task& task) {

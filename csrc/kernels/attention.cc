@@ -29,7 +29,9 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   // Heads that share their keys are better off together, unless that would leave units idle.
   const bool joins_heads = sharing_of(task) >= 4 && queries[1] / 4 >= device.compute_units;
   const int best_rows = !is_decoding ? most_mixed_rows(device) : joins_heads ? 4 : 1;
-  const int best_group = best_mixing_group(device, is_decoding ? 256 : 64);
+  const int gpu_group = is_decoding ? 256 : 64;
+  const bool is_cpu = device.type == DeviceFacts::Type::kCpu;
+  const int best_group = is_cpu ? cpu_mixing_group(device) : gpu_group;
 
   for (const int group : {1, 8, 32, 64, 128, 256}) {
     for (const int rows : {1, 4, 8, 16}) {

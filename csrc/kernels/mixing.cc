@@ -6,6 +6,14 @@
 #include "base/text.h"
 
 namespace clpace {
+namespace {
+
+// Whether one item fills the device's vector registers by itself, and so is best left alone.
+bool has_wide_items(const DeviceFacts& device) {
+  return device.type == DeviceFacts::Type::kCpu && device.float_vector_width > 1;
+}
+
+}  // namespace
 
 int64_t Mixing::own_sums() const { return 4 * ceil_div(ceil_div(channels, 4), group) * rows; }
 
@@ -33,14 +41,7 @@ void Mixing::write(KernelWriter& writer, const Operand& matrices) const {
   writer.load("load_line", matrices);
 }
 
-bool has_wide_items(const DeviceFacts& device) {
-  return device.type == DeviceFacts::Type::kCpu && device.float_vector_width > 1;
-}
-
-int best_mixing_group(const DeviceFacts& device, int on_gpus) {
-  if (has_wide_items(device)) return 1;
-  return device.type == DeviceFacts::Type::kCpu ? 32 : on_gpus;
-}
+int cpu_mixing_group(const DeviceFacts& device) { return has_wide_items(device) ? 1 : 32; }
 
 int most_mixed_rows(const DeviceFacts& device) {
   if (has_wide_items(device)) return std::clamp(device.float_vector_width, 4, 16);

@@ -25,10 +25,8 @@ struct Mixing {
   void write(KernelWriter& writer, const Operand& matrices) const;
 };
 
-// Whether one item fills the device's vector registers by itself, and so is best left alone.
-bool has_wide_items(const DeviceFacts& device);
-// The group size and the rows that suit the device, where there are plenty of rows.
-int best_mixing_group(const DeviceFacts& device, int on_gpus);
+// The group size that suits a CPU, and the rows that suit a device where there are plenty.
+int cpu_mixing_group(const DeviceFacts& device);
 int most_mixed_rows(const DeviceFacts& device);
 
 }  // namespace clpace

@@ -1,28 +1,49 @@
 // A normalization whose prologue is a matrix product.
 #include <algorithm>
 
+#include "kernels/effort.h"
 #include "kernels/mixing.h"
 
 namespace clpace {
 namespace {
+
+// Each group reads all the weights, so this beats two launches only while the groups are few.
+double gpu_cost(const Mixing& mixing, int64_t rows, int64_t depth, const Footprint& footprint,
+                const DeviceFacts& device) {
+  constexpr int kBarriers = 8;
+  const int64_t quads = mixing.channels / 4;
+  Effort effort;
+  effort.groups = ceil_div(rows, mixing.rows);
+  effort.group_items = mixing.group;
+  effort.registers = footprint.registers;
+  effort.sums = footprint.sums;
+  effort.split = static_cast<int>(std::max<int64_t>(mixing.group / quads, 1));
+  // A step mixes four lines, and a barrier counts as one more.
+  effort.steps = ceil_div(quads, mixing.group) * ceil_div(depth, 4L * effort.split) + kBarriers;
+  effort.multiplies = 16 * mixing.rows;
+  effort.loads = 4;
+  effort.local_loads = 4 * ceil_div(mixing.rows, 4);
+  effort.group_reads = static_cast<double>(depth) * (mixing.channels + mixing.rows);
+  return effort.nanoseconds_on(device) * local_memory_handicap(device);
+}
 
 void offer(const Variant& variant, const Task& task, const Target& target,
            std::vector<Choice>& choices) {
   if (!task.as<op::Normalize>() || task.prologue.empty()) return;
   const DeviceFacts& device = target.device;
   const int64_t depth = task.prologue[0].inputs[0].shape().back();
-  const bool is_one_row = element_count(rows_of(task.output.view).shape) == 1;
-  // A GPU needs many groups more than it needs each load to serve many rows.
-  const int best_rows = is_one_row ? 1 : has_wide_items(device) ? most_mixed_rows(device) : 4;
+  const int64_t row_count = element_count(rows_of(task.output.view).shape);
   for (const int group : {1, 8, 32, 64, 128, 256, 512}) {
     for (const int rows : {1, 4, 8, 16}) {
       const Mixing mixing{group, rows, channels_of(task.output.view)};
       if (!mixing.fits(device, std::max(depth, mixing.channels))) continue;
       const int sums = static_cast<int>(mixing.own_sums());
-      choices.push_back({&variant,
-                         {group, rows},
-                         mixing.distance_from(best_mixing_group(device, 512), best_rows),
-                         {group, 24 + sums + rows, sums}});
+      const Footprint footprint{group, 24 + sums + rows, sums};
+      const double cost = device.type == DeviceFacts::Type::kCpu
+                              ? mixing.distance_from(cpu_mixing_group(device),
+                                                     row_count == 1 ? 1 : most_mixed_rows(device))
+                              : gpu_cost(mixing, row_count, depth, footprint, device);
+      choices.push_back({&variant, {group, rows}, cost, footprint});
     }
   }
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/effort.h"
 #include "kernels/variant.h"
 #include "kernels/writer.h"
 
@@ -103,16 +104,22 @@ KernelCall write_reduce(const Task& task, const Target& target, const Parameters
 void offer_normalize(const Variant& variant, const Task& task, const Target& target,
                      std::vector<Choice>& choices) {
   if (!task.as<op::Normalize>() || !task.prologue.empty()) return;
-  const View& out = task.output.view;
+  const DeviceFacts& device = target.device;
+  const int64_t rows = element_count(rows_of(task.output.view).shape);
+  const int64_t quads = ceil_div(channels_of(task.output.view), 4);
+  std::vector<Choice> offered;
+  double least = INFINITY;
   for (const int group : {1, 8, 32, 64, 128, 256}) {
-    if (group > target.device.max_group_size) break;
-    if (group > 1 && int64_t{group} * 16 > target.device.local_memory_bytes) break;
-    choices.push_back({&variant,
-                       {group},
-                       shared_reduction_cost(target.device, element_count(rows_of(out).shape),
-                                             ceil_div(channels_of(out), 4), group),
-                       {group}});
+    if (group > device.max_group_size) break;
+    if (group > 1 && int64_t{group} * 16 > device.local_memory_bytes) break;
+    offered.push_back(
+        {&variant, {group}, shared_reduction_cost(device, rows, quads, group), {group}});
+    least = std::min(least, offered.back().cost);
   }
+  // Producer fusion compares nanoseconds. The best choice counts as one pass over the elements.
+  const double pass = Effort::flat(rows * quads, 1, 1).nanoseconds_on(device);
+  for (Choice& choice : offered) choice.cost *= pass / least;
+  choices.insert(choices.end(), offered.begin(), offered.end());
 }
 
 KernelCall write_normalize(const Task& task, const Target& target, const Parameters& parameters) {

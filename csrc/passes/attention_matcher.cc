@@ -15,6 +15,12 @@ using Mask = op::Attention::Mask;
 constexpr size_t kMostMasks = 4;
 // Beyond this, few queries fit into local memory, and products are the better kernels.
 constexpr int64_t kWidestHead = 256;
+// A larger mask would weigh as much as the scores that the kernel avoids storing.
+constexpr int64_t kMostRepeatedMask = 1U << 20U;
+
+Shape matrix_of(const Shape& shape) {
+  return shape.size() < 2 ? Shape() : Shape(shape.end() - 2, shape.end());
+}
 
 Shape stack_of(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
@@ -252,12 +258,24 @@ class Matcher {
     return {batch, element_count(stack) / batch};
   }
 
+  // Whether it is a constant that would have to be written out for a large stack of matrices.
+  bool swells(const Match::MaskOperand& mask) const {
+    const std::optional<Constant>& constant = graph_[mask.value].constant;
+    if (!constant) return false;
+    const View view = constant->view.broadcast_to(stacked(mask.stack, shape(mask.value)));
+    return element_count(view.shape) > kMostRepeatedMask &&
+           !view.reshaped(stacked(match_.batch_and_heads, view.shape));
+  }
+
   bool finish(const Shape& result) {
     auto& [queries, keys, values] = match_.factors;
     const int64_t depth = matrix_of(shape(keys.value))[keys.is_transposed ? 0 : 1];
     if (std::max(depth, result.back()) > kWidestHead) return false;
     queries = origin_of(queries, true, 1);
     match_.batch_and_heads = batch_and_heads(queries.value, stack_of(result));
+    for (const Match::MaskOperand& mask : match_.mask_operands) {
+      if (swells(mask)) return false;
+    }
     int64_t heads = match_.batch_and_heads[1];
     if (Matcher probe = *this; probe.origin_of(keys, true, heads).repeats !=
                                probe.origin_of(values, false, heads).repeats) {
@@ -278,8 +296,10 @@ class Matcher {
 
 }  // namespace
 
-Shape matrix_of(const Shape& shape) {
-  return shape.size() < 2 ? Shape() : Shape(shape.end() - 2, shape.end());
+Shape stacked(Shape stack, const Shape& shape) {
+  const Shape matrix = matrix_of(shape);
+  stack.insert(stack.end(), matrix.begin(), matrix.end());
+  return stack;
 }
 
 Axes matrix_transposition(size_t rank) {

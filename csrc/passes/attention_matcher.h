@@ -4,8 +4,9 @@
 
 namespace clpace {
 
-// The sizes of the last two axes, and the order that swaps them.
-Shape matrix_of(const Shape& shape);
+// The stack's sizes, followed by the last two of the shape.
+Shape stacked(Shape stack, const Shape& shape);
+// The order that swaps the last two axes.
 Axes matrix_transposition(size_t rank);
 
 // Queries, keys or values, as they were before being scaled, transposed and repeated.

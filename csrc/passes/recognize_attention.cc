@@ -9,11 +9,6 @@ namespace {
 
 using Match = AttentionMatch;
 
-Shape joined(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 class Replacer : public Rebuilder {
  public:
   Replacer(const Graph& graph, std::map<const Node*, Match> matches)
@@ -35,14 +30,14 @@ class Replacer : public Rebuilder {
     }
     for (const auto& [value, stack, is_negated] : match.mask_operands) {
       const Value x = is_negated ? builder_.apply(Fn::kNeg, {rebuilt_[value]}) : rebuilt_[value];
-      const Value stacked = builder_.broadcast(x, joined(stack, matrix_of(builder_.shape(x))));
-      operands.push_back(restacked(stacked, match.batch_and_heads));
+      const Value repeated = builder_.broadcast(x, stacked(stack, builder_.shape(x)));
+      operands.push_back(restacked(repeated, match.batch_and_heads));
     }
     return builder_.reshape(builder_.attention(match.attention, operands), node.shape);
   }
 
   Value restacked(Value x, const Shape& stack) {
-    return builder_.reshape(x, joined(stack, matrix_of(builder_.shape(x))));
+    return builder_.reshape(x, stacked(stack, builder_.shape(x)));
   }
 
   std::map<const Node*, Match> matches_;

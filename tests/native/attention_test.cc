@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "compiler/repertoire.h"
 #include "compose/attention.h"
 #include "graphs.h"
 #include "passes/passes.h"
@@ -49,7 +50,7 @@ TEST_CASE("attention: on any GPU, all lengths above one share a kernel that fits
     std::set<std::string> sources;
     for (const int64_t tokens : {2, 7, 64, 1001}) {
       const Program program = compiled(encoder(tokens), device, Precision::kFp32);
-      REQUIRE(program.launches.size() == 3);
+      REQUIRE(program.launches.size() >= 3);
       const Launch& launch = program.launches[1];
       CHECK(launch.variant == "attention");
       CHECK(launch.group_size >= 64);
@@ -60,13 +61,41 @@ TEST_CASE("attention: on any GPU, all lengths above one share a kernel that fits
   }
 }
 
-TEST_CASE("attention: a norm stays apart from a large product, and from tensor cores") {
-  const auto last = [](int64_t width, Precision precision) {
-    return compiled(encoder(9, width), "nvidia-h200", precision).launches.back().variant;
+TEST_CASE("attention: a norm joins the product before it only where launches dominate") {
+  const auto last = [](const char* device, int64_t tokens, int64_t width) {
+    return compiled(encoder(tokens, width), device, Precision::kFp32).launches.back().variant;
   };
-  CHECK(last(256, Precision::kFp32) == "product_norm");
-  CHECK(last(512, Precision::kFp32) == "normalize");
-  CHECK(last(256, Precision::kFp16) == "normalize");
+  CHECK(last("nvidia-h200", 9, 128) == "product_norm");
+  CHECK(last("nvidia-h200", 16384, 128) == "normalize");
+  CHECK(last("nvidia-h200", 9, 512) == "normalize");
+  CHECK(last("mali-g76-rusticl", 128, 128) == "normalize");
+  CHECK(last("intel-cpu", 9, 128) == "normalize");
+}
+
+TEST_CASE("attention: a plan for any length keeps the norm apart, as many rows may follow") {
+  Repertoire repertoire;
+  CompileOptions options;
+  options.repertoire = &repertoire;
+  const Program program = compile(encoder(9, 128), recorded_device("nvidia-h200"), {}, options);
+  CHECK(program.launches.back().variant == "normalize");
+}
+
+// As in Swin: one mask for each head, and one for each window.
+TEST_CASE("attention: constant masks are not written out for every image of a large batch") {
+  const auto fused = [](int64_t images) {
+    Net net;
+    const auto heads = [&] { return net.image({images * 16, 4, 64, 8}); };
+    const Value queries = heads();
+    const Value scores = net.matmul(queries, net.transpose(heads(), {0, 1, 3, 2}));
+    const Value biased = net.apply(Fn::kAdd, {scores, net.weights({4, 64, 64})});
+    const Value shifted = net.apply(
+        Fn::kAdd, {net.reshape(biased, {images, 16, 4, 64, 64}), net.weights({16, 1, 64, 64})});
+    const Value shares =
+        net.normalize(net.reshape(shifted, net.shape(scores)), {Norm::kSoftmax}, {-1});
+    return all<op::Attention>(optimize(net.giving({net.matmul(shares, heads())}))).size();
+  };
+  CHECK(fused(2) == 1);
+  CHECK(fused(300) == 0);
 }
 
 }  // namespace clpace::testing

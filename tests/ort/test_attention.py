@@ -1,5 +1,7 @@
 """Attention as exporters spell it out: it becomes one launch, and gives the CPU's answer."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,12 @@ LOWEST = np.finfo(np.float32).min
 
 def variants(report):
     return [kernel["name"] for kernel in report["kernels"] if kernel["nodes"]]
+
+
+def force(monkeypatch, choice):
+    """Besides what `--variant` has forced."""
+    earlier = os.getenv("CLPACE_FORCE_VARIANT", choice)
+    monkeypatch.setenv("CLPACE_FORCE_VARIANT", f"{choice},{earlier}")
 
 
 def inputs(net, queries=5, keys=11, shared_heads=HEADS):
@@ -137,12 +145,38 @@ def test_scores_that_are_an_output_are_stored():
     assert "attention" not in variants(net.check(net.add("MatMul", shares, v), shares))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda net, scores: net.add("Mul", scores, floats(HEADS, 1, 1)),
+        lambda net, scores: net.add("Mul", scores, 0.0),
+        lambda net, scores: net.add("Mul", net.add("Add", scores, floats(5, 11)), 0.5),
+        lambda net, scores: net.add("Sub", floats(5, 11), scores),
+        lambda net, scores: net.add("Add", scores, floats(3, 1, 1, 5, 11)),
+    ],
+    ids=["scale for each head", "zero scale", "scaled mask", "negated", "larger mask"],
+)
+def test_a_near_miss_stays_apart(change):
+    net = Net()
+    q, k, v = inputs(net)
+    mix(net, change(net, scores_of(net, q, k)), v)
+    assert "attention" not in variants(net.check(optimize=False))
+
+
+def test_constant_keys_for_all_batches_and_a_negative_scale():
+    net = Net()
+    scores = scores_of(net, net.input(floats(2, HEADS, 5, DEPTH)), floats(1, HEADS, 11, DEPTH))
+    mix(net, net.add("Mul", scores, -0.5), floats(11, 6))
+    assert variants(net.check(optimize=False)) == ["attention"]
+
+
 @pytest.mark.needs_fp32
 def test_lengths_share_a_kernel_and_one_query_has_another():
     net = Net()
     shapes = [[1, HEADS, "m", DEPTH], *2 * [[1, HEADS, "n", DEPTH]], [1, 1, "m", "n"]]
     q, k, v, mask = names = [net.input(np.float32(0), shape) for shape in shapes]
     mix(net, net.add("Add", scores_of(net, q, k), mask), v)
+    # Only the first sizes would be staged in images, and so would have a source of their own.
     session, reference = opencl_session(net.model(), storage="buffer"), cpu_session(net.model())
     sources = {True: set(), False: set()}
     for m, n in [(2, 2), (4, 8), (1, 1), (37, 301), (1, 7), (1, 600), (3, 1), (16, 256)]:
@@ -183,12 +217,12 @@ def test_a_block_of_a_thousand_tokens():
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_a_norm_joins_the_projection_before_it(precision):
+def test_a_norm_joins_the_projection_before_it(monkeypatch, precision):
+    force(monkeypatch, "product_norm")
     net = Net()
     block(net, net.input(floats(2, 9, WIDTH)), WIDTH, HEADS, norm_first=False)
     report = net.check(precision=precision, tolerance=4e-3 if precision == "fp16" else 1e-5)
-    if "tensor_core" not in variants(report):
-        assert variants(report)[1:] == ["attention", "product_norm"]
+    assert variants(report)[1:] == ["attention", "product_norm"]
     assert report["repeated_runs"] == 0
 
 

@@ -1,12 +1,11 @@
 """ONNX's attention operators, and those that ONNX Runtime's transformer optimizer writes."""
 
-import os
-
 import numpy as np
 import onnxruntime
 import pytest
 
 from ort.harness import Net, check_node, floats, integers, mixed_session, opencl_session, weights
+from ort.test_attention import force
 
 RUNTIME = {"domain": "com.microsoft"}
 LOWEST = np.finfo(np.float32).min
@@ -63,9 +62,7 @@ def test_lengths_and_windows():
 @pytest.mark.parametrize(("group", "rows", "queries"), [(32, 4, 7), (8, 1, 1), (1, 1, 1)])
 def test_the_choices_of_gpus_on_ragged_heads(monkeypatch, group, rows, queries):
     choice = f"attention group={group} rows={rows}"
-    monkeypatch.setenv(
-        "CLPACE_FORCE_VARIANT", f"{choice},{os.getenv('CLPACE_FORCE_VARIANT', choice)}"
-    )
+    force(monkeypatch, choice)
     q, k, v = floats(1, 3, queries, 10), floats(1, 1, 75, 10), floats(1, 1, 75, 38)
     report = check("Attention", q, k, v, floats(queries, 75))
     assert choice in {kernel["variant"] for kernel in report["kernels"]}
@@ -98,6 +95,11 @@ def test_multi_head_attention():
     check("MultiHeadAttention", *operands, num_heads=2, scale=0.2, outputs=3, **RUNTIME)
 
 
+def test_the_last_unidirectional_query_sees_every_key():
+    operands = floats(2, 3, 16), *floats(2, 2, 5, 16)
+    check("MultiHeadAttention", *operands, num_heads=2, unidirectional=1, **RUNTIME)
+
+
 @pytest.mark.parametrize(
     ("length", "past", "last", "extra"),
     [
@@ -117,6 +119,14 @@ def test_group_query_attention(length, past, last, extra):
     operands = *packed, *cache, np.int32(last), np.array(max(last) + 1, np.int32), *tables
     counts = {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
     check("GroupQueryAttention", *operands, **counts, **extra, **RUNTIME)
+
+
+def test_a_prompt_counts_on_from_its_first_position():
+    lengths = np.int32([2, 2]), np.array(3, np.int32)
+    rotation = *floats(2, 9, 8), np.int64([[2, 3, 4], [0, 0, 1]])
+    operands = floats(2, 3, 128), None, None, *floats(2, 2, 2, 0, 16), *lengths, *rotation
+    counts = {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
+    check("GroupQueryAttention", *operands, do_rotary=1, **counts, **RUNTIME)
 
 
 @pytest.mark.parametrize(

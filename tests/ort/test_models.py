@@ -81,10 +81,10 @@ def test_transformer_as_the_optimizer_leaves_it(real_model):
     fused = optimizer.optimize_model(str(source), "bert", 12, 384, opt_level=0).model
     assert {"Attention", "SkipLayerNormalization"} < {node.op_type for node in fused.graph.node}
     report = check_whole(fused.SerializeToString(), [sentences(2, 33)])
-    assert launches(report) <= 44
+    assert launches(report) <= 50
 
 
 def test_transformer_at_changing_lengths(real_model):
     sizes = [(1, 7), (2, 33), (1, 1), (1, 7)]
     report = check_whole(real_model("all-MiniLM-L6-v2.onnx"), [sentences(*size) for size in sizes])
-    assert launches(report) <= 40
+    assert launches(report) <= 46

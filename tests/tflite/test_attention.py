@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clpace_models.tflite_writer import options
+from clpace_models.tflite_writer import Quantization, options
 from forced_variant import launches
 from tflite.harness import Net, check
 
@@ -35,3 +35,17 @@ def test_projections_and_attention_take_a_launch_each():
     (report,) = check(net).reports()
     assert launches(report) == 2
     assert "attention" in {kernel["name"] for kernel in report["kernels"]}
+
+
+def test_quantized_scores_are_rounded_as_the_model_says():
+    net = Net()
+    q, k, v = (net.input((2, DEPTH, DEPTH), np.int8, Quantization(0.01, 0)) for _ in range(3))
+    scores = net.op(
+        "BATCH_MATMUL", [q, k], options("BatchMatMul"), quantization=Quantization(1.0, 0)
+    )
+    shares = net.op(
+        "SOFTMAX", [scores], options("Softmax", beta=1), quantization=Quantization(1 / 256, -128)
+    )
+    net.op("BATCH_MATMUL", [shares, v], options("BatchMatMul"), quantization=Quantization(0.02, 0))
+    (report,) = check(net).reports()
+    assert "attention" not in {kernel["name"] for kernel in report["kernels"]}

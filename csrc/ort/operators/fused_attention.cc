@@ -44,12 +44,24 @@ void add_padding(Call& c, compose::Attention& attention, Value mask, const Shape
   attention.add_mask(padding, mask);
 }
 
+// The CPU provider hides nothing from the last query, even if there are more new keys than queries.
+void add_causality(Call& c, compose::Attention& attention, int64_t queries, int64_t past,
+                   int64_t keys) {
+  std::optional<Value> further;
+  if (past + queries < keys) {
+    std::vector<int64_t> reach(host_elements(queries), 0);
+    reach.back() = keys;
+    further = c.b.constant(Constant::of({queries, 1}, reach, DType::kI32));
+  }
+  attention.add_mask({Mask::Kind::kAfter, -FLT_MAX, false, past}, further);
+}
+
 // What Attention and MultiHeadAttention do with their heads. Both have the bias as input 5.
 Value attend(Call& c, Value queries, Value keys, Value values, int64_t past, size_t padding) {
   compose::Attention attention = attention_of(c, queries);
   if (c.has(padding)) add_padding(c, attention, c[padding], c.b.shape(keys));
-  if (c.node.flag("unidirectional") && c.b.shape(queries)[2] > 1) {
-    attention.add_mask({Mask::Kind::kAfter, -FLT_MAX, false, past});
+  if (const int64_t count = c.b.shape(queries)[2]; c.node.flag("unidirectional") && count > 1) {
+    add_causality(c, attention, count, past, c.b.shape(keys)[2]);
   }
   if (c.has(5)) attention.add_mask({Mask::Kind::kBias}, c[5]);
   return compose::join_heads(c.b, attention.of(c.b, queries, keys, values));
@@ -165,6 +177,13 @@ Value appended(Call& c, size_t past, Value heads, Value kept, int64_t room) {
   return c.select(c.with(Fn::kLess, place, 0), old, fresh);
 }
 
+// In the first run of a sequence, all batches count on from the first of the given positions.
+Value rotary_positions(Call& c, Value kept, int64_t length, bool is_first) {
+  if (!c.has(9)) return positions_from(c, kept, length);
+  if (!is_first) return c[9];
+  return positions_from(c, compose::slice_axis(c.b, c.b.reshape(c[9], {-1}), 0, 0, 1), length);
+}
+
 // Input 5 has the position of each batch's last token. In the first run of a sequence the past is
 // ignored, and the tokens after that position are padding.
 Value group_query_attention(Call& c) {
@@ -183,7 +202,7 @@ Value group_query_attention(Call& c) {
                      c.b, c.with(Fn::kSub, last, static_cast<double>(length - 1)), room - length);
 
   if (c.node.flag("do_rotary")) {
-    Value positions = c.has(9) ? c[9] : positions_from(c, kept, length);
+    const Value positions = rotary_positions(c, kept, length, is_first);
     const compose::Rotation rotation =
         rotation_at(c, positions, 7, c.node.flag("rotary_interleaved"));
     for (const size_t i : {0, 1}) heads[i] = compose::rotate(c.b, heads[i], rotation);
