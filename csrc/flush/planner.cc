@@ -130,10 +130,6 @@ std::vector<Proposal> propose(const CostModel& model, FlushPolicy::Kind policy) 
   if (policy == FlushPolicy::Kind::kAdaptive) {
     add(polish(scenarios, std::min_element(proposals.begin(), proposals.end(), faster)->schedule));
     for (const CostModel& one : scenarios) add(polish(scenarios, optimal_schedule(one)));
-    // The driver's thread may also keep up, and then delays each batch alike.
-    CostModel unhindered = model;
-    unhindered.costs.background_flush = 0;
-    add(polish(scenarios, optimal_schedule(unhindered)));
   }
   std::stable_sort(proposals.begin(), proposals.end(), faster);
   return proposals;
