@@ -44,12 +44,13 @@ struct AffineQuantization {
   int32_t axis;
 };
 
+// TfLiteBlockwiseQuantizationV2. For kBlocksOfRows it is TfLiteBlockwiseQuantization, which ends
+// before `shape`.
 struct BlockwiseQuantization {
-  // Numbers of tensors.
+  // Indices of tensors. Early runtimes leave the second unset.
   int32_t scales;
   int32_t zero_points;
   int32_t size;
-  // kBlocksOfRows may end here.
   int32_t axis;
   const IntArray* shape;
 };

@@ -27,11 +27,13 @@ Constant in_blocks_of_rows(const Constant& codes, Constant scales, int64_t block
   const Shape& shape = codes.view.shape;
   require(shape.size() == 2 && block > 0 && shape[1] % block == 0, "blocks of ", block,
           " do not fit the weights ", shape);
+  require(codes.type == DType::kI8, "its blocks are unsigned");
   const Shape grid = {shape[0], shape[1] / block};
   require(scales.type == DType::kF16 && element_count(scales.view.shape) == element_count(grid),
           "its blocks do not have a float16 scale each");
   // A file without zero points may name any tensor.
-  if (zero_points && element_count(zero_points->view.shape) == element_count(grid)) {
+  const int64_t count = zero_points ? element_count(zero_points->view.shape) : 0;
+  if (zero_points && (count == 1 || count == element_count(grid))) {
     const std::vector<float> all = zero_points->floats();
     require(std::all_of(all.begin(), all.end(), [](float it) { return it == 0; }),
             "its blocks have zero points");

@@ -129,3 +129,19 @@ def test_a_quantization_spec_is_declined():
     fully_connected(net, by_rows(net, "INT2", False), version=15)
     reason = "a quantization spec is not supported"
     assert Delegated(net.serialize()).left() == [("FULLY_CONNECTED", reason)]
+
+
+@needs_blocks
+@pytest.mark.parametrize(
+    ("kind", "zero_points", "reason"),
+    [
+        ("INT4", np.int32([3]), "its blocks have zero points"),
+        ("INT4", np.ones((48, 4), np.int32), "its blocks have zero points"),
+        ("UINT4", None, "its blocks are unsigned"),
+    ],
+)
+def test_blocks_of_rows_with_an_offset_are_declined(kind, zero_points, reason):
+    """The CPU's lookup takes no notice of zero points, and its product refuses them."""
+    net = Net()
+    look_up(net, in_blocks(net, kind, zero_points=zero_points), version=4)
+    assert Delegated(net.serialize()).left() == [("EMBEDDING_LOOKUP", reason)]
