@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/coding.h"
+#include "graph/limits.h"
 
 namespace clpace {
 namespace {
@@ -35,6 +36,19 @@ std::optional<float> factor_out_scale(float* column, int64_t count) {
     return scale;
   }
   return std::nullopt;
+}
+
+bool has_busy_weights(const Task& task) {
+  constexpr int64_t kManyRows = 32;
+  if (!task.as<op::MatMul>()) return false;
+  const Operand& weights = task.inputs[1];
+  const int64_t depth = task.inputs[0].shape().back();
+  if (!weights.constant || weights.coded_block != depth) return false;
+  // Without scales they are MatMulInteger's, whose sums must stay exact.
+  const Coding& coding = *weights.constant->coding;
+  const int64_t multiplies = element_count(task.output.shape()) * depth;
+  return coding.bits == 8 && coding.scales &&
+         multiplies >= kManyRows * stored_elements(*weights.constant);
 }
 
 }  // namespace
@@ -112,6 +126,17 @@ void keep_weights_coded(Task& task) {
   // The codes of a word must share their scale.
   const int64_t per_word = 32 / weights.constant->coding->bits;
   if (block == weights.shape()[axis] || block % per_word == 0) weights.coded_block = block;
+}
+
+void widen_busy_weights(Lowered& lowered, int64_t room) {
+  std::vector<Operand*> busy;
+  for (Task& task : lowered.tasks) {
+    if (!has_busy_weights(task)) continue;
+    Operand& weights = *busy.emplace_back(&task.inputs[1]);
+    room -= stored_elements(weights.constant.value_or(Constant{})) * size_of(DType::kF32);
+  }
+  if (room < 0) return;
+  for (Operand* weights : busy) weights->coded_block = 0;
 }
 
 }  // namespace clpace

@@ -20,6 +20,11 @@ void quantize_weights(Task& task);
 // along the depth or the rows.
 void keep_weights_coded(Task& task);
 
+// Undoes that for products of many rows by weights of 8 bits and a scale for each column, if all of
+// those then fit in `room` bytes. Such a product is bound by arithmetic, which unpacking adds to,
+// and only floats can use tensor cores and half arithmetic.
+void widen_busy_weights(Lowered& lowered, int64_t room);
+
 // As `lower`, but what products read of quantized tensors and weights lies in memory as floats.
 Lowered lower_without_bytes(const Graph& graph, DType float_storage,
                             const Treatments& treatments = {});
