@@ -22,7 +22,7 @@ struct Tensor {
   int producer = kNoProducer;
   std::vector<int> consumers;
   bool is_graph_output = false;
-  // How many of the consumers do that.
+  // How many of the consumers are casts to float32.
   size_t casts_to_float = 0;
 
   void add_consumer(int index, const Node& node);

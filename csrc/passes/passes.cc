@@ -5,7 +5,7 @@ namespace clpace {
 Graph optimize(const Graph& graph) {
   Graph optimized = sink_reindexing(recognize_attention(recognize_norms(graph)));
   fold_padding(optimized);
-  return merge_siblings(merge_projections(std::move(optimized)));
+  return merge_siblings(merge_projections(spread_scales(std::move(optimized))));
 }
 
 }  // namespace clpace

@@ -29,4 +29,8 @@ Graph merge_siblings(const Graph& graph);
 // Turns the products that make an attention's queries, keys and values from one tensor into one.
 Graph merge_projections(Graph graph);
 
+// In x * (number * constant), as dynamic quantization scales its sums, forms the inner product anew
+// for each element. It then joins the same epilogue, and takes no launch of its own.
+Graph spread_scales(Graph graph);
+
 }  // namespace clpace

@@ -124,4 +124,18 @@ TEST_CASE("merge_siblings: a fire module's two branches become one convolution")
   }
 }
 
+TEST_CASE("spread_scales: a scale is formed for each element, if it would take a launch") {
+  Net net;
+  const Value x = net.image({3, 8});
+  const auto shape_of_scale = [&](Value number) {
+    const Value scale = net.apply(Fn::kMul, {net.broadcast(net.scalar(0.5F), {8}), number});
+    const Graph graph = spread_scales(net.giving({net.apply(Fn::kMul, {x, scale})}));
+    return graph[graph[graph.outputs.back()].operands[1]].shape;
+  };
+  SUBCASE("as with an input") { CHECK(shape_of_scale(net.image({1})) == Shape{3, 8}); }
+  SUBCASE("but not with a number that a launch computes") {
+    CHECK(shape_of_scale(net.reduce(x, op::Reduce::Kind::kMax, {0, 1}, false)) == Shape{1, 8});
+  }
+}
+
 }  // namespace clpace::testing

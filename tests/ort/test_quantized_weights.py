@@ -210,7 +210,8 @@ def test_dynamic_quantization_rounds_as_the_cpu_does():
     session, reference = opencl_session(model), cpu_session(model)
     ties = np.float32(np.r_[-100.5, 154.5, np.arange(-95, 95) + 0.5]).reshape(3, 64)
     noise = floats(3, 64)
-    for values in (ties, noise, np.abs(noise), -np.abs(noise), 0 * noise):
+    equal = np.ones_like(noise)
+    for values in (ties, noise, np.abs(noise), -np.abs(noise), 0 * equal, 3 * equal, -3 * equal):
         assert_same(session, reference, {x: values}, tolerance=2e-7)
 
 
@@ -247,6 +248,44 @@ def test_dynamically_quantized_layers(precision, tolerance):
     report = net.check(*results, optimize=False, precision=precision, tolerance=tolerance)
     assert [":8bit" in kernel["signature"] for kernel in product_kernels(report)] == [True] * 3
     assert report["weight_bytes"] <= 1.1 * weights.size
+
+
+@pytest.mark.needs_fp32
+def test_scaling_integer_sums_takes_no_launch():
+    net = Net()
+    levels, scale, zero = net.add("DynamicQuantizeLinear", net.input(floats(2, 5, 320)), outputs=3)
+    weights = integers(320, 48, low=-63, high=63, dtype=np.int8)
+    results = []
+    for factors in (scales(48), 0.03):
+        sums = net.add("Cast", net.add("MatMulInteger", levels, weights, zero), to=1)
+        results.append(net.add("Mul", sums, net.add("Mul", factors, scale)))
+    assert launches(net.check(*results, optimize=False)) == 5 + 2
+
+
+@pytest.mark.needs_fp32
+def test_eight_bit_weights_are_widened_for_many_rows_of_a_fixed_size():
+    net = Net()
+    x = net.input(floats(40, 150), ["rows", 150])
+    weights = integers(150, 37, low=-128, high=127, dtype=np.int8)
+    net.add("MatMul", x, net.add("DequantizeLinear", weights, scales(37)))
+    session, reference = opencl_session(net.model(), optimize=False), cpu_session(net.model())
+    for rows, is_packed in ((40, False), (41, True)):
+        assert_same(session, reference, {x: floats(rows, 150)})
+        (kernel,) = product_kernels(clpace.reports()[-1])
+        assert (":8bit" in kernel["signature"]) == is_packed
+
+
+@pytest.mark.needs_fp32
+def test_slices_stay_packed_only_where_they_follow_the_blocks():
+    net = Net(21)
+    parts = [four_bit(net, TensorProto.INT4, 49, 21), scales(4, 21)]
+    weights = net.add("DequantizeLinear", *parts, axis=0, block_size=16)
+    results = []
+    for start, end, step in ((16, 49, 1), (8, 41, 1), (48, 15, -1)):
+        rows = net.add("Slice", weights, [start, 3], [end, 20], [0, 1], [step, 1])
+        results.append(net.add("MatMul", net.input(floats(1, 33)), rows))
+    kernels = product_kernels(net.check(*results, weights, optimize=False))
+    assert sorted("bit[" in kernel["signature"] for kernel in kernels) == [False, False, True]
 
 
 def test_trials_of_packed_and_float_weights_agree():

@@ -128,14 +128,20 @@ Quantized quantize_dynamically(Call& c, Value x) {
     return whole;
   };
   const std::vector<Value> reaches = reaches_of(c.b, x);
-  const Value range = c.apply(Fn::kAdd, reaches[0], reaches[1]);
-  const Value scale =
-      c.select(c.with(Fn::kEqual, range, 0), c.b.scalar(1.0F), c.with(Fn::kDiv, range, UINT8_MAX));
-  const auto steps = [&](Value real) {
+  const auto steps = [&](Value real, Value scale) {
     return c.apply(Fn::kRoundHalfEven, c.apply(Fn::kDiv, real, scale));
   };
-  const Value zero_point = saturated(steps(reaches[0]));
-  return {saturated(c.apply(Fn::kAdd, steps(x), zero_point)), scale, zero_point};
+
+  // As the two elements of one tensor, the scale and the zero point take one launch.
+  const Value below = c.b.broadcast(reaches[0], {2});
+  const Value range = c.apply(Fn::kAdd, below, reaches[1]);
+  const Value scale =
+      c.select(c.with(Fn::kEqual, range, 0), c.b.scalar(1.0F), c.with(Fn::kDiv, range, UINT8_MAX));
+  const Value is_first = c.b.constant(Constant::of({2}, std::vector<int64_t>{1, 0}, DType::kBool));
+  const std::vector<Value> both =
+      compose::unstack(c.b, c.select(is_first, scale, saturated(steps(below, scale))), 0, 2);
+  c.b.promise_levels(both[1], levels_of(DType::kU8));
+  return {saturated(c.apply(Fn::kAdd, steps(x, both[0]), both[1])), both[0], both[1]};
 }
 
 Value dynamic_quantize(Call& c) {
@@ -209,10 +215,9 @@ Value matmul_integer(Call& c) {
   return sum;
 }
 
-// The scales are multiplied first, as on the CPU. Broadcast, they take no launch for that.
+// The scales are multiplied first, as on the CPU.
 Value rescaled(Call& c, Value sums, Value left_scale, Value right_scale, size_t bias) {
-  const auto spread = [&](Value x) { return c.b.broadcast(parameter(c.b, x), c.b.shape(sums)); };
-  const Value first = spread(left_scale);
+  const Value first = parameter(c.b, left_scale);
   const Value scale = c.apply(Fn::kMul, first, parameter(c.b, right_scale));
   return c.with_optional(Fn::kAdd, c.apply(Fn::kMul, sums, scale), bias);
 }
