@@ -105,7 +105,7 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   if (options.forces("staged_edges")) stage_edges(lowered, target.float_type());
   const bool is_open = options.repertoire != nullptr;
   // Open plans share one buffer of weights between many rows and few.
-  if (!is_open) widen_busy_weights(lowered, device.max_allocation_bytes);
+  if (avoids_bytes && !is_open) widen_busy_weights(lowered, device.max_allocation_bytes);
   const std::string storage_signature =
       is_open && options.storage ? "" : storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);

@@ -21,8 +21,8 @@ void quantize_weights(Task& task);
 void keep_weights_coded(Task& task);
 
 // Undoes that for products of many rows by weights of 8 bits and a scale for each column, if all of
-// those then fit in `room` bytes. Such a product is bound by arithmetic, which unpacking adds to,
-// and only floats can use tensor cores and half arithmetic.
+// those then fit in `room` bytes. Such a product is bound by arithmetic, and tensor cores take
+// only halves.
 void widen_busy_weights(Lowered& lowered, int64_t room);
 
 // As `lower`, but what products read of quantized tensors and weights lies in memory as floats.

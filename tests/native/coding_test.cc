@@ -106,27 +106,21 @@ TEST_CASE("compile: one buffer of packed weights serves one row and many") {
   }
 }
 
-TEST_CASE("compile: 8-bit weights that meet many rows get the kernels of float weights") {
+TEST_CASE("compile: 8-bit weights are widened only for many rows on tensor cores") {
   const Constant codes = Constant::of({512, 256}, std::vector<int64_t>(512L * 256, 3), DType::kI8);
   const Constant weights = dequantized(codes, Constant::of({}, std::vector{0.01F}), std::nullopt);
-  const Constant floats = Constant::of(weights.view.shape, weights.floats());
-  for (const char* name : {"mali-g610-rusticl", "nvidia-h200"}) {
-    INFO(std::string(name));
-    DeviceFacts device = recorded_device(name);
-    const auto compiled = [&](int64_t rows, const Constant& matrix, Precision precision) {
-      return compile(product_of(rows, matrix), device, {}, {precision});
-    };
-    constexpr int64_t kPackedBytes = 512L * (256 + 4);
-    for (const Precision precision : {Precision::kFp32, Precision::kFp16, Precision::kFp16Fast}) {
-      const Program widened = compiled(128, weights, precision);
-      const Program plain = compiled(128, floats, precision);
-      CHECK(widened.launches.back().variant == plain.launches.back().variant);
-      CHECK(widened.weights.at(0).bytes == plain.weights.at(0).bytes);
-      CHECK(compiled(8, weights, precision).weights.at(0).bytes == kPackedBytes);
-    }
-    device.max_allocation_bytes = 3L * 512 * 256;
-    CHECK(compiled(128, weights, Precision::kFp32).weights.at(0).bytes == kPackedBytes);
-  }
+  DeviceFacts device = recorded_device("nvidia-h200");
+  const auto compiled = [&](int64_t rows, Precision precision) {
+    return compile(product_of(rows, weights), device, {}, {precision});
+  };
+  constexpr int64_t kPackedBytes = 512L * (256 + 4);
+  CHECK(compiled(128, Precision::kFp16).launches.back().variant == "tensor_core");
+  CHECK(compiled(8, Precision::kFp16).weights.at(0).bytes == kPackedBytes);
+  CHECK(compiled(128, Precision::kFp32).weights.at(0).bytes == kPackedBytes);
+  device.max_allocation_bytes = 3L * 512 * 256;
+  CHECK(compiled(128, Precision::kFp16).weights.at(0).bytes == kPackedBytes);
+  device = recorded_device("mali-g610-rusticl");
+  CHECK(compiled(128, Precision::kFp16).weights.at(0).bytes == kPackedBytes);
 }
 
 TEST_CASE("compile: untuned, the matrix-vector kernel takes packed weights and leaves floats") {
