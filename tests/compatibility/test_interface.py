@@ -39,6 +39,9 @@ def test_every_name_is_there_and_takes_its_arguments(interface):
         value = pkgutil.resolve_name(path)
         if released is not None:
             current = subject.parameters(value)
+            if released and released[-1].startswith("**"):  # a new keyword comes before it
+                assert current.pop() == released[-1], path
+                released = released[:-1]
             for old, new in zip(released, current, strict=False):
                 assert new in (old, f"{old}="), path
             assert len(current) >= len(released), path

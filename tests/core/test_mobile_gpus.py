@@ -106,7 +106,7 @@ def run_quotients():
     net.op("DIV", operands[::-1], options("Div"))
     *rounded, plain = net.outputs()
     model = net.serialize([*rounded, plain])
-    session = tflite.Delegated(model)
+    session = tflite.Delegated(model, cache_dir="")  # this driver changes the sources
     session.assert_whole()
     *ours, our_plain = session(net.feeds)
     *theirs, their_plain = tflite.Session(model, tflite.REFERENCE)(net.feeds)
