@@ -10,7 +10,7 @@
 namespace clpace::cl {
 namespace {
 
-std::atomic<int> heap_count = 0;
+std::atomic<bool> has_heaps = false;
 
 // Four sizes to each doubling.
 size_t block_size_for(size_t bytes) {
@@ -46,39 +46,40 @@ Heap::Directory& Heap::directory() {
 }
 
 Heap::Heap(std::shared_ptr<Context> context) : context_(std::move(context)), queue_(*context_) {
-  ++heap_count;
-}
-
-Heap::~Heap() {
-  auto& [mutex, blocks] = directory();
-  const std::lock_guard lock(mutex);
-  for (auto at = blocks.begin(); at != blocks.end();) {
-    at = at->second.heap == this ? blocks.erase(at) : std::next(at);
-  }
-  --heap_count;
+  has_heaps = true;
 }
 
 void* Heap::allocate(size_t bytes) {
   require_unforked();
   const auto most = static_cast<uint64_t>(context_->device().max_allocation_bytes);
   if (bytes < most) bytes = std::min<uint64_t>(block_size_for(bytes), most);
-  auto& [mutex, blocks] = directory();
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(directory().mutex);
   void* address = nullptr;
   if (const auto spare = spare_.find(bytes); spare != spare_.end()) {
     address = spare_.extract(spare).mapped();
     spare_bytes_ -= bytes;
   } else {
-    Buffer buffer = context_->buffer(bytes);
-    address = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (address == MAP_FAILED) fail("the process has no addresses left for ", bytes, " bytes");
-    blocks.emplace(address, Block{this, std::move(buffer), {address, Unmap{bytes}}});
+    try {
+      address = add_block(bytes);
+    } catch (const Error&) {
+      keep_spare_within(0);
+      address = add_block(bytes);
+    }
   }
   used_bytes_ += bytes;
   return address;
 }
 
+void* Heap::add_block(size_t bytes) {
+  Buffer buffer = context_->buffer(bytes);
+  void* address = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) fail("the process has no addresses left for ", bytes, " bytes");
+  directory().blocks.emplace(address, Block{this, std::move(buffer), {address, Unmap{bytes}}});
+  return address;
+}
+
 void Heap::free(void* address) {
+  if (is_forked) return;  // a lost thread may hold the mutex
   constexpr size_t kSpareBytesOfAnIdleHeap = size_t{16} << 20U;
   auto& [mutex, blocks] = directory();
   const std::lock_guard lock(mutex);
@@ -87,16 +88,20 @@ void Heap::free(void* address) {
   const size_t bytes = spare_.emplace(block->second.bytes(), address)->first;
   used_bytes_ -= bytes;
   spare_bytes_ += bytes;
-  // The smallest go first, as those are what a growing tensor has left behind.
-  while (spare_bytes_ > 2 * used_bytes_ + kSpareBytesOfAnIdleHeap) {
+  keep_spare_within(2 * used_bytes_ + kSpareBytesOfAnIdleHeap);
+}
+
+// The smallest go first, as those are what a growing tensor has left behind.
+void Heap::keep_spare_within(size_t bytes) {
+  while (spare_bytes_ > bytes) {
     const auto smallest = spare_.extract(spare_.begin());
     spare_bytes_ -= smallest.key();
-    blocks.erase(smallest.mapped());
+    directory().blocks.erase(smallest.mapped());
   }
 }
 
 std::optional<Heap::Place> Heap::find(const void* address) {
-  if (heap_count == 0) return std::nullopt;
+  if (!has_heaps) return std::nullopt;
   auto& [mutex, blocks] = directory();
   const std::lock_guard lock(mutex);
   const auto below = blocks.lower_bound(address);

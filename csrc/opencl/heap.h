@@ -9,6 +9,7 @@ namespace clpace::cl {
 
 // Device memory for a runtime that knows memory only by its address. OpenCL 1.2's buffers have
 // none, so each is given a range of the host's addresses that can be neither read nor written.
+// A heap lasts as long as the process, as the runtime's tensors may.
 class Heap {
  public:
   struct Place {
@@ -17,11 +18,12 @@ class Heap {
   };
 
   explicit Heap(std::shared_ptr<Context> context);
-  ~Heap();
+  ~Heap() = delete;
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
 
   const Context& context() const { return *context_; }
+  // Throws Error if the device has no room, even without the spare blocks.
   void* allocate(size_t bytes);
   void free(void* address);
 
@@ -34,6 +36,10 @@ class Heap {
   struct Block;
   struct Directory;
   static Directory& directory();
+
+  // These two need the directory's mutex.
+  void* add_block(size_t bytes);
+  void keep_spare_within(size_t bytes);
 
   std::shared_ptr<Context> context_;
   Queue queue_;

@@ -1,5 +1,6 @@
 #include "ort/device_memory.h"
 
+#include "base/error.h"
 #include "base/log.h"
 
 namespace clpace::ort {
@@ -39,9 +40,13 @@ DeviceMemory::Allocator::Allocator(const cl::Device& device)
 }
 
 cl::Heap& DeviceMemory::Allocator::heap() {
-  std::call_once(opened_,
-                 [&] { heap_ = std::make_unique<cl::Heap>(cl::Context::of(device_, {})); });
+  std::call_once(opened_, [&] { heap_ = new cl::Heap(cl::Context::of(device_, {})); });
   return *heap_;
+}
+
+DeviceMemory& DeviceMemory::instance() {
+  static auto& memory = *new DeviceMemory();
+  return memory;
 }
 
 DeviceMemory::DeviceMemory() {
@@ -56,8 +61,10 @@ DeviceMemory::DeviceMemory() {
       for (size_t i = 0; i < count; ++i) {
         void* target = nullptr;
         check(api().GetTensorMutableData(to[i], &target));
-        cl::Heap::copy(get(api().GetTensorData, from[i]), target,
-                       get(api().GetTensorSizeInBytes, from[i]));
+        const void* source = get(api().GetTensorData, from[i]);
+        require_memory(from[i], source);
+        require_memory(to[i], target);
+        cl::Heap::copy(source, target, get(api().GetTensorSizeInBytes, from[i]));
       }
     });
   };
@@ -76,6 +83,11 @@ bool DeviceMemory::owns(const OrtMemoryDevice* memory) const {
   return api().MemoryDevice_GetDeviceType(memory) == abi::kGpuMemory &&
          api().MemoryDevice_GetVendorId(memory) == 0 &&
          allocators_.count(static_cast<int>(api().MemoryDevice_GetDeviceId(memory))) > 0;
+}
+
+void require_memory(const OrtValue* tensor, const void* address) {
+  const size_t bytes = address == nullptr ? get(api().GetTensorSizeInBytes, tensor) : 0;
+  if (bytes > 0) fail("clpace: the device had no memory for a tensor of ", bytes, " bytes");
 }
 
 }  // namespace clpace::ort

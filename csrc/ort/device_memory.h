@@ -9,10 +9,11 @@
 namespace clpace::ort {
 
 // Lets ONNX Runtime keep tensors on the OpenCL devices: an allocator for each, and the copies
-// between them and the host. It must outlive the tensors.
+// between them and the host.
 class DeviceMemory : public abi::DataTransfer {
  public:
-  DeviceMemory();
+  // Never destroyed: a tensor may outlive its session and the library's registration.
+  static DeviceMemory& instance();
 
   // Makes the device's memory the place of a partition's inputs and outputs.
   void attach(OrtEpDevice* listed, const cl::Device& device);
@@ -34,12 +35,16 @@ class DeviceMemory : public abi::DataTransfer {
     const cl::Device& device_;
     Owned<OrtMemoryInfo> info_;
     std::once_flag opened_;
-    std::unique_ptr<cl::Heap> heap_;
+    cl::Heap* heap_ = nullptr;
   };
 
+  DeviceMemory();
   bool owns(const OrtMemoryDevice* memory) const;
 
   std::map<int, Allocator> allocators_;
 };
+
+// ONNX Runtime hands on a tensor whose allocation has failed. Throws Error for such a one.
+void require_memory(const OrtValue* tensor, const void* address);
 
 }  // namespace clpace::ort

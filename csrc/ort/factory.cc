@@ -63,7 +63,7 @@ int default_device() {
 class Factory : public abi::Factory {
  public:
   explicit Factory(bool has_device_tensors)
-      : memory_(has_device_tensors ? std::make_unique<DeviceMemory>() : nullptr) {
+      : memory_(has_device_tensors ? &DeviceMemory::instance() : nullptr) {
     GetName = [](const abi::Factory*) { return kProviderName; };
     GetVendor = [](const abi::Factory*) { return "clpace"; };
     GetVendorId = [](const abi::Factory*) { return uint32_t{0}; };
@@ -89,12 +89,12 @@ class Factory : public abi::Factory {
 
     CreateAllocator = [](abi::Factory* self, const OrtMemoryInfo* info, const OrtKeyValuePairs*,
                          abi::Allocator** allocator) {
-      const auto& memory = static_cast<Factory*>(self)->memory_;
+      DeviceMemory* memory = static_cast<Factory*>(self)->memory_;
       return guarded([&] { *allocator = memory ? memory->allocator_for(info) : nullptr; });
     };
     ReleaseAllocator = [](abi::Factory*, abi::Allocator*) {};
     CreateDataTransfer = [](abi::Factory* self, abi::DataTransfer** transfer) -> OrtStatus* {
-      *transfer = static_cast<Factory*>(self)->memory_.get();
+      *transfer = static_cast<Factory*>(self)->memory_;
       return nullptr;
     };
     IsStreamAware = [](const abi::Factory*) { return false; };
@@ -137,7 +137,7 @@ class Factory : public abi::Factory {
     bool cpu_fallback = true;
     ContextSettings context;
     for (const auto& [key, value] : entries_of(config.get())) {
-      if (key.rfind(prefix, 0) == 0) entries.emplace_back(key.substr(prefix.size()), value);
+      if (starts_with(key, prefix)) entries.emplace_back(key.substr(prefix.size()), value);
       if (key == prefix + "device") names_device = true;
       if (key == prefix + "log_level") names_log_level = true;
       if (key == "session.disable_cpu_ep_fallback") cpu_fallback = value != "1";
@@ -153,7 +153,7 @@ class Factory : public abi::Factory {
     return provider;
   }
 
-  std::unique_ptr<DeviceMemory> memory_;
+  DeviceMemory* memory_;  // null without device tensors
   int first_device_ = 0;
   std::vector<Owned<OrtHardwareDevice>> gpus_;
 };
@@ -174,8 +174,8 @@ extern "C" __attribute__((visibility("default"))) OrtStatus* CreateEpFactories(
   });
 }
 
+// The factory stays: sessions and tensors that outlive the registration are released through it.
 extern "C" __attribute__((visibility("default"))) OrtStatus* ReleaseEpFactory(
-    ort::abi::Factory* factory) {
-  delete static_cast<ort::Factory*>(factory);
+    ort::abi::Factory* /*factory*/) {
   return nullptr;
 }

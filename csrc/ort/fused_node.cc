@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "opencl/heap.h"
 #include "opencl/process.h"
+#include "ort/device_memory.h"
 #include "ort/profiler.h"
 
 namespace clpace::ort {
@@ -93,6 +94,7 @@ void FusedNode::run(OrtKernelContext* context) {
     check(api().KernelContext_GetOutput(context, slots_.outputs[i], shape.data(), shape.size(),
                                         &value));
     check(api().GetTensorMutableData(value, &planned->outputs[i]));
+    require_memory(value, planned->outputs[i]);
   }
   const auto run = [&] { planned->plan->run(planned->inputs.data(), planned->outputs.data()); };
   is_profiled() ? profile(*planned->plan, run) : run();
@@ -102,7 +104,9 @@ TensorData FusedNode::input(const OrtKernelContext* context, size_t index) const
   const OrtValue* value = nullptr;
   check(api().KernelContext_GetInput(context, slots_.inputs[index], &value));
   if (value == nullptr) fail("clpace: the input ", subgraph_.inputs[index]->name, " is missing");
-  return TensorData(value);
+  const TensorData tensor(value);
+  require_memory(value, tensor.data);
+  return tensor;
 }
 
 bool FusedNode::fits(const Planned& planned, const OrtKernelContext* context) const {

@@ -1,6 +1,7 @@
 """Tensors that stay on a discrete GPU, whose other transfers go through staging memory."""
 
 import numpy as np
+import pytest
 
 import clpace
 from core.subjects import driver_counts
@@ -33,3 +34,18 @@ def test_only_the_hosts_own_tensors_cross_the_bus(on_test_driver):
     moved, (cache, plain, in_place) = on_test_driver(bytes_moved_by_a_run, weaknesses=["gpu"])
     assert moved == 2 * 256 * 4
     assert (cache, plain, in_place[0]) == ((True, True), [True, True], [100 * 2**13])
+
+
+def run_out_of_memory():
+    """The driver refuses a buffer as large as the input, and then has room for a smaller one."""
+    net = Net()
+    net.add("Neg", net.input(floats(8), ["length"]))
+    session = opencl_session(net.model(), device_tensors=True)
+    with pytest.raises(Exception, match="no memory for a tensor of 16777216 bytes"):
+        session.run(None, {"input0": np.zeros(2**22, np.float32)})
+    return session.run(None, net.feeds)[0]
+
+
+def test_a_tensor_that_the_device_has_no_room_for_fails_only_its_run(on_test_driver):
+    negated = on_test_driver(run_out_of_memory, weaknesses=["gpu", "small_allocations"])
+    np.testing.assert_array_equal(negated, -floats(8))

@@ -69,6 +69,24 @@ def overflow_in_place():
     return np.unique(binding.copy_outputs_to_cpu()).tolist(), clpace.reports()[-1]["repeated_runs"]
 
 
+def negated_on_the_device(session):
+    binding = session.io_binding()
+    binding.bind_cpu_input("input0", floats(2, 8))
+    binding.bind_output("Neg0", *clpace.get_tensor_device())
+    session.run_with_iobinding(binding)
+    return binding
+
+
+def outlive_the_registration():
+    net = Net()
+    net.add("Neg", net.input(floats(2, 8)))
+    binding = negated_on_the_device(opencl_session(net.model(), device_tensors=True))
+    onnxruntime.unregister_execution_provider_library("clpace.device_tensors")
+    del binding  # with its tensor and its session
+    binding = negated_on_the_device(opencl_session(net.model(), device_tensors=True))
+    return binding.copy_outputs_to_cpu()[0]
+
+
 def everything():
     results = grow_a_cache(), run_without_a_binding(), overflow_in_place()
     plain = opencl_session(growing_cache())
@@ -95,6 +113,10 @@ def test_plain_runs_cross_to_the_cpus_nodes_and_back(results):
 def test_a_run_in_place_is_repeated_from_its_own_inputs(results):
     values, repeated_runs = results[2]
     assert (values, repeated_runs > 0) == ([100 * 2**13], True)
+
+
+def test_a_tensor_may_outlive_the_registration():
+    np.testing.assert_array_equal(Child(outlive_the_registration, (), {}).result(), -floats(2, 8))
 
 
 def test_hints_are_refused():
