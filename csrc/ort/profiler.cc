@@ -104,6 +104,8 @@ void offer_profiler(abi::Provider& provider) {
   };
 }
 
+void forget_open_events() { open_profilers().clear(); }
+
 bool is_profiled() { return !open_profilers().empty(); }
 
 void profile(Plan& plan, const std::function<void()>& run) {

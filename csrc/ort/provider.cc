@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ort/profiler.h"
 #include "ort/saved_model.h"
 #include "ort/selection.h"
 #include "runtime/probe.h"
@@ -46,6 +47,7 @@ Provider::Provider(const Options& options, bool cpu_fallback, ContextSettings co
     return nullptr;
   };
   OnRunStart = [](abi::Provider* self, const OrtRunOptions*) {
+    forget_open_events();
     return guarded([&] { static_cast<Provider*>(self)->warn_if_idle(); });
   };
 }

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 import clpace
-from ort.harness import Net, assert_same, cpu_session, floats, session_options
+from ort.harness import Net, assert_same, cpu_session, floats, opencl_session, session_options
 
 
 def two_kernels():
@@ -51,6 +51,17 @@ def test_kernels_are_in_the_profile_inside_their_partition(tmp_path):
     for node, first in zip(nodes, kernels[::2], strict=True):
         assert node["ts"] <= first["ts"] <= node["ts"] + node["dur"]
     assert_same(session, cpu_session(net.model()), net.feeds, 1e-5)
+
+
+def test_a_refused_run_leaves_no_profiler_listening_to_other_sessions(tmp_path):
+    net, settings = two_kernels(), session_options(cpu_fallback=False)
+    settings.enable_profiling, settings.profile_file_prefix = True, str(tmp_path / "profile")
+    profiled, other = clpace.create_session(net.model(), settings), opencl_session(net.model())
+    with pytest.raises(Exception, match="Invalid rank"):
+        profiled.run(None, {"input0": floats(3)})
+    other.run(None, net.feeds)
+    events = json.loads(Path(profiled.end_profiling()).read_text())
+    assert [event for event in events if event["cat"] == "Kernel"] == []
 
 
 def run_under_policies():
