@@ -23,7 +23,9 @@ fs::path file_for(fs::path model, const OrtGraph* graph) {
     fail("clpace has no folder for the EPContext model's file. Set ep.context_file_path, or set ",
          "ep.context_embed_mode to 1");
   }
-  return model.replace_filename(cat(model.stem().native(), is_named ? "" : "_ctx", ".clpace"));
+  // Any other ending stays, or model.v1 and model.v2 would share a file.
+  if (!is_named || model.extension() == ".onnx") model.replace_extension();
+  return model += is_named ? ".clpace" : "_ctx.clpace";
 }
 
 std::vector<std::string> names_of(const std::vector<const Tensor*>& tensors) {

@@ -54,6 +54,7 @@ std::vector<std::byte> Precompiled::content_of(const Weights& weights, const Log
 }
 
 void Precompiled::warn_once(const Log& log, const std::string& message) const {
+  if (!log.shows(LogLevel::kWarning)) return;
   static std::mutex mutex;
   static auto& said = *new std::set<std::string>();  // sessions may outlive static destructors
   const std::lock_guard lock(mutex);

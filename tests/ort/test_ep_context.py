@@ -108,6 +108,16 @@ def test_model_compiler_embeds_everything(tmp_path):
         compiler.compile_to_bytes()
 
 
+def test_models_that_differ_only_in_their_ending_keep_their_own_files(tmp_path):
+    net = Net()
+    net.add("Neg", net.input(floats(2, 8)))
+    nets = {tmp_path / "mö del.v1": small(), tmp_path / "mö del.clpace": net}
+    for path, net in nets.items():
+        generate(net.model(), path, embed_mode="0")
+    for path, net in nets.items():
+        assert_ready(opencl_session(path, cache_dir=""), net)
+
+
 def test_a_file_outside_the_models_folder_is_refused(beside, tmp_path):
     outside = shutil.copy(beside.with_suffix(".clpace"), tmp_path / "outside.clpace")
     (beside.parent / "link").symlink_to(outside)

@@ -14,6 +14,7 @@ def report_after(session, size):
 def test_the_file_serves_a_start_without_a_cache(command, model_file, tmp_path):
     file = tmp_path / "out" / "tiny.clpace"
     file.parent.mkdir()
+    file.touch()  # as mktemp leaves it
     result = command("compile", model_file, "--output", file, "--json").json()
     assert (result["format"], result["settled"]) == ("clpace-compile", True)
     assert result["launches"] > 1
@@ -49,7 +50,9 @@ def test_open_sizes_cover_others_than_the_one_given(command, dynamic_onnx, tmp_p
 
 
 def test_a_place_that_cannot_take_the_file_is_named(command, dynamic_onnx, tmp_path):
+    (tmp_path / "model.onnx.data").write_bytes(b"weights")
     places = {
+        "it is not a precompiled file": tmp_path / "model.onnx.data",
         "it is the model": dynamic_onnx,
         "it is a folder": tmp_path,
         "there is no folder": tmp_path / "missing" / "file",

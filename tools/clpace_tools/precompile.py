@@ -13,6 +13,7 @@ from clpace_tools.timing import settle
 from clpace_tools.workload import Workload
 
 _SETTLING_SECONDS = 60
+_MAGIC = b"\x89clpace\n"
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,24 @@ class Precompiled:
     bytes: int
 
 
+def require_replaceable(output: Path) -> None:
+    """A slip in `--output` must not cost a model, its external data or its inputs."""
+    if not output.exists():
+        return
+    if not output.is_file():
+        raise BadInput(f"cannot write {output}: it is not a file")
+    try:
+        with output.open("rb") as file:
+            start = file.read(len(_MAGIC))
+    except OSError as error:
+        raise BadInput(f"cannot write {output}: {error.strerror}") from error
+    if not _MAGIC.startswith(start):
+        raise BadInput(f"cannot write {output}: it is not a precompiled file. Remove it first")
+
+
 def precompile(
     workload: Workload, options: Options, output: Path, *, add: bool, open_sizes: bool
 ) -> Precompiled:
-    if output.exists() and not output.is_file():
-        raise BadInput(f"cannot write {output}: it is not a file")
     plain = _FileOptions(**vars(options), sizes="open" if open_sizes else None)
     earlier = str(output) if add and output.exists() else None
     try:

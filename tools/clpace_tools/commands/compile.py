@@ -10,7 +10,7 @@ from clpace_tools.documents import require_writable
 from clpace_tools.errors import BadInput
 from clpace_tools.flags import JsonFlag, ModelArgument, ModelFlags, Options
 from clpace_tools.output import print_facts, print_json
-from clpace_tools.precompile import precompile
+from clpace_tools.precompile import precompile, require_replaceable
 from clpace_tools.workload import load_workload
 
 
@@ -31,6 +31,7 @@ def compile(
     require_writable([output])
     if output.exists() and Path(model).exists() and output.samefile(model):
         raise BadInput(f"cannot write {output}: it is the model")
+    require_replaceable(output)
     workload = load_workload(model, model_flags)
     result = precompile(workload, options, output, add=add, open_sizes=open_sizes)
     if as_json:
