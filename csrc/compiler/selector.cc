@@ -31,6 +31,12 @@ void prefer(std::vector<Choice>& choices, const Test& test) {
   if (end != choices.begin()) choices.erase(end, choices.end());
 }
 
+// Variants offer their smallest groups only to a device that needs them.
+DeviceFacts restricted(DeviceFacts device, const Restriction& restriction) {
+  device.max_group_size = std::clamp(restriction.group_size, 1, device.max_group_size);
+  return device;
+}
+
 }  // namespace
 
 Selection portable_selection(const Task& task, const Target& target) {
@@ -46,37 +52,49 @@ Selection Selector::select(const Task& task) {
 }
 
 Selection Selector::select_afresh(const Task& task, const std::string& signature) {
-  std::vector<Choice> choices = allowed_choices(task, signature);
-  if (choices.empty()) return portable_selection(task, target_);
   const auto selected = [&](const Choice& choice, ChosenBy chosen_by) {
     return Selection{choice, chosen_by, choice.write(task, target_)};
   };
 
-  for (const std::string& part : options_.forced) {
-    for (const Choice& choice : choices) {
-      if (contains(choice.name(), part)) return selected(choice, ChosenBy::kForce);
+  if (!options_.forced.empty() || (options_.repertoire && !tuning_.entries.empty())) {
+    const std::vector<Choice> choices = allowed_choices(task, signature);
+    for (const std::string& part : options_.forced) {
+      for (const Choice& choice : choices) {
+        if (contains(choice.name(), part)) return selected(choice, ChosenBy::kForce);
+      }
     }
+    if (const Choice* carried = options_.repertoire ? carried_tuning(signature, choices) : nullptr)
+      return selected(*carried, ChosenBy::kEarlierTuning);
   }
-  if (const Choice* carried = options_.repertoire ? carried_tuning(signature, choices) : nullptr)
-    return selected(*carried, ChosenBy::kEarlierTuning);
-  if (const Choice* tuned = tuned_choice(signature, choices)) {
-    // A measurement of the kernel as it once was still beats an estimate.
-    Selection selection = selected(*tuned, ChosenBy::kTuning);
-    if (digest(selection.call.source) != tuning_.entries.at(signature).source) {
-      selection.chosen_by = ChosenBy::kEarlierTuning;
-    }
-    return selection;
+  const std::optional<Choice> tuned = tuned_choice(task, signature);
+  if (!tuned) return select_by_estimate(task, signature);
+  // A measurement of the kernel as it once was still beats an estimate.
+  Selection selection = selected(*tuned, ChosenBy::kTuning);
+  if (digest(selection.call.source) != tuning_.entries.at(signature).source) {
+    selection.chosen_by = ChosenBy::kEarlierTuning;
+  }
+  return selection;
+}
+
+Selection Selector::select_by_estimate(const Task& task, const std::string& signature) {
+  const std::string kind = without_sizes(signature);
+  const auto selected = [&](const Choice& choice) {
+    kernels_in_use_.insert(kind + choice.name());
+    return Selection{choice, ChosenBy::kEstimate, choice.write(task, target_)};
+  };
+  const auto earlier = tuning_.estimates.find(signature);
+  if (earlier != tuning_.estimates.end() && !options_.repertoire) {
+    if (const auto choice = allowed_choice(task, signature, earlier->second))
+      return selected(*choice);
   }
 
-  choices = likely_choices(task, std::move(choices));
-  const std::string kind = without_sizes(signature);
+  const std::vector<Choice> choices = likely_choices(task, allowed_choices(task, signature));
+  if (choices.empty()) return portable_selection(task, target_);
   for (const Choice& choice : choices) {
     if (choice.cost > kReuseMargin * choices.front().cost) break;
-    if (kernels_in_use_.count(kind + choice.name()) > 0)
-      return selected(choice, ChosenBy::kEstimate);
+    if (kernels_in_use_.count(kind + choice.name()) > 0) return selected(choice);
   }
-  kernels_in_use_.insert(kind + choices.front().name());
-  return selected(choices.front(), ChosenBy::kEstimate);
+  return selected(choices.front());
 }
 
 bool Selector::joins(const Task& joined) const {
@@ -94,9 +112,7 @@ bool Selector::should_join(const Task& joined) const {
   if (is_norm && options_.forces("product_norm")) return true;
   if (options_.forces("prologues") || options_.forces("feeders")) return true;
   const auto is_tuned = [&](const Task& task) {
-    const std::string signature = signature_of(task, target_);
-    return tuning_.has(signature) &&
-           tuned_choice(signature, allowed_choices(task, signature)) != nullptr;
+    return tuned_choice(task, signature_of(task, target_)).has_value();
   };
   if (is_tuned(joined)) return true;
   // The tuner lists a fusion only if it beat its parts. On a CPU, launches cost too little.
@@ -121,17 +137,25 @@ std::vector<Choice> Selector::allowed_choices(const Task& task,
                                               const std::string& signature) const {
   const Restriction restriction = restriction_on(signature);
   if (restriction.portable) return {};
-  // Variants offer their smallest groups only to a device that needs them.
-  DeviceFacts device = target_.device;
-  device.max_group_size = std::clamp(restriction.group_size, 1, device.max_group_size);
-  std::vector<Choice> choices = choices_for(task, {device, target_.precision});
-  const auto is_ruled_out = [&](const Choice& choice) {
-    return choice.footprint.group_size > restriction.group_size ||
-           choice.variant->name == restriction.failed_variant ||
-           options_.avoided.count(choice.variant->name) > 0;
-  };
+  std::vector<Choice> choices =
+      choices_for(task, {restricted(target_.device, restriction), target_.precision});
+  const auto is_ruled_out = [&](const Choice& choice) { return !allows(choice, restriction); };
   choices.erase(std::remove_if(choices.begin(), choices.end(), is_ruled_out), choices.end());
   return choices;
+}
+
+std::optional<Choice> Selector::allowed_choice(const Task& task, const std::string& signature,
+                                               const std::string& name) const {
+  const Restriction restriction = restriction_on(signature);
+  const std::optional<Choice> choice =
+      choice_named(task, {restricted(target_.device, restriction), target_.precision}, name);
+  return choice && allows(*choice, restriction) ? choice : std::nullopt;
+}
+
+bool Selector::allows(const Choice& choice, const Restriction& restriction) const {
+  return !restriction.portable && choice.footprint.group_size <= restriction.group_size &&
+         choice.variant->name != restriction.failed_variant &&
+         options_.avoided.count(choice.variant->name) == 0;
 }
 
 std::vector<Choice> Selector::likely_choices(const Task& task, std::vector<Choice> choices) const {
@@ -143,10 +167,9 @@ std::vector<Choice> Selector::likely_choices(const Task& task, std::vector<Choic
   return choices;
 }
 
-const Choice* Selector::tuned_choice(const std::string& signature,
-                                     const std::vector<Choice>& choices) const {
-  const auto entry = tuning_.entries.find(signature);
-  return entry != tuning_.entries.end() ? find_choice(choices, entry->second.choice) : nullptr;
+std::optional<Choice> Selector::tuned_choice(const Task& task, const std::string& signature) const {
+  if (!tuning_.has(signature)) return std::nullopt;
+  return allowed_choice(task, signature, tuning_.entries.at(signature).choice);
 }
 
 }  // namespace clpace

@@ -22,6 +22,7 @@ class Selector {
 
  private:
   Selection select_afresh(const Task& task, const std::string& signature);
+  Selection select_by_estimate(const Task& task, const std::string& signature);
   bool should_join(const Task& joined) const;
 
   // With a repertoire. These are in select_again.cc.
@@ -38,8 +39,10 @@ class Selector {
   std::vector<Choice> allowed_choices(const Task& task, const std::string& signature) const;
   // Of those, the ones that an estimate decides among.
   std::vector<Choice> likely_choices(const Task& task, std::vector<Choice> choices) const;
-  const Choice* tuned_choice(const std::string& signature,
-                             const std::vector<Choice>& choices) const;
+  std::optional<Choice> allowed_choice(const Task& task, const std::string& signature,
+                                       const std::string& name) const;
+  bool allows(const Choice& choice, const Restriction& restriction) const;
+  std::optional<Choice> tuned_choice(const Task& task, const std::string& signature) const;
 
   const Target& target_;
   const TuningTable& tuning_;

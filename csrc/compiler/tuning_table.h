@@ -17,6 +17,9 @@ struct TuningTable {
 
   // By signature.
   std::map<std::string, Entry> entries;
+  // From a precompiled file, by signature: what the estimates chose, so that they need not be made
+  // again. Empty where they chose more than one.
+  std::map<std::string, std::string> estimates;
 
   // The file's name in the cache folder.
   static std::string file_name(const DeviceFacts& device);

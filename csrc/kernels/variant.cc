@@ -16,17 +16,7 @@ double handicap_of(const Footprint& needs, const Family& family) {
   return excess > 1 ? 100 * std::pow(excess, 4) : 1;
 }
 
-}  // namespace
-
-std::string Choice::name() const {
-  std::string text(variant->name);
-  for (size_t i = 0; i < variant->parameter_names.size(); ++i) {
-    text += cat(' ', variant->parameter_names[i], '=', parameters[i]);
-  }
-  return text;
-}
-
-std::vector<Choice> choices_for(const Task& task, const Target& target) {
+const std::vector<Variant>& all_variants() {
   static const auto& variants = *new std::vector<Variant>{map_variant(),
                                                           pad_variant(),
                                                           gather_variant(),
@@ -52,8 +42,23 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
                                                           winograd_conv_variant(),
                                                           tensor_core_conv_variant(),
                                                           matvec_variant()};
+  return variants;
+}
+
+}  // namespace
+
+std::string Choice::name() const {
+  std::string text(variant->name);
+  for (size_t i = 0; i < variant->parameter_names.size(); ++i) {
+    text += cat(' ', variant->parameter_names[i], '=', parameters[i]);
+  }
+  return text;
+}
+
+std::vector<Choice> choices_for(const Task& task, const Target& target) {
   std::vector<Choice> choices;
-  for (const Variant& variant : variants) variant.offer(variant, task, target.of(task), choices);
+  for (const Variant& variant : all_variants())
+    variant.offer(variant, task, target.of(task), choices);
   require(!choices.empty(), "no kernel fits ", target.device.name);
   for (Choice& choice : choices) choice.cost *= handicap_of(choice.footprint, target.device.family);
   double best = INFINITY;
@@ -66,9 +71,28 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
   return choices;
 }
 
+std::optional<Choice> choice_named(const Task& task, const Target& target,
+                                   const std::string& name) {
+  std::vector<Choice> choices;
+  for (const Variant& variant : all_variants()) {
+    if (starts_with(name, variant.name)) variant.offer(variant, task, target.of(task), choices);
+  }
+  const Choice* choice = find_choice(choices, name);
+  return choice != nullptr ? std::optional(*choice) : std::nullopt;
+}
+
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name) {
-  const auto match = std::find_if(choices.begin(), choices.end(),
-                                  [&](const Choice& choice) { return choice.name() == name; });
+  // A product has thousands of choices, and their numbers are cheaper to compare than their names.
+  std::vector<int64_t> numbers;
+  for (const std::string& word : split(name, ' ')) {
+    if (const auto number = parse_integer(word.substr(word.find('=') + 1)))
+      numbers.push_back(*number);
+  }
+  const auto match = std::find_if(choices.begin(), choices.end(), [&](const Choice& choice) {
+    return numbers.size() == choice.variant->parameter_names.size() &&
+           std::equal(numbers.begin(), numbers.end(), choice.parameters.begin()) &&
+           choice.name() == name;
+  });
   return match != choices.end() ? &*match : nullptr;
 }
 

@@ -85,6 +85,9 @@ struct Choice {
 // large for the device's family come last.
 std::vector<Choice> choices_for(const Task& task, const Target& target);
 
+// One of those, at a fraction of the cost of listing them. Its `cost` ranks nothing.
+std::optional<Choice> choice_named(const Task& task, const Target& target, const std::string& name);
+
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name);
 
 // Offers a kernel whose first parameter is its group size, and whose items do not cooperate.

@@ -27,6 +27,7 @@ Manifest Manifest::parse(std::string_view text) try {
   file.at("models").get_to(manifest.models);
   file.at("open_sizes").get_to(manifest.expects_new_sizes);
   file.at("tuning").get_to(manifest.tuning.entries);
+  file.at("estimates").get_to(manifest.tuning.estimates);
   file.at("avoided").get_to(manifest.avoided);
   file.at("restrictions").get_to(manifest.restrictions);
   file.at("accepted").get_to(manifest.accepted);
@@ -43,6 +44,7 @@ std::string Manifest::to_text() const {
                     {"models", models},
                     {"open_sizes", expects_new_sizes},
                     {"tuning", tuning.entries},
+                    {"estimates", tuning.estimates},
                     {"avoided", avoided},
                     {"restrictions", restrictions},
                     {"accepted", accepted},

@@ -31,6 +31,11 @@ void Recording::add_program(const Program& program, const CompileOptions& option
   for (const Launch& launch : program.launches) {
     keep_tuning(launch.work.signature);
     for (const std::string& part : launch.work.parts) keep_tuning(part);
+    if (options.repertoire == nullptr && launch.chosen_by == Launch::ChosenBy::kEstimate) {
+      std::string& choice =
+          manifest_.tuning.estimates.emplace(launch.work.signature, launch.choice).first->second;
+      if (choice != launch.choice) choice.clear();
+    }
     // Open plans follow the tuning of nearby sizes, and so ask for the kernels that are saved.
     if (manifest_.expects_new_sizes && options.repertoire != nullptr &&
         launch.chosen_by != Launch::ChosenBy::kFallback) {

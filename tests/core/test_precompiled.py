@@ -175,6 +175,23 @@ def test_the_tuning_travels_and_only_the_models_own(tmp_path):
     assert b"alien" not in file.read_bytes()
 
 
+def test_an_estimate_is_followed_if_it_names_a_kernel_on_offer(tmp_path):
+    subject, file = OnnxSubject(), tmp_path / "file"
+    first = record(subject, file)["kernels"][0]
+    estimates = json.loads(archives.entries(file.read_bytes())["manifest"])["estimates"]
+    assert estimates[first["signature"]] == first["variant"]
+
+    _session, report = subject.open_and_report()
+    other = next(it.choice for it in _core.offers(report["id"], 0) if it.choice != first["variant"])
+    for named, taken in {other: other, other + "7": first["variant"], "": first["variant"]}.items():
+        changed = {"estimates": estimates | {first["signature"]: named}}
+        copy = edit_json(
+            file, tmp_path / "copy", "manifest", lambda it, new=changed: it.update(new)
+        )
+        kernel = subject.check_on_opencl(precompiled=copy)["kernels"][0]
+        assert (kernel["variant"], kernel["chosen_by"]) == (taken, first["chosen_by"])
+
+
 def test_what_the_guard_found_travels(tmp_path):
     model, file = two_layers(first=100), tmp_path / "half.clpace"
     options = {"precision": "fp16", "cache_dir": "", "optimize": False}
