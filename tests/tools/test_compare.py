@@ -82,10 +82,7 @@ def test_another_driver_or_an_uncalibrated_run_is_judged_as_measured(command, sa
 def test_a_real_run_reads_back(command, built_in, tmp_path):
     path = tmp_path / "real.json"
     assert command("profile", built_in, "--seconds", 0, "--quick", "--output", path).status == 0
-    assert json.loads(path.read_text())["measurement"]["calibration_us"].keys() == {
-        "host",
-        "device",
-    }
+    assert "host" in json.loads(path.read_text())["measurement"]["calibration_us"]
     result = command("compare", path, path, "--json").json()
     assert (result["change"], result["conditions"]) == (0, {})
 

@@ -3,6 +3,7 @@
 None of it is clpace's, so a change in clpace does not pass for a change in the machine.
 """
 
+import timeit
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,7 +14,8 @@ import numpy as np
 from clpace_tools.profiling.record import Measurement, Run
 from clpace_tools.tuning.probe import find_in_pyopencl
 
-Calibration = Mapping[str, Callable[[], object]]
+# Each does its work once, and returns how many microseconds that took.
+Calibration = Mapping[str, Callable[[], float]]
 
 # A matrix product, as most of a model is: loads from the cache, and multiply-adds.
 _SOURCE = """
@@ -25,16 +27,19 @@ kernel void product(global const float4* matrix, global float4* result) {
 }
 """
 _QUADS = 4096
+_LEAST_PLAUSIBLE_US = 5  # some drivers hand out a counter in place of a clock
 # With any of these changed, the fixed work is no longer the same work.
 _MACHINE = ("device", "driver", "compute units", "system", "cores", "python")
 
 
 def calibration_for(device: Mapping[str, Any]) -> Calibration:
-    """Has no work for the device where pyopencl cannot reach it."""
-    parts: dict[str, Callable[[], object]] = {"host": lambda: sorted(map(str, range(3000)))}
+    """Has no work for the device where pyopencl cannot reach it, or cannot time it."""
+    parts: dict[str, Callable[[], float]] = {"host": _host_work}
     with suppress(Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the compiler's remarks
-        parts["device"] = _device_work(*find_in_pyopencl(device))
+        work = _device_work(*find_in_pyopencl(device))
+        if work() > _LEAST_PLAUSIBLE_US:
+            parts["device"] = work
     return parts
 
 
@@ -61,9 +66,14 @@ def latencies_at_one_speed(a: Run, b: Run) -> tuple[list[float], list[float]] | 
     return steadied(first), steadied(second)
 
 
-def _device_work(cl: Any, device: Any) -> Callable[[], object]:
+def _host_work() -> float:
+    return 1e6 * timeit.timeit(lambda: sorted(map(str, range(3000))), number=1)
+
+
+def _device_work(cl: Any, device: Any) -> Callable[[], float]:
+    """On the device's clock, so that a dearer launch does not pass for a slower device."""
     context = cl.Context([device])
-    queue = cl.CommandQueue(context)
+    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
     items = device.max_compute_units * (512 if device.type & cl.device_type.CPU else 8192)
     matrix = np.full((_QUADS, 4), 0.25, np.float32)
     buffers = (
@@ -72,8 +82,9 @@ def _device_work(cl: Any, device: Any) -> Callable[[], object]:
     )
     kernel = cl.Program(context, _SOURCE).build().product
 
-    def work() -> None:
-        kernel(queue, (items,), None, *buffers).wait()
+    def work() -> float:
+        event = kernel(queue, (items,), None, *buffers)
+        event.wait()
+        return float(event.profile.end - event.profile.start) / 1e3
 
-    work()
     return work

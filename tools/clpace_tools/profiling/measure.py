@@ -5,7 +5,6 @@ host's clock give the length of each pass through a partition, and traced runs d
 """
 
 import time
-import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -97,7 +96,7 @@ class _Profiler:
         for block in np.array_split(range(runs), min(runs // 2, _BLOCKS_PER_ROUND)):
             plain += [run.us for run in self._record(None, len(block))]
             for part, work in self._calibration.items():
-                fixed[part] += [1e6 * s for s in timeit.repeat(work, number=1, repeat=3)[1:]]
+                fixed[part] += [work() for _ in range(3)][1:]  # the first wakes the device
             clocked += self._record("host", len(block))
         traced = self._record("events", min(runs, _MOST_TRACED_RUNS))
         traced = [run for run in traced if all(trace.has_stamps for trace in run.traces)]
