@@ -18,7 +18,7 @@ std::string file_name(std::string_view key, std::string_view suffix) {
 
 FlushStore::FlushStore(CacheFolder cache, Log log, std::string_view device_identity)
     : cache_(std::move(cache)),
-      log_(log),
+      log_(std::move(log)),
       driver_file_(file_name(digest(device_identity), "driver")) {}
 
 template <typename Use>

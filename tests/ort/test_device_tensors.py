@@ -80,11 +80,13 @@ def negated_on_the_device(session):
 def outlive_the_registration():
     net = Net()
     net.add("Neg", net.input(floats(2, 8)))
-    binding = negated_on_the_device(opencl_session(net.model(), device_tensors=True))
+    session = opencl_session(net.model(), device_tensors=True)
+    binding = negated_on_the_device(session)
     onnxruntime.unregister_execution_provider_library("clpace.device_tensors")
-    del binding  # with its tensor and its session
-    binding = negated_on_the_device(opencl_session(net.model(), device_tensors=True))
-    return binding.copy_outputs_to_cpu()[0]
+    del binding, session  # with the tensor
+    # Before ONNX Runtime 1.30, a binding does not keep its session alive.
+    session = opencl_session(net.model(), device_tensors=True)
+    return negated_on_the_device(session).copy_outputs_to_cpu()[0]
 
 
 def everything():

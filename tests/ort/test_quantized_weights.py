@@ -263,16 +263,16 @@ def test_scaling_integer_sums_takes_no_launch():
 
 
 @pytest.mark.needs_fp32
-def test_eight_bit_weights_are_widened_for_many_rows_of_a_fixed_size():
+def test_eight_bit_weights_stay_packed_for_many_rows_in_fp32():
     net = Net()
     x = net.input(floats(40, 150), ["rows", 150])
     weights = integers(150, 37, low=-128, high=127, dtype=np.int8)
     net.add("MatMul", x, net.add("DequantizeLinear", weights, scales(37)))
     session, reference = opencl_session(net.model(), optimize=False), cpu_session(net.model())
-    for rows, is_packed in ((40, False), (41, True)):
+    for rows in (40, 41):
         assert_same(session, reference, {x: floats(rows, 150)})
         (kernel,) = product_kernels(clpace.reports()[-1])
-        assert (":8bit" in kernel["signature"]) == is_packed
+        assert ":8bit" in kernel["signature"]
 
 
 @pytest.mark.needs_fp32
