@@ -28,13 +28,6 @@ fs::path file_for(fs::path model, const OrtGraph* graph) {
   return model += is_named ? ".clpace" : "_ctx.clpace";
 }
 
-std::vector<std::string> names_of(const std::vector<const Tensor*>& tensors) {
-  std::vector<std::string> names;
-  names.reserve(tensors.size());
-  for (const Tensor* tensor : tensors) names.push_back(tensor->name);
-  return names;
-}
-
 std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
   std::vector<const char*> pointers;
   pointers.reserve(texts.size());
@@ -92,10 +85,7 @@ void ContextWriter::add(const Model& partition, const OrtNode* fused) {
       Part{get(api().Node_GetName, fused), names_of(subgraph.inputs), names_of(subgraph.outputs)});
   if (const auto arguments = fixed_arguments(subgraph)) {
     const Graph graph = translate(subgraph, *arguments);
-    std::vector<std::string> node_names;
-    node_names.reserve(partition.nodes.size());
-    for (const Node& node : partition.nodes) node_names.push_back(node.name);
-    part.plan = std::make_shared<Plan>(backend_, graph, node_names);
+    part.plan = std::make_shared<Plan>(backend_, graph, names_of(subgraph.nodes));
     rehearse(*part.plan, graph);
   } else {
     backend_->log()(LogLevel::kInfo, "a partition has open sizes, so its kernels are built as it ",

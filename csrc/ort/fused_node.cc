@@ -37,10 +37,7 @@ Planned::Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgra
   for (clpace::Node& node : graph.nodes) {
     if (node.constant && backend->target().half()) node.constant = node.constant->owned();
   }
-  std::vector<std::string> names;
-  names.reserve(subgraph.nodes.size());
-  for (const Node* node : subgraph.nodes) names.push_back(node->name);
-  plan = std::make_shared<Plan>(backend, graph, names);
+  plan = std::make_shared<Plan>(backend, graph, names_of(subgraph.nodes));
 }
 
 Planned::Planned(Partition& partition, const Subgraph& subgraph, std::vector<Argument> made_for)

@@ -102,4 +102,13 @@ struct Subgraph {
   static Subgraph of(const Node& node);
 };
 
+// Of nodes or of tensors.
+template <typename Named>
+std::vector<std::string> names_of(const std::vector<const Named*>& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const Named* item : items) names.push_back(item->name);
+  return names;
+}
+
 }  // namespace clpace::ort
