@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("name", choices=[*catalog.NAMES, catalog.DECODER])
     parser.add_argument("-o", "--output", type=Path, required=True, help="a .tflite or .onnx file")
     parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--size", type=int, help="the image's height and width")
+    parser.add_argument("--size", type=int, help="an image's side, or the tokens or frames")
     weights = parser.add_mutually_exclusive_group()
     weights.add_argument("--seed", type=int, default=0, help="of the random weights")
     weights.add_argument("--pretrained", action="store_true", help="download trained weights")

@@ -4,12 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from clpace_models import networks
+from clpace_models import networks, transformers
 from clpace_models.builder import Builder
 from clpace_models.layers import Network, Tensor
 from clpace_models.weights import CheckpointWeights, SeededWeights, Weights
 
 Format = Literal["tflite", "onnx"]
+
+# The convolutional networks halve an image five times.
+_SIZE_STEP = 32
+
+
+def _images(batch: int, size: int) -> Tensor:
+    if size < _SIZE_STEP or size % _SIZE_STEP:
+        raise ValueError(f"the image size must be a positive multiple of {_SIZE_STEP}, not {size}")
+    return Tensor("input", (batch, 3, size, size))
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,7 @@ class _Entry:
     define: Callable[[Builder, Tensor], list[Tensor]]
     size: int = 224
     checkpoint: str | None = None  # a repository on the Hugging Face hub
+    input: Callable[[int, int], Tensor] = _images  # from the batch and the size
 
 
 _ENTRIES = {
@@ -27,23 +37,27 @@ _ENTRIES = {
     "resnet50": _Entry(networks.resnet50, checkpoint="timm/resnet50.a1_in1k"),
     "resnet50_v2": _Entry(networks.resnet50_v2),
     "yolov4_tiny": _Entry(networks.yolov4_tiny, size=416),
+    "efficientnet_b0": _Entry(networks.efficientnet_b0),
+    "convnext_tiny": _Entry(networks.convnext_tiny),
+    "vit_b16": _Entry(transformers.vit_b16),
+    "minilm": _Entry(transformers.minilm, size=128, input=transformers.token_ids),
+    "whisper_tiny_encoder": _Entry(
+        transformers.whisper_tiny_encoder, size=3000, input=transformers.spectrogram
+    ),
 }
 
 NAMES = tuple(_ENTRIES)
 PRETRAINED_NAMES = tuple(name for name, entry in _ENTRIES.items() if entry.checkpoint)
 
-# It takes tokens and not images, and exists as ONNX only: see `build_decoder`.
+# It has open sizes and a cache, and exists as ONNX only: see `build_decoder`.
 DECODER = "distilgpt2"
 _DECODER_CHECKPOINT = "distilbert/distilgpt2"
-
-# Every network halves its input five times.
-_SIZE_STEP = 32
 
 
 def build(
     name: str, *, batch: int = 1, size: int | None = None, seed: int = 0, pretrained: bool = False
 ) -> Network:
-    """Returns the network `name` for `batch` RGB images of `size` pixels square.
+    """Returns the network `name` for `batch` inputs of `size` pixels square, tokens or frames.
 
     Raises ValueError for a wrong argument, and DownloadError if a download fails.
     """
@@ -53,12 +67,10 @@ def build(
     size = entry.size if size is None else size
     if batch < 1:
         raise ValueError(f"the batch must be at least 1, not {batch}")
-    if size < _SIZE_STEP or size % _SIZE_STEP:
-        raise ValueError(f"the image size must be a positive multiple of {_SIZE_STEP}, not {size}")
+    x = entry.input(batch, size)
     builder = Builder(_trained_weights(name) if pretrained else SeededWeights(seed))
-    image = Tensor("input", (batch, 3, size, size))
-    outputs = entry.define(builder, image)
-    return Network(name, image, tuple(builder.layers), tuple(outputs))
+    outputs = entry.define(builder, x)
+    return Network(name, x, tuple(builder.layers), tuple(outputs))
 
 
 def build_decoder(*, seed: int = 0, pretrained: bool = False) -> bytes:

@@ -7,19 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
-Activation = Literal["none", "relu", "relu6", "leaky_relu"]
+Activation = Literal["none", "relu", "relu6", "leaky_relu", "sigmoid", "silu", "gelu"]
 
 LEAKY_SLOPE = 0.1
 
 
 @dataclass(frozen=True)
 class Tensor:
+    """Shaped as in PyTorch: the batch, the channels, and then any axes of space or time."""
+
     name: str
-    shape: tuple[int, ...]  # (batch, channels, height, width) or (batch, channels)
+    shape: tuple[int, ...]
+    channels_last: bool = False  # as tokens have them, in every format
+    dtype: Literal["float32", "int64"] = "float32"
 
     @property
     def channels(self) -> int:
-        return self.shape[1]
+        return self.shape[-1 if self.channels_last else 1]
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The sizes other than the batch and the channels."""
+        return self.shape[1:-1] if self.channels_last else self.shape[2:]
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ class Window:
 
 @dataclass(frozen=True)
 class Conv:
-    weight: Array  # (output channels, input channels or 1, size, size)
+    weight: Array  # (output channels, input channels or 1, size, size), with one size in 1-D
     bias: Array
     window: Window
     depthwise: bool
@@ -45,7 +54,61 @@ class Conv:
 @dataclass(frozen=True)
 class Dense:
     weight: Array  # (output channels, input channels)
-    bias: Array
+    bias: Array | None
+
+
+@dataclass(frozen=True)
+class SelfAttention:
+    """Three projections, and unmasked attention between them. The heads come out side by side."""
+
+    query: Dense
+    key: Dense
+    value: Dense
+    heads: int
+
+
+@dataclass(frozen=True)
+class LayerNorm:
+    """Over the channels, which come last."""
+
+    scale: Array
+    shift: Array
+    epsilon: float
+
+
+@dataclass(frozen=True)
+class Embedding:
+    table: Array  # (vocabulary, channels)
+
+
+@dataclass(frozen=True)
+class AddPositions:
+    table: Array  # (tokens, channels)
+
+
+@dataclass(frozen=True)
+class PrependToken:
+    token: Array  # (channels,)
+
+
+@dataclass(frozen=True)
+class FirstToken:
+    pass
+
+
+@dataclass(frozen=True)
+class MoveChannels:
+    """Puts the channels where the output has them."""
+
+
+@dataclass(frozen=True)
+class Flatten:
+    """Joins height and width into one axis."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    factors: Array  # one for each channel, which come first
 
 
 @dataclass(frozen=True)
@@ -63,11 +126,18 @@ class MaxPool:
 
 @dataclass(frozen=True)
 class GlobalAveragePool:
-    """Averages over height and width, and drops both."""
+    """Averages over height and width, and drops both unless it keeps the rank."""
+
+    keeps_rank: bool = False
 
 
 @dataclass(frozen=True)
 class Add:
+    pass
+
+
+@dataclass(frozen=True)
+class Multiply:
     pass
 
 
@@ -90,10 +160,20 @@ class UpsampleNearest:
 Operation = (
     Conv
     | Dense
+    | SelfAttention
+    | LayerNorm
+    | Embedding
+    | AddPositions
+    | PrependToken
+    | FirstToken
+    | MoveChannels
+    | Flatten
+    | Scale
     | ScaleShift
     | MaxPool
     | GlobalAveragePool
     | Add
+    | Multiply
     | ConcatChannels
     | SliceChannels
     | UpsampleNearest
@@ -114,3 +194,9 @@ class Network:
     input: Tensor
     layers: tuple[Layer, ...]
     outputs: tuple[Tensor, ...]
+
+
+def channel_move(output: Tensor) -> list[int]:
+    """The permutation with which `MoveChannels` makes `output`."""
+    last = len(output.shape) - 1
+    return [0, *range(2, last + 1), 1] if output.channels_last else [0, last, *range(1, last)]

@@ -1,4 +1,4 @@
-"""The architectures. Classifiers end in logits; the ResNets use timm's parameter names."""
+"""The convolutional networks. Classifiers end in logits; the ResNets use timm's parameter names."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -10,6 +10,10 @@ _CLASSES = 1000
 
 # Untrained residual branches are damped, or each block would double the signal's power.
 _BRANCH_GAIN = 0.4
+# An untrained gate is half open.
+_GATED_GAIN = 2.0
+# SiLU keeps a quarter of a small signal's power, and half of a large one's as a rectifier does.
+_STEM_GAIN = 5.0
 
 
 def _classifier(net: Builder, x: Tensor) -> list[Tensor]:
@@ -52,6 +56,63 @@ def mobilenet_v2(net: Builder, x: Tensor) -> list[Tensor]:
             stride = first_stride if block == 0 else 1
             x = _inverted_residual(net, f"stage{stage}.{block}", x, 6, channels, stride)
     return _classifier(net, net.conv("head", x, 1280, activation="relu6"))
+
+
+def _squeeze_and_excite(net: Builder, name: str, x: Tensor, squeezed: int) -> Tensor:
+    gate = net.global_average_pool(f"{name}.pool", x, keeps_rank=True)
+    gate = net.conv(f"{name}.reduce", gate, squeezed, activation="silu")
+    gate = net.conv(f"{name}.gate", gate, x.channels, activation="sigmoid", gain=_BRANCH_GAIN)
+    return net.multiply(f"{name}.scale", gate, x)
+
+
+def _gated_inverted_residual(
+    net: Builder, name: str, x: Tensor, expansion: int, channels: int, size: int, stride: int
+) -> Tensor:
+    conv = partial(net.conv, activation="silu")
+    y = conv(f"{name}.expand", x, x.channels * expansion) if expansion > 1 else x
+    y = conv(f"{name}.depthwise", y, y.channels, size, stride, depthwise=True)
+    y = _squeeze_and_excite(net, f"{name}.excite", y, x.channels // 4)
+    if stride > 1 or channels != x.channels:
+        return conv(f"{name}.project", y, channels, activation="none", gain=_GATED_GAIN)
+    y = conv(f"{name}.project", y, channels, activation="none", gain=_GATED_GAIN * _BRANCH_GAIN)
+    return net.add(f"{name}.add", y, x)
+
+
+def efficientnet_b0(net: Builder, x: Tensor) -> list[Tensor]:
+    """As torchvision has it, with the same padding on every side."""
+    x = net.conv("stem", x, 32, 3, 2, activation="silu", gain=_STEM_GAIN)
+    x = _gated_inverted_residual(net, "stage0.0", x, 1, 16, 3, 1)
+    stages = [(24, 2, 3, 2), (40, 2, 5, 2), (80, 3, 3, 2), (112, 3, 5, 1), (192, 4, 5, 2)]
+    for stage, (channels, blocks, size, first_stride) in enumerate([*stages, (320, 1, 3, 1)], 1):
+        for block in range(blocks):
+            stride = first_stride if block == 0 else 1
+            x = _gated_inverted_residual(net, f"stage{stage}.{block}", x, 6, channels, size, stride)
+    return _classifier(net, net.conv("head", x, 1280, activation="silu"))
+
+
+def convnext_tiny(net: Builder, x: Tensor) -> list[Tensor]:
+    """As torchvision has it, with the channels moved last for each norm and perceptron."""
+    norm = partial(net.layer_norm, epsilon=1e-6)
+    patches = partial(net.conv, activation="none", padding=0)
+
+    def image_norm(name: str, x: Tensor) -> Tensor:
+        return net.move_channels(f"{name}.first", norm(name, net.move_channels(f"{name}.last", x)))
+
+    def block(name: str, x: Tensor) -> Tensor:
+        y = net.conv(f"{name}.depthwise", x, x.channels, 7, depthwise=True, activation="none")
+        y = norm(f"{name}.norm", net.move_channels(f"{name}.last", y))
+        y = net.dense(f"{name}.expand", y, 4 * x.channels, activation="gelu")
+        y = net.move_channels(f"{name}.first", net.dense(f"{name}.project", y, x.channels))
+        return net.add(f"{name}.add", net.scale(f"{name}.scale", y, _BRANCH_GAIN), x)
+
+    x = image_norm("stem.norm", patches("stem", x, 96, 4, 4))
+    for stage, blocks in enumerate([3, 3, 9, 3]):
+        if stage > 0:
+            x = image_norm(f"stage{stage}.norm", x)
+            x = patches(f"stage{stage}.downsample", x, 2 * x.channels, 2, 2)
+        for index in range(blocks):
+            x = block(f"stage{stage}.{index}", x)
+    return [net.dense("fc", norm("norm", net.global_average_pool("global_pool", x)), _CLASSES)]
 
 
 def _fire(net: Builder, name: str, x: Tensor, squeezed: int) -> Tensor:

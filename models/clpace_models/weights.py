@@ -27,6 +27,12 @@ class Weights(Protocol):
     def scale_shift(self, name: str, channels: int) -> tuple[Array, Array]:
         """Returns a batch normalization as a scale and a shift per channel."""
 
+    def affine(self, name: str, channels: int) -> tuple[Array, Array]:
+        """Returns a layer normalization's scale and shift."""
+
+    def table(self, name: str, shape: tuple[int, ...], deviation: float) -> Array:
+        """Returns any other parameter. Untrained, its values have that `deviation`."""
+
 
 class SeededWeights:
     """Random weights, scaled by fan-in so that activations neither die out nor blow up."""
@@ -43,8 +49,15 @@ class SeededWeights:
     def scale_shift(self, name: str, channels: int) -> tuple[Array, Array]:
         return 1 + self._normal((channels,), 0.1), self._normal((channels,), 0.1)
 
+    affine = scale_shift
+
+    def table(self, name: str, shape: tuple[int, ...], deviation: float) -> Array:
+        return self._normal(shape, deviation)
+
     def _normal(self, shape: tuple[int, ...], deviation: float) -> Array:
-        return self._random.standard_normal(shape, np.float32) * np.float32(deviation)
+        values = self._random.standard_normal(shape, np.float32)
+        values *= np.float32(deviation)
+        return values
 
 
 class CheckpointWeights:
@@ -72,3 +85,9 @@ class CheckpointWeights:
         )
         scale = gamma / np.sqrt(variance + np.float32(_BATCH_NORM_EPSILON))
         return scale, beta - mean * scale
+
+    def affine(self, name: str, channels: int) -> tuple[Array, Array]:
+        return self._parameters[f"{name}.weight"], self._parameters[f"{name}.bias"]
+
+    def table(self, name: str, shape: tuple[int, ...], deviation: float) -> Array:
+        return self._parameters[name].reshape(shape)

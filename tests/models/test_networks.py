@@ -1,5 +1,4 @@
 import dataclasses
-import math
 import subprocess
 import sys
 
@@ -9,7 +8,8 @@ import onnxruntime
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from clpace_models import catalog, layers
+from clpace_models import catalog, counts, layers
+from clpace_tools.model import relayout
 
 
 def run_onnx(network, images):
@@ -21,10 +21,11 @@ def run_tflite(network, images):
     """Takes and returns channels-first arrays, as the other back ends do."""
     interpreter = Interpreter(model_content=catalog.serialize(network, "tflite"))
     interpreter.allocate_tensors()
-    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], np.moveaxis(images, 1, -1))
+    (images,) = relayout([images], "onnx", "tflite", [network.input])
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], images)
     interpreter.invoke()
-    outputs = interpreter.get_output_details()
-    return [np.moveaxis(interpreter.get_tensor(output["index"]), -1, 1) for output in outputs]
+    outputs = [interpreter.get_tensor(x["index"]) for x in interpreter.get_output_details()]
+    return relayout(outputs, "tflite", "onnx", network.outputs)
 
 
 def run_torch(network, images):
@@ -36,7 +37,10 @@ def run_torch(network, images):
 
 
 def noise(network):
-    return np.random.default_rng(1).standard_normal(network.input.shape, np.float32)
+    random = np.random.default_rng(1)
+    if network.input.dtype == "int64":
+        return random.integers(30_000, size=network.input.shape)
+    return random.standard_normal(network.input.shape, np.float32)
 
 
 @pytest.fixture(scope="module", params=catalog.NAMES)
@@ -44,20 +48,23 @@ def network(request):
     return catalog.build(request.param, batch=2, size=64)
 
 
+@pytest.fixture(scope="module")
+def activations(network):
+    tensors = tuple(layer.output for layer in network.layers)
+    values = run_onnx(dataclasses.replace(network, outputs=tensors), noise(network))
+    return dict(zip(tensors, values, strict=True))
+
+
 @pytest.mark.parametrize("run", [run_tflite, run_torch])
-def test_back_ends_agree(network, run):
-    outputs = run(network, noise(network))
-    for output, expected, declared in zip(
-        outputs, run_onnx(network, noise(network)), network.outputs, strict=True
-    ):
+def test_back_ends_agree(network, activations, run):
+    for output, declared in zip(run(network, noise(network)), network.outputs, strict=True):
+        expected = activations[declared]
         assert output.shape == expected.shape == declared.shape
         assert np.abs(output - expected).max() <= 2e-5 * np.abs(expected).max()
 
 
-def test_activations_stay_alive(network):
-    tensors = tuple(layer.output for layer in network.layers)
-    values = run_onnx(dataclasses.replace(network, outputs=tensors), noise(network))
-    for tensor, value in zip(tensors, values, strict=True):
+def test_activations_stay_alive(activations):
+    for tensor, value in activations.items():
         magnitude = np.sqrt(np.mean(value**2))
         assert 0.05 < magnitude < 50, tensor.name
         # A parity test can only catch a fault in an early layer if the input still shows.
@@ -77,11 +84,25 @@ def test_activations_stay_alive(network):
     ],
 )
 def test_networks_have_their_published_size(name, convolutions, gigaflops):
-    found = catalog.build(name).layers
-    weighted = [x for x in found if isinstance(x.operation, layers.Conv | layers.Dense)]
-    flops = sum(2 * x.operation.weight.size * math.prod(x.output.shape[2:]) for x in weighted)
-    assert sum(isinstance(x.operation, layers.Conv) for x in found) == convolutions
-    assert flops / 1e9 == pytest.approx(gigaflops, abs=0.01)
+    network = catalog.build(name)
+    assert sum(isinstance(x.operation, layers.Conv) for x in network.layers) == convolutions
+    assert 2 * counts.multiply_adds(network) / 1e9 == pytest.approx(gigaflops, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "billion_multiply_adds"),
+    [
+        ("efficientnet_b0", 5_288_548 - 21_008, 0.386),  # less the scales of the folded norms
+        ("convnext_tiny", 28_589_128, 4.456),
+        ("vit_b16", 86_567_656, 17.564),
+        ("minilm", 22_713_216 - 147_840 - (384 + 2) * 384, 1.434),  # the pooler, and unread rows
+        ("whisper_tiny_encoder", 8_208_384, 18.469),
+    ],
+)
+def test_networks_have_their_published_parameters(name, parameters, billion_multiply_adds):
+    network = catalog.build(name)
+    assert counts.parameters(network) == parameters
+    assert counts.multiply_adds(network) / 1e9 == pytest.approx(billion_multiply_adds, abs=0.001)
 
 
 def test_the_seed_decides_the_file():
@@ -115,6 +136,8 @@ def test_the_command_refuses_an_unknown_format(tmp_path):
         ("alexnet", {}, "choose from mobilenet_v1"),
         ("squeezenet", {"batch": 0}, "at least 1"),
         ("squeezenet", {"size": 100}, "multiple of 32"),
+        ("minilm", {"size": 513}, "1 to 512 tokens"),
+        ("whisper_tiny_encoder", {"size": 0}, "1 to 3000 frames"),
         ("squeezenet", {"pretrained": True}, "resnet18 and resnet50 do"),
     ],
 )

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from clpace_models import catalog
 from clpace_models.catalog import Format
-from clpace_models.layers import Network
+from clpace_models.layers import Network, Tensor
 from clpace_models.weights import DownloadError
 from clpace_tools.errors import BadInput
 from clpace_tools.flags import ModelFlags
@@ -55,12 +56,22 @@ def find_model(argument: str, flags: ModelFlags) -> Model:
     return model.in_format(flags.format or model.format)
 
 
-def relayout(arrays: Sequence[Array], source: Format, target: Format) -> list[Array]:
-    """Carries a built-in network's arrays between channels last (TFLite) and first (ONNX)."""
+def relayout(
+    arrays: Sequence[Array], source: Format, target: Format, tensors: Sequence[Tensor] = ()
+) -> list[Array]:
+    """Carries a built-in network's arrays between channels last (TFLite) and first (ONNX).
+
+    Those that `tensors` says have their channels last in both stay as they are.
+    """
     if source == target:
         return list(arrays)
     axes = (-1, 1) if target == "onnx" else (1, -1)
-    return [np.ascontiguousarray(np.moveaxis(array, *axes)) for array in arrays]
+    return [
+        array
+        if tensor and tensor.channels_last
+        else np.ascontiguousarray(np.moveaxis(array, *axes))
+        for array, tensor in zip_longest(arrays, tensors)
+    ]
 
 
 def _build(name: str, flags: ModelFlags) -> Network:

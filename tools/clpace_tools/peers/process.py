@@ -111,7 +111,9 @@ class _Worker:
     def load(self, model: Model, inputs: list[Array], options: Options) -> tuple[str, bool]:
         self._format = model.format
         own_model = model.in_format(self._peer.format)
-        own_inputs = relayout(inputs, model.format, self._peer.format)
+        self._results = model.network.outputs if model.network else ()
+        sources = [model.network.input] if model.network else []
+        own_inputs = relayout(inputs, model.format, self._peer.format, sources)
         self._engine = self._peer.start(Job(own_model, own_inputs, options))
         self._first_outputs = self._engine.first_outputs or self._engine.infer()
         timing.warm_up(self._engine.infer, self._engine.is_settled)
@@ -122,7 +124,7 @@ class _Worker:
 
     def outputs(self, first: bool) -> list[Array]:
         outputs = self._first_outputs if first else self._engine.infer()
-        return relayout(outputs, self._peer.format, self._format)
+        return relayout(outputs, self._peer.format, self._format, self._results)
 
 
 def _serve(name: str, connection: Connection, log: Path) -> None:
