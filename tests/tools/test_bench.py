@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from clpace_models import catalog
+from clpace_models import catalog, transformers
 from clpace_tools.errors import CommandError
 from clpace_tools.flags import ModelFlags, Options
 from clpace_tools.model import Model
@@ -26,6 +26,18 @@ def test_peers_of_either_format_agree_on_a_built_in_network(command, built_in):
         assert peer["speedup"] == peer["median_us"] / result["clpace"]["median_us"]
     # Not "settled": on a busy machine the costs drift, and learning starts again.
     assert result["partitions"][0]["costs"]["predicted_us"] > 0
+
+
+def test_tokens_keep_their_layout_between_formats(monkeypatch):
+    def embed(net, ids):
+        return [net.embed("words", ids, net.table("table", 2, 6))]
+
+    entry = catalog._Entry(embed, size=4, input=transformers.token_ids)
+    monkeypatch.setitem(catalog._ENTRIES, "minilm", entry)
+    workload = load_workload("minilm", ModelFlags(format="onnx"))
+    with PeerProcess("xnnpack") as peer:
+        peer.load(workload, Options())
+        assert peer.outputs()[0].tolist() == workload.expected[0].tolist()
 
 
 def test_a_failing_peer_is_a_row_and_serves_the_next_model(command, built_in, tmp_path):

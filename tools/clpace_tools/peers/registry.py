@@ -20,13 +20,20 @@ class Peer:
     reads_files: bool = True
 
 
+def _torch(*, half: bool, compiled: bool = False) -> Peer:
+    start = partial(torch_cuda.start, half=half, compiled=compiled)
+    return Peer(start, "onnx", "torch", reads_files=False)
+
+
 PEERS = {
     "litert-gpu": Peer(partial(litert_gpu.start, half=False), "tflite", "ai_edge_litert"),
     "litert-gpu-fp16": Peer(partial(litert_gpu.start, half=True), "tflite", "ai_edge_litert"),
     "ort-webgpu": Peer(ort_webgpu.start, "onnx", "onnxruntime_ep_webgpu"),
     "ort-webgpu-graph": Peer(ort_webgpu.start_captured, "onnx", "onnxruntime_ep_webgpu"),
-    "torch": Peer(partial(torch_cuda.start, half=False), "onnx", "torch", reads_files=False),
-    "torch-fp16": Peer(partial(torch_cuda.start, half=True), "onnx", "torch", reads_files=False),
+    "torch": _torch(half=False),
+    "torch-fp16": _torch(half=True),
+    "torch-compile": _torch(half=False, compiled=True),
+    "torch-compile-fp16": _torch(half=True, compiled=True),
     "xnnpack": Peer(stock.on_cpu, "tflite", "ai_edge_litert"),
     "ort-cpu": Peer(stock.on_cpu, "onnx", "onnxruntime"),
     "clpace-tflite": Peer(stock.on_clpace, "tflite", "ai_edge_litert"),
