@@ -84,6 +84,7 @@ Layer layer_of(const Task& task, const Target& target) {
   Layer layer{signature,          parts, operations, bytes, operation, target.of(task).half(),
               task.output.shape()};
   for (const Operand& input : task.inputs) layer.input_shapes.push_back(input.shape());
+  layer.epilogue_terms = static_cast<int>(task.epilogue.terms.size());
   const auto* conv = task.as<op::Conv>();
   if (const auto* pool = task.as<op::Pool>(); conv != nullptr || pool != nullptr) {
     const auto& [y, x] = conv != nullptr ? conv->window : pool->window;
@@ -127,10 +128,21 @@ std::vector<Offer> offers(int partition, int launch) {
   std::vector<Offer> all;
   for (const Choice& choice : Subject(partition, launch).offered) {
     Offer& offer = all.emplace_back(Offer{choice.name(), cat(choice.variant->name), choice.cost});
+    offer.registers = choice.footprint.registers;
+    offer.sums = choice.footprint.sums;
     const auto& names = choice.variant->parameter_names;
     for (size_t i = 0; i < names.size(); ++i)
       offer.parameters.emplace(names[i], choice.parameters[i]);
   }
+  return all;
+}
+
+std::vector<Grid> grids(int partition, int launch, const Texts& choices) {
+  const Subject subject(partition, launch);
+  const clpace::Program trial = subject.trial().program_for(subject.named(choices));
+  std::vector<Grid> all;
+  for (size_t i = 1; i <= choices.size(); ++i)
+    all.push_back({trial.launches[i].group_size, trial.launches[i].groups});
   return all;
 }
 
@@ -142,9 +154,10 @@ Texts trial_sources(int partition, int launch, const Texts& choices) {
 std::vector<Measurement> measure(int partition, int launch, const Texts& choices, int rounds) {
   const Subject subject(partition, launch);
   std::vector<Measurement> all;
-  for (const auto& [it, source, us, error] :
+  for (const auto& [it, source, us, error, local_bytes, private_bytes] :
        subject.trial().measure(subject.named(choices), rounds)) {
-    all.push_back({it.choice, source, error, us, it.group_size, it.groups});
+    all.push_back(
+        {it.choice, source, error, us, it.group_size, it.groups, local_bytes, private_bytes});
   }
   return all;
 }
@@ -170,6 +183,7 @@ const Interface& interface() {
                                            log_traces,
                                            layers,
                                            offers,
+                                           grids,
                                            trial_sources,
                                            measure,
                                            save_precompiled};

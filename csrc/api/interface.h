@@ -42,16 +42,25 @@ struct Layer {
   std::vector<int64_t> output_shape;
   std::vector<std::vector<int64_t>> input_shapes;
   std::pair<int64_t, int64_t> window = {1, 1}, stride = {1, 1};
+  int epilogue_terms = 0;
   CLPACE_FIELDS(Layer, signature, parts, operations, bytes, operation, half, output_shape,
-                input_shapes, window, stride)
+                input_shapes, window, stride, epilogue_terms)
 };
 
-// A way to run a layer. `choice` is its name, and `cost` an estimate that ranks it.
+// A way to run a layer. `choice` is its name, and `cost` an estimate that ranks it. `registers`
+// and `sums` are its Footprint.
 struct Offer {
   std::string choice, variant;
   double cost;
   std::map<std::string, int> parameters;
-  CLPACE_FIELDS(Offer, choice, variant, cost, parameters)
+  int registers = 0, sums = 0;
+  CLPACE_FIELDS(Offer, choice, variant, cost, parameters, registers, sums)
+};
+
+struct Grid {
+  int64_t group_size;
+  std::array<int64_t, 3> groups;
+  CLPACE_FIELDS(Grid, group_size, groups)
 };
 
 // How a choice fared. It has a time unless it has an error. `source` is a digest of its kernel.
@@ -60,7 +69,9 @@ struct Measurement {
   double us;
   int64_t group_size;
   std::array<int64_t, 3> groups;
-  CLPACE_FIELDS(Measurement, choice, source, error, us, group_size, groups)
+  int64_t local_bytes, private_bytes;
+  CLPACE_FIELDS(Measurement, choice, source, error, us, group_size, groups, local_bytes,
+                private_bytes)
 };
 
 // One inference. See RunTrace. `start_us` is on the monotonic clock.
@@ -120,6 +131,8 @@ struct Interface {
   std::vector<Trace> (*log_traces)(int partition, const std::optional<std::string>& detail);
   std::vector<Layer> (*layers)(int partition);
   std::vector<Offer> (*offers)(int partition, int launch);
+  // How each choice would be launched. Nothing is built.
+  std::vector<Grid> (*grids)(int partition, int launch, const Texts& choices);
   // What `measure` would have to build.
   Texts (*trial_sources)(int partition, int launch, const Texts& choices);
   std::vector<Measurement> (*measure)(int partition, int launch, const Texts& choices, int rounds);

@@ -81,6 +81,7 @@ struct cl_image_desc {
   X(kProgramBinaries, 0x1166, CL_PROGRAM_BINARIES) \
   X(kProgramBuildLog, 0x1183, CL_PROGRAM_BUILD_LOG) \
   X(kKernelGroupSize, 0x11b0, CL_KERNEL_WORK_GROUP_SIZE) \
+  X(kKernelLocalMemory, 0x11b2, CL_KERNEL_LOCAL_MEM_SIZE) \
   X(kKernelPrivateMemory, 0x11b4, CL_KERNEL_PRIVATE_MEM_SIZE) \
   X(kEventQueue, 0x11d0, CL_EVENT_COMMAND_QUEUE) \
   X(kEventStatus, 0x11d3, CL_EVENT_COMMAND_EXECUTION_STATUS) \

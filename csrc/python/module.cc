@@ -111,6 +111,7 @@ PYBIND11_MODULE(_core, module) {
   bind_record<Device>(module, "Device");
   bind_record<Layer>(module, "Layer");
   bind_record<Offer>(module, "Offer");
+  bind_record<Grid>(module, "Grid");
   bind_record<Measurement>(module, "Measurement");
   bind_record<Trace>(module, "Trace");
   bind_record<Operation>(module, "Operation");
@@ -133,6 +134,7 @@ PYBIND11_MODULE(_core, module) {
       .def("log_traces", unlocked(library.log_traces))
       .def("layers", unlocked(library.layers))
       .def("offers", unlocked(library.offers))
+      .def("grids", unlocked(library.grids))
       .def("trial_sources", unlocked(library.trial_sources))
       .def("measure", unlocked(library.measure))
       .def("save_precompiled", unlocked(library.save_precompiled));

@@ -76,6 +76,13 @@ std::vector<float> result_of(const std::vector<const cl::Launch*>& launches, con
   return result.floats();
 }
 
+int64_t bytes_taken(const cl::Launch& launch, const cl::Device& device, uint32_t key) {
+  uint64_t bytes = 0;
+  if (const auto query = device.api->clGetKernelWorkGroupInfo; query != nullptr)
+    query(launch.kernel.get(), device.id, key, sizeof bytes, &bytes, nullptr);
+  return static_cast<int64_t>(bytes);
+}
+
 // The launches take turns, so each finds caches as cold as it would in a network. A time is the
 // first quartile of its rounds, since a disturbance only ever adds to it.
 std::vector<double> typical_times(const std::vector<const cl::Launch*>& launches, int rounds,
@@ -205,6 +212,8 @@ std::vector<Measurement> Trial::measure(const std::vector<Choice>& choices, int 
     try {
       if (!agree(result(i), expected, tolerance)) fail("wrong result");
       right.push_back(&launches[i]);
+      all[i].local_bytes = bytes_taken(launches[i], backend_.device(), cl::kKernelLocalMemory);
+      all[i].private_bytes = bytes_taken(launches[i], backend_.device(), cl::kKernelPrivateMemory);
     } catch (const Error& error) {
       all[i].error = error.what();
     }

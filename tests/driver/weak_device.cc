@@ -329,11 +329,10 @@ int32_t program_info(cl_program program, uint32_t key, size_t room, void* value,
 }
 
 uint64_t local_bytes_of(cl_kernel kernel) {
-  constexpr uint32_t kKernelLocalMemorySize = 0x11b2;
   using Query = int32_t (*)(cl_kernel, cl_device_id, uint32_t, size_t, void*, size_t*);
   uint64_t bytes = 0;
   reinterpret_cast<Query>(system_function("clGetKernelWorkGroupInfo"))(
-      kernel, nullptr, kKernelLocalMemorySize, sizeof bytes, &bytes, nullptr);
+      kernel, nullptr, kKernelLocalMemory, sizeof bytes, &bytes, nullptr);
   return bytes;
 }
 

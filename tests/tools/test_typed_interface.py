@@ -5,6 +5,7 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from clpace import _core
 from clpace.library import call
 from clpace_tools.explaining.dataset import launch_features, read_dataset
 from clpace_tools.tuning import featureless
+from clpace_tools.tuning.features import Build
 from clpace_tools.tuning.layer import layers_of
 from clpace_tools.tuning.store import TuningStore
 from compatibility import subject
@@ -45,6 +47,7 @@ def test_each_field_has_the_type_that_the_stub_gives_it(session):
         _core.select_device({}),
         _core.layers(partition)[0],
         _core.offers(partition, 0)[0],
+        *_core.grids(partition, 0, [program.launches[0].choice]),
         *_core.measure(partition, 0, [program.launches[0].choice], 1),
         *_core.log_traces(partition, None),
         program,
@@ -83,14 +86,39 @@ def test_features_are_those_that_old_files_yield(session):
     layers = layers_of(session.reports())
     assert any(layer.features.has_prologue for layer in layers)
     for layer in layers:
-        assert layer.features == featureless.layer_features(layer.signature)
-        assert layer.choices == {name: featureless.choice_features(name) for name in layer.choices}
+        features = replace(layer.features, epilogue_terms=0, parts=[])
+        assert features == featureless.layer_features(layer.signature)
+        for name, choice in layer.choices.items():
+            assert replace(choice, estimate=None) == featureless.choice_features(name)
+
+
+def test_a_grid_is_known_before_its_kernel_is_built(session):
+    layer = layers_of(session.reports())[0]
+    choice = layer.offered[0]
+    layer.find_geometries([choice])
+    foreseen = layer.choices[choice]
+    assert foreseen.build is None
+    layer.measure([choice], rounds=1)
+    assert layer.choices[choice].geometry == foreseen.geometry
+
+
+def test_only_a_time_of_the_same_kernel_is_a_repeat(session):
+    layer = layers_of(session.reports())[0]
+    choice, times = layer.offered[0], []
+    for _ in range(5):
+        layer.measure([choice], rounds=1)
+        times.append(layer.times[choice])
+    assert layer.earlier == {choice: times[1:4]}
+    layer.choices[choice] = replace(layer.choices[choice], build=Build("an older release's", 0, 0))
+    layer.measure([choice], rounds=1)
+    assert not layer.earlier
 
 
 def test_explain_needs_no_name_in_a_new_file(session, tmp_path):
     layers = layers_of(session.reports())
     (launch, *_), layer = _core.program(layers[0].partition).launches, layers[0]
-    layer.measure([launch.choice], rounds=1)
+    for _ in range(2):
+        layer.measure([launch.choice], rounds=1)
     store = TuningStore({"cache_dir": str(tmp_path)})
     store.write_measurements([layer])
 

@@ -3,12 +3,13 @@
 import json
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, TypeVar, cast
 
 _MAX_PARAMETER = 1 << 16
 _MAX_ELEMENTS = 1 << 31
+MAX_COST = 1e30
 
 _Features = TypeVar("_Features")
 
@@ -22,10 +23,12 @@ class LayerFeatures:
     output_shape: list[int]
     bits: Literal[16, 32]
     has_prologue: bool
+    epilogue_terms: int = 0
+    parts: list[str] = field(default_factory=list)  # of a fusion: the layers whose work it does
 
     def __post_init__(self) -> None:
         sizes = (*self.window, *self.stride, *self.output_shape, math.prod(self.output_sizes))
-        if not all(0 <= size <= _MAX_ELEMENTS for size in sizes):
+        if not all(0 <= size <= _MAX_ELEMENTS for size in (*sizes, self.epilogue_terms)):
             raise ValueError("a size is out of range")
 
     @property
@@ -38,19 +41,51 @@ class LayerFeatures:
 class Geometry:
     group_size: int
     groups: int
+    grid: tuple[int, int, int] | None = None  # the groups along each axis
+
+    def __post_init__(self) -> None:
+        sizes = (self.group_size, self.groups, *(self.grid or ()))
+        if not all(0 < size <= _MAX_ELEMENTS for size in sizes):
+            raise ValueError("a launch's size is out of range")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What the compiler expects of a choice."""
+
+    cost: float  # comparable only between the choices for one layer
+    registers: int
+    sums: int
+
+    def __post_init__(self) -> None:
+        if not all(0 <= n <= MAX_COST for n in (self.cost, self.registers, self.sums)):
+            raise ValueError("an estimate is out of range")
+
+
+@dataclass(frozen=True)
+class Build:
+    """What the driver made of a choice."""
+
+    source: str  # a digest
+    local_bytes: int
+    private_bytes: int
+
+    def __post_init__(self) -> None:
+        if not all(0 <= n <= _MAX_ELEMENTS for n in (self.local_bytes, self.private_bytes)):
+            raise ValueError("a kernel's memory is out of range")
 
 
 @dataclass(frozen=True)
 class ChoiceFeatures:
     variant: str
     parameters: dict[str, int]
-    geometry: Geometry | None = None  # known once the choice has been measured
+    geometry: Geometry | None = None  # known once the choice is considered
+    estimate: Estimate | None = None
+    build: Build | None = None  # known once it has been measured
 
     def __post_init__(self) -> None:
         if not all(0 <= value <= _MAX_PARAMETER for value in self.parameters.values()):
             raise ValueError("a parameter is out of range")
-        if self.geometry and not all(0 < n <= _MAX_ELEMENTS for n in vars(self.geometry).values()):
-            raise ValueError("a launch's size is out of range")
 
     def distance(self, other: "ChoiceFeatures") -> float:
         """How many doublings of a parameter lead to another choice of the same variant."""

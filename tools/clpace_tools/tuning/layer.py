@@ -9,9 +9,17 @@ from itertools import chain, zip_longest
 from clpace import _core
 from clpace_tools.runner import Report
 from clpace_tools.tuning import featureless
-from clpace_tools.tuning.features import ChoiceFeatures, Geometry, LayerFeatures
+from clpace_tools.tuning.features import (
+    MAX_COST,
+    Build,
+    ChoiceFeatures,
+    Estimate,
+    Geometry,
+    LayerFeatures,
+)
 
 _FINALISTS = 4
+_EARLIER_TIMES_KEPT = 3
 # Choices estimated this many times slower than the best are not worth compiling.
 _HOPELESS = 4
 
@@ -31,6 +39,7 @@ class Layer:
     sources: dict[str, str] = field(default_factory=dict)  # the digest of each choice's kernel
     features: LayerFeatures | None = None
     choices: dict[str, ChoiceFeatures] = field(default_factory=dict)  # the hopeless ones too
+    earlier: dict[str, list[float]] = field(default_factory=dict)  # times of the same kernels
 
     def __post_init__(self) -> None:
         for choice in set(self.offered) - self.choices.keys():
@@ -81,13 +90,23 @@ class Layer:
                 self.times.pop(result.choice, None)
                 self.rejected[result.choice] = result.error
             else:
-                self.times[result.choice] = result.us
-                self.note_geometry(
-                    result.choice, Geometry(result.group_size, math.prod(result.groups))
-                )
+                self._record(result)
 
-    def note_geometry(self, choice: str, geometry: Geometry | None) -> None:
-        self.choices[choice] = replace(self.choices[choice], geometry=geometry)
+    def find_geometries(self, choices: Sequence[str]) -> None:
+        """Builds nothing."""
+        if new := [choice for choice in choices if self.choices[choice].geometry is None]:
+            grids = _core.grids(self.partition, self.launch, new)
+            for choice, grid in zip(new, grids, strict=True):
+                self.choices[choice] = replace(self.choices[choice], geometry=_geometry(grid))
+
+    def _record(self, result: _core.Measurement) -> None:
+        choice, known = result.choice, self.choices[result.choice]
+        earlier = self.earlier.pop(choice, [])
+        if choice in self.times and known.build and known.build.source == result.source:
+            self.earlier[choice] = [*earlier, self.times[choice]][-_EARLIER_TIMES_KEPT:]
+        self.times[choice] = result.us
+        build = Build(result.source, result.local_bytes, result.private_bytes)
+        self.choices[choice] = replace(known, geometry=_geometry(result), build=build)
 
     def _distance(self, a: str, b: str) -> float:
         return self.choices[a].distance(self.choices[b])
@@ -126,9 +145,21 @@ def _layer(partition: int, launch: int, layer: _core.Layer, avoided: Collection[
             output_shape=layer.output_shape,
             bits=16 if layer.half else 32,
             has_prologue=bool(layer.parts),
+            epilogue_terms=layer.epilogue_terms,
+            parts=layer.parts,
         ),
-        choices={each.choice: ChoiceFeatures(each.variant, each.parameters) for each in choices},
+        choices={each.choice: _features(each) for each in choices},
     )
+
+
+def _features(offer: _core.Offer) -> ChoiceFeatures:
+    estimate = Estimate(min(offer.cost, MAX_COST), offer.registers, offer.sums)
+    return ChoiceFeatures(offer.variant, offer.parameters, estimate=estimate)
+
+
+def _geometry(launch: _core.Grid | _core.Measurement) -> Geometry:
+    down, across, deep = launch.groups
+    return Geometry(launch.group_size, down * across * deep, (down, across, deep))
 
 
 def _in_turn(streams: Iterable[Sequence[str]]) -> list[str]:

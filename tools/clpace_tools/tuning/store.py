@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from clpace import _core
 from clpace_tools.documents import make_cache_subfolder, read_document, replace_document
@@ -29,11 +29,13 @@ def _is_choice(entry: object) -> bool:
     return isinstance(entry, dict) and all(type(entry.get(k)) is str for k in ("choice", "source"))
 
 
+def _are_times(values: Iterable[object]) -> bool:
+    return all(type(us) in (int, float) and cast(float, us) >= 0 for us in values)
+
+
 def _is_measurement(entry: object) -> bool:
     times = entry.get("us") if isinstance(entry, dict) else None
-    return isinstance(times, dict) and all(
-        type(us) in (int, float) and us >= 0 for us in times.values()
-    )
+    return isinstance(times, dict) and _are_times(times.values())
 
 
 _IS_VALID = {"tuning": _is_choice, "measurements": _is_measurement}
@@ -47,18 +49,30 @@ def recorded_choices(entry: Mapping[str, Any]) -> dict[str, ChoiceFeatures]:
     return {name: from_json(ChoiceFeatures, value) for name, value in recorded.items()}
 
 
+def earlier_times(entry: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Of the choices in an entry that were timed more than once. Raises ValueError."""
+    earlier = entry.get("earlier_us", {})
+    if not isinstance(earlier, dict) or not all(
+        isinstance(times, list) and _are_times(times) for times in earlier.values()
+    ):
+        raise ValueError("an entry's earlier times are not lists of times")
+    return earlier
+
+
 def _merged(layer: Layer, saved: Mapping[str, Any]) -> dict[str, Any]:
     """The layer's entry, with the choices that only another process has timed."""
     valid = set(layer.offered) - layer.rejected.keys()
     times = {name: us for name, us in saved["us"].items() if name in valid} | layer.times
-    choices = dict(layer.choices)
+    choices, earlier = dict(layer.choices), dict(layer.earlier)
     with suppress(ValueError):
         choices |= {k: v for k, v in recorded_choices(saved).items() if k not in layer.times}
+        earlier |= {k: v for k, v in earlier_times(saved).items() if k not in layer.times}
     return {
         "operations": layer.operations,
         "bytes": layer.bytes,
         **({"features": asdict(layer.features)} if layer.features else {}),
         "us": times,
+        "earlier_us": {name: earlier[name] for name in times if name in earlier},
         "choices": {name: asdict(choices[name]) for name in times},
         "rejected": layer.rejected,
     }
@@ -106,13 +120,14 @@ class TuningStore:
             entry = earlier.get(layer.signature, {"us": {}})
             layer.times = {name: entry["us"][name] for name in layer.offered if name in entry["us"]}
             try:
-                recorded = recorded_choices(entry)
+                recorded, layer.earlier = recorded_choices(entry), earlier_times(entry)
             except ValueError as error:
                 raise BadInput(
                     f"{self.measurements_path} is damaged: {error}. Mend or remove it"
                 ) from error
             for name in layer.times.keys() & recorded.keys():
-                layer.note_geometry(name, recorded[name].geometry)
+                geometry, build = recorded[name].geometry, recorded[name].build
+                layer.choices[name] = replace(layer.choices[name], geometry=geometry, build=build)
 
     def write_measurements(self, layers: Iterable[Layer]) -> None:
         with self._lock():
