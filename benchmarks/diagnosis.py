@@ -1,6 +1,6 @@
 """Checks `profile` and `compare` on real runs: three planted changes, and unchanged pairs.
 
-python benchmarks/diagnosis.py MODEL build/tests/driver/libdeferring_driver.so
+python benchmarks/diagnosis.py MODEL build/tests/tests/driver/libdeferring_driver.so
 """
 
 import json

@@ -51,6 +51,12 @@ def test_a_failing_peer_is_a_row_and_serves_the_next_model(command, built_in, tm
     assert "ort-cpu" in second
 
 
+def test_pytorch_asks_for_no_other_kind_of_file(model_file):
+    with PeerProcess("torch-compile") as peer:
+        peer.load(load_workload(str(model_file), ModelFlags()), Options())
+        assert peer.failure == "it runs only the built-in networks"
+
+
 def test_a_peer_that_dies_is_reported(built_in):
     with PeerProcess("xnnpack") as peer:
         peer.load(load_workload(built_in, ModelFlags()), Options())

@@ -109,6 +109,8 @@ class _Worker:
         self._peer = PEERS[name]
 
     def load(self, model: Model, inputs: list[Array], options: Options) -> tuple[str, bool]:
+        if model.network is None and not self._peer.reads_files:
+            raise CommandError("it runs only the built-in networks")
         self._format = model.format
         own_model = model.in_format(self._peer.format)
         self._results = model.network.outputs if model.network else ()

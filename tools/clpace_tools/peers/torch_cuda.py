@@ -14,8 +14,7 @@ def start(job: Job, *, half: bool, compiled: bool = False) -> Engine:
 
     from clpace_models.to_torch import to_torch
 
-    if job.model.network is None:
-        raise CommandError("PyTorch runs only the built-in networks")
+    assert job.model.network is not None  # this peer reads no files
     if not torch.cuda.is_available():
         raise CommandError("PyTorch finds no CUDA device")
     torch.set_grad_enabled(False)
