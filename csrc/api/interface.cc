@@ -49,6 +49,8 @@ void build_kernels(const Settings& options, const Texts& sources) {
   backend->kernels().prepare(sources);
 }
 
+std::array<int64_t, 3> plain(const clpace::Grid& grid) { return {grid[0], grid[1], grid[2]}; }
+
 Program program(int partition) {
   const clpace::Program source = Partition::find_plan(partition)->program();
   Program result{to_text(source), source.kernels};
@@ -58,8 +60,8 @@ Program program(int partition) {
   }
   for (const clpace::Launch& it : source.launches) {
     result.launches.push_back({it.kernel, it.work.signature, it.variant, it.choice,
-                               cat(name_of(it.chosen_by)), it.group_size, it.groups, it.after,
-                               it.values, it.origins});
+                               cat(name_of(it.chosen_by)), it.group_size, plain(it.groups),
+                               it.after, it.values, it.origins});
   }
   return result;
 }
@@ -79,9 +81,14 @@ std::vector<Trace> log_traces(int partition, const std::optional<std::string>& d
 }
 
 Layer layer_of(const Task& task, const Target& target) {
-  const auto [signature, parts, operations, bytes] = work_of(task, target);
+  const Work work = work_of(task, target);
   const std::string operation = task.op ? name_of(*task.op) : "map";
-  Layer layer{signature,          parts, operations, bytes, operation, target.of(task).half(),
+  Layer layer{work.signature,
+              work.parts,
+              static_cast<double>(work.operations),
+              static_cast<double>(work.bytes),
+              operation,
+              target.of(task).half(),
               task.output.shape()};
   for (const Operand& input : task.inputs) layer.input_shapes.push_back(input.shape());
   layer.epilogue_terms = static_cast<int>(task.epilogue.terms.size());
@@ -142,7 +149,7 @@ std::vector<Grid> grids(int partition, int launch, const Texts& choices) {
   const clpace::Program trial = subject.trial().program_for(subject.named(choices));
   std::vector<Grid> all;
   for (size_t i = 1; i <= choices.size(); ++i)
-    all.push_back({trial.launches[i].group_size, trial.launches[i].groups});
+    all.push_back({trial.launches[i].group_size, plain(trial.launches[i].groups)});
   return all;
 }
 
@@ -156,8 +163,8 @@ std::vector<Measurement> measure(int partition, int launch, const Texts& choices
   std::vector<Measurement> all;
   for (const auto& [it, source, us, error, local_bytes, private_bytes] :
        subject.trial().measure(subject.named(choices), rounds)) {
-    all.push_back(
-        {it.choice, source, error, us, it.group_size, it.groups, local_bytes, private_bytes});
+    all.push_back({it.choice, source, error, us, it.group_size, plain(it.groups), local_bytes,
+                   private_bytes});
   }
   return all;
 }

@@ -31,7 +31,7 @@ class Assembler {
     program_.fault_tensor = lowered.fault_tensor.value_or(-1);
     program_.memory = MemoryPlan::of(lowered.tensors, max_arena_bytes());
     add_guard(lowered.tasks);
-    int64_t total = 0;
+    Size total = 0;
     for (const auto& arena : program_.memory.arenas) total += arena.bytes;
     require(total <= device.memory_bytes, "the tensors need ", total, " bytes, and ", device.name,
             " has ", device.memory_bytes);
@@ -41,7 +41,7 @@ class Assembler {
   void locate(Task& task) const {
     for_each_operand(task, [&](Operand& operand) {
       if (operand.constant) return;
-      const int64_t bytes = program_.memory.place_of(operand.tensor).offset;
+      const Size bytes = program_.memory.place_of(operand.tensor).offset;
       operand.view.offset += bytes / operand.format.element_bytes();
     });
     if (most_watches(task) == 0) return;

@@ -18,6 +18,7 @@ namespace clpace {
 namespace {
 
 std::vector<Operation> operations_of(const Graph& graph) {
+  const PresentSizes present;
   const auto users = graph.users();
   std::vector<Operation> operations;
   for (Value value = 0; value < graph.size(); ++value) {
@@ -86,6 +87,16 @@ Storage choose_storage(const std::string& signature, const DeviceFacts& device,
   return images ? Storage::kImage : Storage::kBuffer;
 }
 
+// Kernels are chosen for the present sizes, and so are weighed again for much more work or less.
+void limit_reach(const Program& program) {
+  constexpr int64_t kReach = 8;
+  constexpr int64_t kWorkOfALaunch = 1'000'000;
+  Size work = 0;
+  for (const Launch& launch : program.launches)
+    work += launch.work.operations + launch.work.bytes + kWorkOfALaunch;
+  keep_answer(work >= work.value() / kReach && work / kReach <= work.value());
+}
+
 }  // namespace
 
 Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable& tuning,
@@ -118,6 +129,7 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
 
   Program program =
       assemble(std::move(lowered), target, [&](const Task& task) { return selector.select(task); });
+  if (is_open) limit_reach(program);
   program.graph = operations_of(optimized);
   if (target.half()) {
     program.widenings = widenings_of(program, treatments);
@@ -135,10 +147,10 @@ void check_fits(const Graph& graph, const DeviceFacts& device) {
   for (Value value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
     if (users[value].empty()) continue;
-    const int64_t count = element_count(node.shape);
-    const int64_t bytes = node.constant && node.constant->coding
-                              ? node.constant->coding->bytes_for(count)
-                              : count * static_cast<int64_t>(size_of(node.type));
+    const Size count = element_count(node.shape);
+    const Size bytes = node.constant && node.constant->coding
+                           ? ceil_div(count * node.constant->coding->bits, 8)
+                           : count * static_cast<int64_t>(size_of(node.type));
     require(bytes <= device.max_allocation_bytes, "a tensor of shape ", node.shape, " needs ",
             bytes, " bytes, and ", device.name, " allocates at most ", device.max_allocation_bytes);
     require(node.type != DType::kI64 || device.long_integers, device.name,

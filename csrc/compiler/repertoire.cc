@@ -30,8 +30,8 @@ Repertoire::Site& Repertoire::site_of(const Task& task, std::string_view signatu
 }
 
 int scale_of(const Task& task) {
-  const auto results = static_cast<double>(element_count(task.output.shape()));
-  return std::ilogb(std::max({task.operations, results, 1.0})) / 2;
+  const int64_t results = element_count(task.output.shape()).value();
+  return std::ilogb(std::max<int64_t>({task.operations.value(), results, 1})) / 2;
 }
 
 OpenSignature::OpenSignature(std::string_view signature) {

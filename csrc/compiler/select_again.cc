@@ -37,21 +37,16 @@ Selection Selector::select_again(const Task& task, const std::string& signature)
 
 const Repertoire::Entry* Selector::fitting_entry(const Task& task,
                                                  const Repertoire::Site& site) const {
+  const PresentSizes present;
   for (const Repertoire::Entry* entry : site.nearest_first(scale_of(task))) {
-    const Variant& variant = *entry->choice.variant;
-    if (variant.fits_any_size || entry->chosen_by == ChosenBy::kFallback) return entry;
-    std::vector<Choice> offered;
-    variant.offer(variant, task, target_.of(task), offered);
-    const auto is_same = [&](const Choice& it) {
-      return it.parameters == entry->choice.parameters;
-    };
-    if (std::any_of(offered.begin(), offered.end(), is_same)) return entry;
+    if (entry->chosen_by == ChosenBy::kFallback || entry->choice.suits(task, target_)) return entry;
   }
   return nullptr;
 }
 
 void Selector::wish_for_better(const Task& task, const std::string& signature,
                                Repertoire::Site& site, const Repertoire::Entry& in_use) {
+  const PresentSizes present_sizes;
   std::vector<Choice>& choices = listed_[site.kind + signature];
   if (choices.empty()) choices = allowed_choices(task, signature);
   const auto present = std::find_if(choices.begin(), choices.end(), [&](const Choice& it) {

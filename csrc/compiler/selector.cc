@@ -48,7 +48,10 @@ Selection portable_selection(const Task& task, const Target& target) {
 
 Selection Selector::select(const Task& task) {
   const std::string signature = signature_of(task, target_);
-  return options_.repertoire ? select_again(task, signature) : select_afresh(task, signature);
+  if (options_.repertoire == nullptr) return select_afresh(task, signature);
+  Selection selection = select_again(task, signature);
+  keep_answer(selection.choice.suits(task, target_));
+  return selection;
 }
 
 Selection Selector::select_afresh(const Task& task, const std::string& signature) {
@@ -99,6 +102,7 @@ Selection Selector::select_by_estimate(const Task& task, const std::string& sign
 
 bool Selector::joins(const Task& joined) const {
   if (options_.repertoire == nullptr) return should_join(joined);
+  const PresentSizes present;
   const std::string signature = signature_of(joined, target_);
   std::optional<bool>& joins = options_.repertoire->site_of(joined, signature).joins;
   if (!joins || options_.restrictions.count(signature) > 0) joins = should_join(joined);

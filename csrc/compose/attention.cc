@@ -1,9 +1,7 @@
 #include "compose/attention.h"
 
-#include <numeric>
-
+#include "base/error.h"
 #include "compose/movement.h"
-#include "graph/limits.h"
 
 namespace clpace::compose {
 
@@ -58,10 +56,8 @@ Value rotate(Builder& b, Value heads, const Rotation& rotation) {
   return b.transpose(b.concat({b.reshape(turned, b.shape(parts[0])), parts[1]}, 3), {0, 2, 1, 3});
 }
 
-Value checked_counts(Builder& b, Value counts, int64_t most) {
-  std::vector<int64_t> valid(host_elements(most + 1));
-  std::iota(valid.begin(), valid.end(), 0);
-  return b.gather(b.constant(Constant::of({most + 1}, valid, DType::kI32)), counts, 0,
+Value checked_counts(Builder& b, Value counts, Size most) {
+  return b.gather(b.progression(0, 1, most + 1, DType::kI32), counts, 0,
                   op::Gather::Negative::kOutOfRange);
 }
 

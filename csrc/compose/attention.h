@@ -30,6 +30,6 @@ struct Rotation {
 Value rotate(Builder& b, Value heads, const Rotation& rotation);
 
 // The kI32 or kI64 numbers as kI32. One below 0 or above `most` fails the run.
-Value checked_counts(Builder& b, Value counts, int64_t most);
+Value checked_counts(Builder& b, Value counts, Size most);
 
 }  // namespace clpace::compose

@@ -51,10 +51,10 @@ op::Conv conv_over(const std::vector<op::Slide>& slides, const Shape& spreads, i
 
 }  // namespace
 
-op::Slide same_padding(op::Slide slide, int64_t input_size, bool extra_before) {
+op::Slide same_padding(op::Slide slide, Size input_size, bool extra_before) {
   require(slide.stride > 0, "the stride is ", slide.stride);
-  const int64_t reach = (ceil_div(input_size, slide.stride) - 1) * slide.stride + slide.span();
-  const int64_t total = std::max<int64_t>(reach - input_size, 0);
+  const Size reach = (ceil_div(input_size, slide.stride) - 1) * slide.stride + slide.span();
+  const int64_t total = std::max<Size>(reach - input_size, 0);
   slide.pad_before = extra_before ? total - total / 2 : total / 2;
   slide.pad_after = total - slide.pad_before;
   return slide;

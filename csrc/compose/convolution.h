@@ -12,7 +12,7 @@ namespace clpace::compose {
 
 // The slide, padded so that it gives ceil(input_size / stride) results. An odd amount puts the
 // extra pixel after the input, or before it if asked.
-op::Slide same_padding(op::Slide slide, int64_t input_size, bool extra_before = false);
+op::Slide same_padding(op::Slide slide, Size input_size, bool extra_before = false);
 
 // With one slide for each spatial axis.
 Value convolve(Builder& b, Value x, Value filter, const std::vector<op::Slide>& slides,

@@ -25,11 +25,9 @@ Value crop(Builder& b, Value x, const Shape& before, const Shape& after) {
   require(before.size() == shape.size() && after.size() == shape.size(),
           "the padding does not match the shape ", shape);
   for (int axis = 0; axis < b.rank(x); ++axis) {
-    require(std::min(before[axis], after[axis]) >= -kMaxElements &&
-                std::max(before[axis], after[axis]) <= kMaxElements,
-            "the padding is too large");
-    const int64_t start = std::max<int64_t>(-before[axis], 0);
-    const int64_t size = shape[axis] - start + std::min<int64_t>(after[axis], 0);
+    require(is_padding(before[axis]) && is_padding(after[axis]), "the padding is too large");
+    const Size start = std::max<Size>(-before[axis], 0);
+    const Size size = shape[axis] - start + std::min<Size>(after[axis], 0);
     if (size != shape[axis]) x = slice_axis(b, x, axis, start, size);
   }
   return x;
@@ -43,7 +41,7 @@ Shape image_shape(const Builder& b, Value image, int64_t block_height, int64_t b
 
 }  // namespace
 
-Value slice_axis(Builder& b, Value x, int axis, int64_t start, int64_t size, int64_t step) {
+Value slice_axis(Builder& b, Value x, int axis, Size start, Size size, int64_t step) {
   axis = b.axis_of(x, axis);
   Shape sizes = b.shape(x);
   Shape starts(sizes.size(), 0);
@@ -55,19 +53,19 @@ Value slice_axis(Builder& b, Value x, int axis, int64_t start, int64_t size, int
 }
 
 Value reverse(Builder& b, Value x, int axis) {
-  const int64_t size = b.shape(x)[b.axis_of(x, axis)];
+  const Size size = b.shape(x)[b.axis_of(x, axis)];
   return size < 2 ? x : slice_axis(b, x, axis, size - 1, size, -1);
 }
 
 std::vector<Value> split(Builder& b, Value x, int axis, const Shape& sizes) {
-  const int64_t whole = b.shape(x)[b.axis_of(x, axis)];
-  const auto fits = [&](int64_t size) { return size >= 0 && size <= whole; };
+  const Size whole = b.shape(x)[b.axis_of(x, axis)];
+  const auto fits = [&](Size size) { return size >= 0 && size <= whole; };
   require(std::all_of(sizes.begin(), sizes.end(), fits) &&
-              std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) == whole,
+              std::accumulate(sizes.begin(), sizes.end(), Size(0)) == whole,
           "the sizes ", sizes, " do not add up to ", whole);
   std::vector<Value> parts;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
+  Size start = 0;
+  for (const Size size : sizes) {
     parts.push_back(slice_axis(b, x, axis, start, size));
     start += size;
   }
@@ -86,7 +84,7 @@ Value remove_axes(Builder& b, Value x, const Axes& axes) {
   constexpr int64_t kRemoved = -1;
   Shape shape = b.shape(x);
   for (const int axis : axes) {
-    int64_t& size = shape[b.axis_of(x, axis)];
+    Size& size = shape[b.axis_of(x, axis)];
     require(size == 1 || size == kRemoved, "axis ", axis, " has size ", size, ", not 1");
     size = kRemoved;
   }
@@ -146,8 +144,8 @@ Value tile(Builder& b, Value x, const Shape& repeats) {
   // Too many axes for one copy, so each is repeated in turn.
   for (int axis = 0; axis < b.rank(x); ++axis) {
     Shape sizes = b.shape(x);
-    const int64_t outer = element_count({sizes.begin(), sizes.begin() + axis});
-    const int64_t inner = element_count({sizes.begin() + axis, sizes.end()});
+    const Size outer = element_count({sizes.begin(), sizes.begin() + axis});
+    const Size inner = element_count({sizes.begin() + axis, sizes.end()});
     sizes[axis] = result[axis];
     x = b.reshape(b.broadcast(b.reshape(x, {outer, 1, inner}), {outer, repeats[axis], inner}),
                   sizes);
@@ -157,18 +155,15 @@ Value tile(Builder& b, Value x, const Shape& repeats) {
 
 Value as_height(Builder& b, Value x, int axis, const std::function<Value(Value)>& on_image) {
   Shape shape = b.shape(x);
-  const int64_t outer = element_count({shape.begin(), shape.begin() + axis});
-  const int64_t inner = element_count({shape.begin() + axis + 1, shape.end()});
+  const Size outer = element_count({shape.begin(), shape.begin() + axis});
+  const Size inner = element_count({shape.begin() + axis + 1, shape.end()});
   const Value image = on_image(b.reshape(x, {outer, shape[axis], 1, inner}));
   shape[axis] = b.shape(image)[1];
   return b.reshape(image, shape);
 }
 
 Value positions_along(Builder& b, Value x, int axis, DType type) {
-  const int64_t size = b.shape(x)[b.axis_of(x, axis)];
-  std::vector<int64_t> positions(host_elements(size));
-  std::iota(positions.begin(), positions.end(), 0);
-  return along_axis(b, b.constant(Constant::of({size}, positions, type)), x, axis);
+  return along_axis(b, b.progression(0, 1, b.shape(x)[b.axis_of(x, axis)], type), x, axis);
 }
 
 Value one_hot(Builder& b, Value indices, int axis, int64_t depth) {
@@ -186,7 +181,7 @@ Value pad_with(Builder& b, Value x, const Shape& before, const Shape& after, Val
   }
   x = crop(b, x, before, after);
   for (int axis = 0; axis < b.rank(x); ++axis) {
-    const auto margin = [&](int64_t size) {
+    const auto margin = [&](Size size) {
       Shape shape = b.shape(x);
       shape[axis] = size;
       return b.broadcast(fill, shape);
@@ -224,8 +219,8 @@ Value depth_to_space(Builder& b, Value image, int64_t block_height, int64_t bloc
 
 Value space_to_depth(Builder& b, Value image, int64_t block_height, int64_t block_width) {
   const Shape in = image_shape(b, image, block_height, block_width);
-  const int64_t rows = in[1] / block_height;
-  const int64_t columns = in[2] / block_width;
+  const Size rows = in[1] / block_height;
+  const Size columns = in[2] / block_width;
   const Value blocks = b.reshape(image, {in[0], rows, block_height, columns, block_width, in[3]});
   return b.reshape(b.transpose(blocks, {0, 1, 3, 2, 4, 5}),
                    {in[0], rows, columns, block_height * block_width * in[3]});

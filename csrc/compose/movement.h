@@ -7,7 +7,7 @@
 // Operators that only move elements. Axes may be negative.
 namespace clpace::compose {
 
-Value slice_axis(Builder& b, Value x, int axis, int64_t start, int64_t size, int64_t step = 1);
+Value slice_axis(Builder& b, Value x, int axis, Size start, Size size, int64_t step = 1);
 Value reverse(Builder& b, Value x, int axis);
 // The sizes must add up to the axis.
 std::vector<Value> split(Builder& b, Value x, int axis, const Shape& sizes);

@@ -51,7 +51,7 @@ Value clamped(Builder& b, Value x, int64_t highest) {
 Value merge_leading_axes(Builder& b, Value x, size_t count) {
   Shape shape = b.shape(x);
   const auto rest = shape.begin() + static_cast<int64_t>(count);
-  const int64_t rows = element_count({shape.begin(), rest});
+  const Size rows = element_count({shape.begin(), rest});
   shape.insert(shape.erase(shape.begin(), rest), rows);
   return b.reshape(x, shape);
 }

@@ -15,7 +15,10 @@ namespace {
 std::vector<int64_t> repeat_key(const Node& node) {
   std::vector<int64_t> key = {static_cast<int64_t>(node.type),
                               static_cast<int64_t>(node.shape.size())};
-  key.insert(key.end(), node.shape.begin(), node.shape.end());
+  for (const Size size : node.shape) {
+    const auto [formula, value] = size.identity();
+    key.insert(key.end(), {formula, value});
+  }
   key.push_back(node.op ? static_cast<int64_t>(node.op->index()) : -1);
   if (node.constant && element_count(node.shape) == 1) {
     for (const std::byte byte : node.constant->bytes()) key.push_back(static_cast<int64_t>(byte));
@@ -59,6 +62,10 @@ Value Builder::append(Node node) {
   }
   node.origins = origins_;
   node.levels = levels_of(graph_, node);
+  const auto is_known = [&](Value operand) { return is_known_[operand]; };
+  is_known_.push_back(
+      node.constant ||
+      (is_foldable(node) && std::all_of(node.operands.begin(), node.operands.end(), is_known)));
   graph_.nodes.push_back(std::move(node));
   return graph_.size() - 1;
 }
@@ -66,6 +73,7 @@ Value Builder::append(Node node) {
 Value Builder::add(op::Any op, std::vector<Value> operands, DType type, Shape shape) {
   Node node{type, std::move(shape), std::nullopt, std::move(op), std::move(operands)};
   if (auto folded = fold(graph_, node)) return constant(std::move(*folded));
+  if (auto elements = fold_sizes(graph_, node)) return sizes(node.shape, *elements, type);
   for (const Value operand : node.operands) {
     require(element_count(graph_[operand].shape) > 0, "an operand is empty, and the result is not");
   }
@@ -86,6 +94,41 @@ Value Builder::scalar(float value) { return constant(Constant::of({}, std::vecto
 
 Value Builder::scalar(int64_t value, DType type) {
   return constant(Constant::of({}, std::vector{value}, type));
+}
+
+Value Builder::sizes(const Shape& shape, const Shape& elements, DType type) {
+  const bool holds_sizes = type == DType::kI32 || type == DType::kI64;
+  return add(op::Sizes{holds_sizes ? elements : elements.pinned()}, {}, type, shape);
+}
+
+// An open one is a slice of a table that has room for it to grow.
+Value Builder::progression(Size start, int64_t step, Size count, DType type) {
+  const auto table = [&](int64_t first, int64_t spacing, int64_t length) {
+    std::vector<int64_t> values(host_elements(length));
+    // They wrap in the product, and come back into range in the sum.
+    for (size_t i = 0; i < values.size(); ++i) values[i] = first + uint64_t{i} * spacing;
+    return constant(Constant::of({length}, values, type));
+  };
+  constexpr int64_t kLeastRoom = 4096;
+  constexpr int64_t kMostRoom = 1U << 22U;
+  const bool is_modest = (start.is_open() || count.is_open()) && step > 0 && step < kMostRoom &&
+                         start >= 0 && start < kMostRoom && count > 0 && count < kMostRoom / step;
+  if (!is_modest) return table(start, step, count);
+  if (count == 1) return sizes({1}, {start}, type);
+  int64_t room = kLeastRoom;
+  while (room < 2 * (start.value() + count.value() * step)) room *= 2;
+  return slice(table(0, 1, room), {start}, {step}, {count});
+}
+
+std::optional<Constant> Builder::known(Value value) const {
+  if (graph_[value].constant || !is_known_[value]) return graph_[value].constant;
+  return fold_pinned(graph_, value);
+}
+
+std::optional<Shape> Builder::known_sizes(Value value) const {
+  if (const auto* sizes = graph_[value].as<op::Sizes>()) return sizes->elements;
+  const std::optional<Constant> constant = known(value);
+  return constant ? std::optional<Shape>(expandable(*constant).integers()) : std::nullopt;
 }
 
 Value Builder::filled(const Shape& shape, float value) { return broadcast(scalar(value), shape); }
@@ -147,24 +190,21 @@ Value Builder::gather(Value data, Value indices, int axis, op::Gather::Negative 
   const Shape index_shape = shape(indices);
   Shape result = flat;
   result.insert(result.erase(result.begin() + axis), index_shape.begin(), index_shape.end());
-  const int64_t limit = std::exchange(flat[axis], element_count(index_shape));
+  const Size length = std::exchange(flat[axis], element_count(index_shape));
+  const op::Gather gather{axis, negative};
 
-  if (const auto fixed = known(indices)) {
-    std::vector<int64_t> positions = expandable(*fixed).integers();
-    const int64_t lowest = negative == op::Gather::Negative::kFromEnd ? -limit : 0;
-    for (int64_t& position : positions) {
-      require(position >= lowest && position < limit, "index ", position, " is out of range");
-      if (position < 0) position += limit;
-    }
-    if (positions.size() == 1) {
+  const bool is_listed = graph_[indices].constant || graph_[indices].as<op::Sizes>();
+  if (auto positions = is_listed && !index_shape.is_open() ? known_sizes(indices) : std::nullopt) {
+    for (Size& position : *positions) position = gather.position_of(position, length);
+    if (positions->size() == 1) {
       Shape starts(flat.size(), 0);
-      starts[axis] = positions[0];
+      starts[axis] = positions->front();
       return reshape(slice(data, starts, Shape(flat.size(), 1), flat), result);
     }
-    indices = constant(Constant::of(index_shape, positions, DType::kI32));
+    indices = sizes(index_shape, positions->pinned(), DType::kI32);
   }
   indices = reshape(indices, {flat[axis]});
-  return reshape(add(op::Gather{axis, negative}, {data, indices}, type(data), flat), result);
+  return reshape(add(gather, {data, indices}, type(data), flat), result);
 }
 
 Value Builder::pad(Value x, const Shape& before, const Shape& after, float value) {
@@ -176,13 +216,11 @@ Value Builder::pad(Value x, const Shape& before, const Shape& after, float value
   Shape starts(axes);
   op::Pad pad{Shape(axes), value};
   for (size_t i = 0; i < axes; ++i) {
-    require(std::min(before[i], after[i]) >= -kMaxElements &&
-                std::max(before[i], after[i]) <= kMaxElements,
-            "the padding is too large");
+    require(is_padding(before[i]) && is_padding(after[i]), "the padding is too large");
     result[i] += before[i] + after[i];
-    pad.before[i] = std::max<int64_t>(before[i], 0);
+    pad.before[i] = std::max<Size>(before[i], 0);
     starts[i] = pad.before[i] - before[i];
-    kept[i] = std::max<int64_t>(kept[i] - starts[i] + std::min<int64_t>(after[i], 0), 0);
+    kept[i] = std::max<Size>(kept[i] - starts[i] + std::min<Size>(after[i], 0), 0);
   }
   if (element_count(kept) == 0) return filled(result, value);
   x = slice(x, starts, Shape(axes, 1), kept);
@@ -193,7 +231,7 @@ Value Builder::concat(const std::vector<Value>& parts, int axis) {
   require(!parts.empty(), "there is nothing to concatenate");
   axis = axis_of(parts[0], axis);
   Shape result = shape(parts[0]);
-  int64_t length = 0;
+  Size length = 0;
   std::vector<Value> filled_parts;
   for (const Value part : parts) {
     if (rank(part) == rank(parts[0])) result[axis] = shape(part)[axis];
@@ -208,14 +246,14 @@ Value Builder::concat(const std::vector<Value>& parts, int axis) {
 }
 
 Value Builder::reshape(Value x, Shape sizes) {
-  const int64_t count = element_count(shape(x));
+  const Size count = element_count(shape(x));
   if (const auto open = std::find(sizes.begin(), sizes.end(), -1); open != sizes.end()) {
     *open = 1;
-    *open = count / std::max<int64_t>(element_count(sizes), 1);
+    *open = count / std::max<Size>(element_count(sizes), 1);
   }
   require(element_count(sizes) == count, "cannot reshape ", shape(x), " to ", sizes);
   if (graph_[x].as<op::Reshape>()) x = graph_[x].operands[0];
-  return sizes == shape(x) ? x : add(op::Reshape{}, {x}, type(x), sizes);
+  return stays_equal(sizes, shape(x)) ? x : add(op::Reshape{}, {x}, type(x), sizes);
 }
 
 Value Builder::broadcast(Value x, const Shape& sizes) {
@@ -246,23 +284,23 @@ Value Builder::slice(Value x, const Shape& starts, const Shape& steps, const Sha
   const bool empty = element_count(sizes) == 0;
   for (size_t i = 0; i < whole.size() && !empty; ++i) {
     if (sizes[i] == 1) slice.steps[i] = 1;
-    const auto inside = [&](int64_t index) { return index >= 0 && index < whole[i]; };
+    const auto inside = [&](Size index) { return index >= 0 && index < whole[i]; };
     require(inside(starts[i]) && slice.steps[i] >= -whole[i] && slice.steps[i] <= whole[i] &&
                 inside(starts[i] + (sizes[i] - 1) * slice.steps[i]),
             "the slice reaches outside ", whole);
   }
-  if (sizes == whole && slice.steps == Shape(whole.size(), 1)) return x;
+  if (stays_equal(sizes, whole) && slice.steps == Shape(whole.size(), 1)) return x;
   return add(slice, {x}, type(x), sizes);
 }
 
 Value Builder::frames(Value x, int axis, int64_t size, int64_t step) {
   axis = axis_of(x, axis);
   Shape result = shape(x);
-  const int64_t length = std::exchange(result[axis], size);
+  const Size length = std::exchange(result[axis], size);
   require(size >= 1 && size <= length && step >= 1, "frames of ", size, " every ", step,
           " do not fit a length of ", length);
   result.insert(result.begin() + axis, (length - size) / step + 1);
-  return add(op::Frames{axis, std::min(step, length)}, {x}, type(x), result);
+  return add(op::Frames{axis, std::min<Size>(step, length)}, {x}, type(x), result);
 }
 
 }  // namespace clpace

@@ -9,7 +9,8 @@ namespace clpace {
 // How front ends make a graph. Every method checks its operands and throws Unsupported, with the
 // reason, for what the core cannot compute. Axes may be negative. Elementwise operations and data
 // movement on constants are evaluated at once, so shape arithmetic and weight conversions come out
-// as constants. An empty result is a constant too.
+// as constants. An empty result is a constant too. What follows from open sizes is evaluated as
+// formulas if it is a few integers, and is otherwise left to the device.
 //
 // Write the plain composition: passes later cancel transposes, merge repeated nodes, and fuse
 // padding, bias and every other elementwise epilogue into the kernel that produces its operand.
@@ -22,6 +23,11 @@ class Builder {
   Value constant(Constant constant);
   Value scalar(float value);
   Value scalar(int64_t value, DType type);
+  // An integer tensor of these elements, which is a constant unless one of them is open.
+  Value sizes(const Shape& shape, const Shape& elements, DType type);
+  Value size(Size size, DType type) { return sizes({}, {size}, type); }
+  // The integers start, start + step, ...
+  Value progression(Size start, int64_t step, Size count, DType type);
   void output(Value value) { graph_.outputs.push_back(value); }
   Graph finish() && { return std::move(graph_); }
 
@@ -29,7 +35,11 @@ class Builder {
   Shape shape(Value value) const { return graph_[value].shape; }
   int rank(Value value) const { return static_cast<int>(graph_[value].shape.size()); }
   DType type(Value value) const { return graph_[value].type; }
-  std::optional<Constant> known(Value value) const { return graph_[value].constant; }
+  // Its value, unless that depends on an input's elements. This pins the sizes that it follows
+  // from.
+  std::optional<Constant> known(Value value) const;
+  // The same for integers, but this leaves sizes open where it can.
+  std::optional<Shape> known_sizes(Value value) const;
   // The axis counted from the front. Declines one that `value` does not have.
   int axis_of(Value value, int64_t axis) const;
 
@@ -54,7 +64,7 @@ class Builder {
   // The operands of the masks may have a lower rank. Without keys, the result is zeros.
   Value attention(const op::Attention& attention, std::vector<Value> operands);
   // Keeps the first `kept` states of each of so many steps.
-  Value recurrence(const op::Recurrence& loop, const std::vector<Value>& operands, int64_t steps,
+  Value recurrence(const op::Recurrence& loop, const std::vector<Value>& operands, Size steps,
                    int64_t kept);
 
   // For one axis: `count` input positions and weights for each output position in turn.
@@ -106,6 +116,7 @@ class Builder {
 
   Graph graph_;
   std::vector<int> origins_;
+  std::vector<bool> is_known_;
   std::map<std::vector<int64_t>, Value> repeatable_;
 };
 

@@ -12,21 +12,21 @@ constexpr int64_t kMaxWindowParameter = 1U << 15U;
 // Kernels visit the padding too, so a larger window would stall the device even on a tiny image.
 constexpr int64_t kMaxPoolTaps = 1U << 20U;
 
-int64_t window_positions(int64_t size, const op::Slide& slide, bool round_up) {
+Size window_positions(Size size, const op::Slide& slide, bool round_up) {
   const auto [least, most] = std::minmax({slide.size, slide.stride, slide.dilation});
   const auto [crop, pad] = std::minmax({slide.pad_before, slide.pad_after});
   require(least >= 1, "window sizes, strides and dilations must be positive");
   require(most <= kMaxWindowParameter && crop >= -kMaxWindowParameter &&
               pad <= kMaxWindowParameter && size <= kMaxElements,
           "the window is too large");
-  const int64_t room = size + slide.pad_before + slide.pad_after - slide.span();
+  const Size room = size + slide.pad_before + slide.pad_after - slide.span();
   require(room >= (round_up ? 1 - slide.stride : 0), "the window is larger than the padded input");
   if (!round_up) return room / slide.stride + 1;
-  const int64_t last = ceil_div(room, slide.stride);
+  const Size last = ceil_div(room, slide.stride);
   return last * slide.stride < size + slide.pad_before ? last + 1 : last;
 }
 
-int64_t spread_positions(int64_t size, int64_t spread, const op::Slide& slide) {
+Size spread_positions(Size size, int64_t spread, const op::Slide& slide) {
   require(spread >= 1 && spread <= kMaxWindowParameter, "invalid stride");
   return window_positions((size - 1) * spread + 1, slide, false);
 }
@@ -64,7 +64,7 @@ bool suits(op::Attention::Mask::Kind kind, DType type) {
 Constant without_repeats(Constant constant) {
   View& view = constant.view;
   for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.strides[axis] == 0) view.shape[axis] = std::min<int64_t>(view.shape[axis], 1);
+    if (view.strides[axis] == 0) view.shape[axis] = std::min<Size>(view.shape[axis], 1);
   }
   return constant;
 }
@@ -128,13 +128,13 @@ Value Builder::matmul(Value a, Value b) {
   const Shape batch =
       broadcast_shapes({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2});
   const Shape flat_batch = batch.size() > 2 ? Shape{element_count(batch)} : batch;
-  const auto stack = [](Shape leading, int64_t rows, int64_t columns) {
+  const auto stack = [](Shape leading, Size rows, Size columns) {
     leading.insert(leading.end(), {rows, columns});
     return leading;
   };
-  const int64_t m = left[left.size() - 2];
-  const int64_t k = left.back();
-  const int64_t n = right.back();
+  const Size m = left[left.size() - 2];
+  const Size k = left.back();
+  const Size n = right.back();
   if (k == 0) return filled(stack(batch, m, n), 0);
   a = reshape(broadcast(a, stack(batch, m, k)), stack(flat_batch, m, k));
   b = reshape(broadcast(b, stack(batch, k, n)), stack(flat_batch, k, n));
@@ -148,10 +148,10 @@ Value Builder::pool(Value image, const op::Pool& pool, bool round_up) {
   bool global = true;
   for (size_t i = 0; i < 2; ++i) {
     const op::Slide& slide = pool.window[i];
-    const int64_t size = result[i + 1];
+    const Size size = result[i + 1];
     result[i + 1] = window_positions(size, slide, round_up);
-    global &=
-        slide.size == size && slide.span() == size && slide.pad_before == 0 && result[i + 1] == 1;
+    global &= stays_equal(slide.size, size) && slide.span() == size && slide.pad_before == 0 &&
+              result[i + 1] == 1;
   }
   require(global || pool.window[0].size * pool.window[1].size <= kMaxPoolTaps,
           "the window is too large");
@@ -218,16 +218,17 @@ Value Builder::attention(const op::Attention& attention, std::vector<Value> oper
             " does not fit the scores ", scores);
     require(suits(mask.kind, type(*operand)), "a mask cannot be ", name_of(type(*operand)));
     *operand = with_rank(*operand, 4);
-    if (const auto known_mask = known(*operand)) *operand = constant(without_repeats(*known_mask));
+    if (const auto known_mask = graph_[*operand].constant)
+      *operand = constant(without_repeats(*known_mask));
     ++operand;
   }
   return add(attention, std::move(operands), DType::kF32, result);
 }
 
 Value Builder::recurrence(const op::Recurrence& loop, const std::vector<Value>& operands,
-                          int64_t steps, int64_t kept) {
+                          Size steps, int64_t kept) {
   const Graph& step = *loop.step;
-  int64_t largest = 0;
+  Size largest = 0;
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     require_float(operands[i], 3);
     require(step[step.outputs[i]].shape == shape(operands[i]), "a step changes a state's shape");

@@ -147,7 +147,7 @@ std::optional<int64_t> block_along(const Constant& constant, size_t axis) {
     is_taken[run->axis] = true;
     if (i != axis || !varies_along(coding, run->axis)) continue;
     if (run->start % coding.block[run->axis] != 0) return std::nullopt;
-    block = std::min(block, coding.block[run->axis]);
+    block = std::min<int64_t>(block, coding.block[run->axis]);
   }
   return block;
 }

@@ -76,7 +76,7 @@ void for_each_row(const Constant& constant, Use use) {
   int64_t length = 1;
   int64_t stride = 0;
   if (!rows.shape.empty()) {
-    std::swap(length, rows.shape.back());
+    length = std::exchange(rows.shape.back(), 1);
     stride = rows.strides.back();
   }
   const auto size = static_cast<int64_t>(size_of(constant.type));
@@ -98,8 +98,8 @@ std::vector<float> decoded(const Constant& constant) {
   View rows = constant.view;
   auto last = static_cast<int>(rows.shape.size()) - 1;
   while (last >= 0 && rows.shape[last] == 1) --last;
-  const int64_t length = last < 0 ? 1 : std::exchange(rows.shape[last], 1);
-  const int64_t stride = last < 0 ? 0 : rows.strides[last];
+  const int64_t length = last < 0 ? Size(1) : std::exchange(rows.shape[last], 1);
+  const int64_t stride = last < 0 ? Size(0) : rows.strides[last];
   float* next = values.data();
   for (const int64_t row : rows.offsets()) {
     constant.coding->decode(constant.storage.get(), row, stride, length, next);
@@ -123,7 +123,9 @@ std::vector<To> converted(const Constant& constant) {
 template <typename Stored>
 Constant owning(DType type, const Shape& shape, std::vector<Stored> values) {
   const auto owner = std::make_shared<std::vector<Stored>>(std::move(values));
-  return {type, View::dense(shape), {owner, reinterpret_cast<const std::byte*>(owner->data())}};
+  return {type,
+          View::dense(shape.pinned()),
+          {owner, reinterpret_cast<const std::byte*>(owner->data())}};
 }
 
 template <typename From>
@@ -174,6 +176,14 @@ Constant Constant::owned() const {
   Constant span = copy(type, {last - first + 1}, storage.get() + first * size_of(type));
   span.view = {view.shape, view.strides, view.offset - first};
   return span;
+}
+
+Constant Constant::without_open_repeats() const {
+  Constant once = *this;
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis].is_open() && view.strides[axis] == 0) once.view.shape[axis] = 1;
+  }
+  return once;
 }
 
 std::vector<float> Constant::floats() const {

@@ -53,6 +53,7 @@ struct Attributes {
   std::string operator()(const op::Frames& frames) const {
     return cat("axis ", frames.axis, " every ", frames.step);
   }
+  std::string operator()(const op::Sizes& sizes) const { return cat(sizes.elements); }
   template <typename Op>
   std::string operator()(const Op&) const {
     return "";
@@ -66,7 +67,7 @@ std::string name_of(const op::Any& op) {
   return pick(op.index(), {"",          "conv",       "matmul",   "pool",   "reduce",  "normalize",
                            "attention", "recurrence", "resample", "gather", "scatter", "merge",
                            "suppress",  "warp",       "pad",      "concat", "reshape", "broadcast",
-                           "transpose", "slice",      "frames"});
+                           "transpose", "slice",      "frames",   "sizes"});
 }
 
 std::string attributes_of(const op::Any& op) { return std::visit(Attributes(), op); }

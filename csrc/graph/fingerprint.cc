@@ -14,8 +14,8 @@ std::string sample_of(Constant constant) {
   constexpr int64_t kMostElements = 64;
   if (!is_float(constant.type) || element_count(constant.view.shape) == 0) return "";
   int64_t room = kMostElements;
-  for (int64_t& size : constant.view.shape) {
-    size = std::min(size, room);
+  for (Size& size : constant.view.shape) {
+    size = std::min<int64_t>(size, room);
     room /= size;
   }
   const std::vector<std::byte> bytes = constant.bytes();
@@ -25,6 +25,7 @@ std::string sample_of(Constant constant) {
 // `details` gives what tells a node from others with the same operands.
 template <typename Details>
 std::vector<std::string> digests_of(const Graph& graph, const Details& details) {
+  const PresentSizes present;
   std::vector<std::string> all(graph.size());
   for (size_t i = 0; i < graph.inputs.size(); ++i) all[graph.inputs[i]] = cat("input ", i);
   for (Value value = 0; value < graph.size(); ++value) {

@@ -152,16 +152,18 @@ Constant fold_concat(const Node& node, int axis, const std::vector<Constant>& pa
   return canvas.finish();
 }
 
-Constant fold_gather(const Node& node, int axis, const Constant& data, const Constant& indices) {
+Constant fold_gather(const Node& node, const op::Gather& gather, const Constant& data,
+                     const Constant& indices) {
+  const int axis = gather.axis;
   Canvas canvas(node);
   Shape corner(node.shape.size(), 0);
   for (const int64_t index : indices.integers()) {
+    const Size position = gather.position_of(index, data.view.shape[axis]);
     Constant row = data;
-    row.view.offset +=
-        (index < 0 ? index + data.view.shape[axis] : index) * data.view.strides[axis];
+    row.view.offset += position * data.view.strides[axis];
     row.view.shape[axis] = 1;
     canvas.paste(row, corner);
-    ++corner[axis];
+    corner[axis] += 1;
   }
   return canvas.finish();
 }
@@ -176,6 +178,8 @@ Constant fold_pad(const Node& node, const op::Pad& pad, const Constant& inside) 
 }
 
 Constant computed(const Node& node, const std::vector<Constant>& operands) {
+  if (const auto* sizes = node.as<op::Sizes>())
+    return Constant::of(node.shape, std::vector<int64_t>(sizes->elements), node.type);
   if (is_reindexing(node))
     return Constant::copy(node.type, node.shape, expandable(operands[0]).bytes().data());
   int64_t given = 0;
@@ -188,28 +192,83 @@ Constant computed(const Node& node, const std::vector<Constant>& operands) {
   }
   if (const auto* concat = node.as<op::Concat>()) return fold_concat(node, concat->axis, operands);
   if (const auto* pad = node.as<op::Pad>()) return fold_pad(node, *pad, operands[0]);
-  return fold_gather(node, node.as<op::Gather>()->axis, operands[0], operands[1]);
+  return fold_gather(node, *node.as<op::Gather>(), operands[0], operands[1]);
+}
+
+Constant remembered(const Node& node, const std::vector<Constant>& operands) {
+  return FoldMemo::result_of(node, operands, [&] { return computed(node, operands); });
+}
+
+std::optional<Constant> viewed(const Node& node, const std::vector<Constant>& operands) {
+  std::optional<View> view = operands.empty() ? std::nullopt : reindexed(node, operands[0].view);
+  if (!view) return std::nullopt;
+  for (size_t axis = 0; axis < view->shape.size(); ++axis) {
+    if (view->strides[axis].is_open() && view->shape[axis] == 1) view->strides[axis] = 0;
+  }
+  return Constant{node.type, *view, operands[0].storage, operands[0].coding};
+}
+
+bool reaches_fixed_elements(const Constant& constant) {
+  const View view = constant.without_open_repeats().view;
+  return !view.shape.is_open() && !view.strides.is_open() && !view.offset.is_open();
+}
+
+// Elementwise work on constants that repeat along open axes is done once, and repeats too.
+Constant repeated(const Node& node, std::vector<Constant> operands) {
+  Node once = node;
+  once.shape.clear();
+  for (Constant& operand : operands) {
+    operand = operand.without_open_repeats();
+    once.shape = broadcast_shapes(once.shape, operand.view.shape);
+  }
+  Constant result = remembered(once, operands);
+  result.view = result.view.broadcast_to(node.shape);
+  return result;
 }
 
 }  // namespace
 
+bool is_foldable(const Node& node) {
+  return is_reindexing(node) || node.as<op::Elementwise>() || node.as<op::Concat>() ||
+         node.as<op::Pad>() || node.as<op::Gather>() || node.as<op::Sizes>();
+}
+
 std::optional<Constant> fold(const Graph& graph, const Node& node) {
   if (element_count(node.shape) == 0) return Constant::borrow(node.type, node.shape, nullptr);
+  const auto* sizes = node.as<op::Sizes>();
+  if (!is_foldable(node) || (sizes != nullptr && sizes->elements.is_open())) return std::nullopt;
   std::vector<Constant> operands;
   for (const Value operand : node.operands) {
     const std::optional<Constant>& constant = graph[operand].constant;
     if (!constant) return std::nullopt;
     operands.push_back(*constant);
   }
-  if (is_reindexing(node)) {
-    if (const auto view = reindexed(node, operands[0].view)) {
-      return Constant{node.type, *view, operands[0].storage, operands[0].coding};
-    }
-  } else if (!node.as<op::Elementwise>() && !node.as<op::Concat>() && !node.as<op::Pad>() &&
-             !node.as<op::Gather>()) {
-    return std::nullopt;
+  if (std::optional<Constant> view = viewed(node, operands))
+    return reaches_fixed_elements(*view) ? std::move(view) : std::nullopt;
+  if (!node.shape.is_open()) return remembered(node, operands);
+  if (node.as<op::Elementwise>()) return repeated(node, std::move(operands));
+  return std::nullopt;
+}
+
+Constant fold_pinned(const Graph& graph, Value value) {
+  std::map<Value, Constant> results;
+  for (std::vector<Value> wanted = {value}; !wanted.empty();) {
+    const Value next = wanted.back();
+    wanted.pop_back();
+    if (results.try_emplace(next).second)
+      wanted.insert(wanted.end(), graph[next].operands.begin(), graph[next].operands.end());
   }
-  return FoldMemo::result_of(node, operands, [&] { return computed(node, operands); });
+  for (auto& [each, result] : results) {
+    const Node& node = graph[each];
+    std::vector<Constant> operands;
+    operands.reserve(node.operands.size());
+    for (const Value operand : node.operands) operands.push_back(results.at(operand));
+    const std::optional<Constant> ready = node.constant ? node.constant : viewed(node, operands);
+    result = ready ? *ready : remembered(node, operands);
+    View& view = result.view;
+    view = {view.shape.pinned(), view.strides.pinned(), int64_t{view.offset}};
+  }
+  return results.at(value);
 }
 
 }  // namespace clpace

@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
+
 namespace clpace {
+
+Size op::Gather::position_of(Size index, Size length) const {
+  const Size position = index < 0 && negative == Negative::kFromEnd ? index + length : index;
+  require(position >= 0 && position < length, "index ", index, " is out of range");
+  return position;
+}
 
 std::vector<std::vector<Value>> Graph::users() const {
   std::vector<std::vector<Value>> all(nodes.size());
@@ -36,25 +44,25 @@ bool is_reindexing(const Node& node) {
          node.as<op::Slice>() || node.as<op::Frames>();
 }
 
-double operation_count(const Graph& graph, const Node& node) {
-  if (!node.op || is_reindexing(node) || node.as<op::Concat>()) return 0;
-  const auto results = static_cast<double>(element_count(node.shape));
+Size operation_count(const Graph& graph, const Node& node) {
+  if (node.operands.empty() || is_reindexing(node) || node.as<op::Concat>()) return 0;
+  const Size results = element_count(node.shape);
   const Shape& operand = graph[node.operands[0]].shape;
   if (const auto* conv = node.as<op::Conv>()) {
     const Shape& filter = graph[node.operands[1]].shape;
-    const double full_share = 1 - static_cast<double>(conv->pointwise_channels) / filter[3];
-    const double taps = 1 + full_share * (filter[0] * filter[1] - 1);
+    const Size taps =
+        filter[3] + (filter[3] - conv->pointwise_channels) * (filter[0] * filter[1] - 1);
     const int64_t spread =
         conv->spread[0] * conv->spread[1] * conv->depth.value_or(op::Depth()).spread;
-    return 2 * results * taps * filter[2] / spread;
+    return 2 * (results / filter[3]) * taps * filter[2] / spread;
   }
   if (node.as<op::MatMul>()) return 2 * results * operand.back();
   if (node.as<op::Attention>()) {
-    const double scores = results / node.shape[3] * graph[node.operands[1]].shape[2];
+    const Size scores = results / node.shape[3] * graph[node.operands[1]].shape[2];
     return 2 * scores * (operand[3] + node.shape[3]);
   }
   if (const auto* loop = node.as<op::Recurrence>()) {
-    double each_step = 0;
+    Size each_step = 0;
     for (const Node& inner : loop->step->nodes) each_step += operation_count(*loop->step, inner);
     return each_step * node.shape[0];
   }
@@ -62,10 +70,11 @@ double operation_count(const Graph& graph, const Node& node) {
     return results * pool->window[0].size * pool->window[1].size;
   }
   if (const auto* warp = node.as<op::Warp>()) {
-    return 2 * results * std::pow(warp->taps(), operand.size() - 2);
+    return 2 * results * std::llround(std::pow(warp->taps(), operand.size() - 2));
   }
   if (const auto* merge = node.as<op::Merge>()) {
-    return results * std::log2(1.0 * merge->group / merge->run) * merge->group / merge->kept;
+    const double searches = std::log2(1.0 * merge->group / merge->run);
+    return results * std::llround(searches * merge->group / merge->kept);
   }
   return node.as<op::Reduce>() ? element_count(operand) : results;
 }

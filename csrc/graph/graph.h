@@ -57,6 +57,6 @@ std::optional<View> reindexed(const Node& node, const View& operand);
 bool is_reindexing(const Node& node);
 
 // Arithmetic operations that the node needs, counting a multiply-add as two.
-double operation_count(const Graph& graph, const Node& node);
+Size operation_count(const Graph& graph, const Node& node);
 
 }  // namespace clpace

@@ -28,9 +28,11 @@ inline size_t host_bytes(int64_t bytes) {
   return static_cast<size_t>(bytes);
 }
 
+inline bool is_padding(Size amount) { return amount >= -kMaxElements && amount <= kMaxElements; }
+
 // How many elements the constant has before it is broadcast.
-inline int64_t stored_elements(const Constant& constant) {
-  int64_t count = 1;
+inline Size stored_elements(const Constant& constant) {
+  Size count = 1;
   for (size_t i = 0; i < constant.view.shape.size(); ++i) {
     if (constant.view.strides[i] != 0) count *= constant.view.shape[i];
   }

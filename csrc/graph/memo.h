@@ -42,8 +42,8 @@ class ConstantMemo {
   }
 
  private:
-  using Part =
-      std::tuple<const std::byte*, DType, Shape, std::vector<int64_t>, int64_t, std::string>;
+  using Part = std::tuple<const std::byte*, DType, std::vector<int64_t>, std::vector<int64_t>,
+                          int64_t, std::string>;
   using Answers = std::map<Part, Answer>;
 
   void sweep() {

@@ -110,7 +110,7 @@ struct Attention {
     // Takes the place of a hidden score, or is added to it.
     float fill = -INFINITY;
     bool adds = false;
-    int64_t offset = 0;
+    Size offset = 0;
     bool has_operand = false;
   };
 
@@ -151,6 +151,9 @@ struct Gather {
 
   int axis;
   Negative negative = Negative::kFromEnd;
+
+  // Counted from the front. Declines an index that is out of range.
+  Size position_of(Size index, Size length) const;
 };
 
 // The inverse of a gather. Operands: data [rows, channels], updates [count, channels], the row that
@@ -202,6 +205,11 @@ struct Concat {
   int axis;
 };
 
+// A few kI32 or kI64 numbers, some of which are open sizes. It has no operands.
+struct Sizes {
+  Shape elements;
+};
+
 // These five only re-index their operand, and usually cost no launch.
 struct Reshape {};
 struct Broadcast {};
@@ -220,6 +228,6 @@ struct Frames {
 
 using Any = std::variant<Elementwise, Conv, MatMul, Pool, Reduce, Normalize, Attention, Recurrence,
                          Resample, Gather, Scatter, Merge, Suppress, Warp, Pad, Concat, Reshape,
-                         Broadcast, Transpose, Slice, Frames>;
+                         Broadcast, Transpose, Slice, Frames, Sizes>;
 
 }  // namespace clpace::op

@@ -19,26 +19,26 @@ std::string_view name_of(DType type) {
   return kNames[static_cast<size_t>(type)];
 }
 
-int64_t element_count(const Shape& shape) {
+Size element_count(const Shape& shape) {
   require(shape.size() <= kMaxRank, "rank ", shape.size(), " is above the limit of ", kMaxRank);
-  int64_t count = 1;
+  Size count = 1;
   bool empty = false;
-  for (const int64_t size : shape) {
+  for (const Size size : shape) {
     require(size >= 0, "the shape ", shape, " has a negative size");
-    require(size <= kMaxElements / count, "the shape ", shape, " is above the limit of ",
-            kMaxElements, " elements");
-    count *= std::max<int64_t>(size, 1);
-    empty |= size == 0;
+    const bool is_zero = size < 1;
+    require(size <= kMaxElements && (is_zero || (count *= size) <= kMaxElements), "the shape ",
+            shape, " is above the limit of ", kMaxElements, " elements");
+    empty |= is_zero;
   }
-  return empty ? 0 : count;
+  return empty ? Size(0) : count;
 }
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
   if (a.size() < b.size()) return broadcast_shapes(b, a);
   Shape result = a;
   for (size_t i = 0; i < b.size(); ++i) {
-    int64_t& size = result[a.size() - b.size() + i];
-    require(size == b[i] || size == 1 || b[i] == 1, a, " and ", b, " do not broadcast");
+    Size& size = result[a.size() - b.size() + i];
+    require(size == 1 || b[i] == 1 || size == b[i], a, " and ", b, " do not broadcast");
     if (size == 1) size = b[i];
   }
   return result;
@@ -57,14 +57,14 @@ Axes inverse_order(const Axes& order) {
 }
 
 View View::dense(const Shape& shape) {
-  View view{shape, std::vector<int64_t>(shape.size(), 1)};
+  View view{shape, Shape(shape.size(), 1)};
   for (size_t i = shape.size(); i-- > 1;) view.strides[i - 1] = view.strides[i] * shape[i];
   return view;
 }
 
 bool View::is_dense() const {
   const View flat = collapsed();
-  return flat.shape.empty() || flat.strides == std::vector<int64_t>{1};
+  return flat.shape.empty() || flat.strides == Shape{1};
 }
 
 View View::transposed(const Axes& order) const {
@@ -81,7 +81,7 @@ View View::sliced(const Shape& starts, const Shape& steps, const Shape& sizes) c
 }
 
 View View::broadcast_to(const Shape& target) const {
-  View view{target, std::vector<int64_t>(target.size(), 0), offset};
+  View view{target, Shape(target.size(), 0), offset};
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] != 1) view.strides[target.size() - shape.size() + i] = strides[i];
   }
@@ -92,7 +92,7 @@ View View::collapsed() const {
   View view{{}, {}, offset};
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] == 1) continue;
-    if (!view.shape.empty() && view.strides.back() == strides[i] * shape[i]) {
+    if (!view.shape.empty() && stays_equal(view.strides.back(), strides[i] * shape[i])) {
       view.shape.back() *= shape[i];
       view.strides.back() = strides[i];
     } else {
@@ -111,7 +111,7 @@ std::optional<View> View::reshaped(const Shape& target) const {
   View runs = collapsed();
   for (size_t i = target.size(); i-- > 0;) {
     if (target[i] == 1) continue;
-    if (runs.shape.back() % target[i] != 0) return std::nullopt;
+    if (!stays_equal(runs.shape.back() % target[i], 0)) return std::nullopt;
     view.strides[i] = runs.strides.back();
     runs.strides.back() *= target[i];
     runs.shape.back() /= target[i];
@@ -123,9 +123,9 @@ std::optional<View> View::reshaped(const Shape& target) const {
   return view;
 }
 
-std::pair<int64_t, int64_t> View::extent() const {
-  int64_t first = offset;
-  int64_t last = offset;
+std::pair<Size, Size> View::extent() const {
+  Size first = offset;
+  Size last = offset;
   for (size_t i = 0; i < shape.size(); ++i) {
     (strides[i] < 0 ? first : last) += strides[i] * (shape[i] - 1);
   }
@@ -138,8 +138,9 @@ std::vector<int64_t> View::offsets() const {
   size_t filled = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
     const size_t block = filled;
-    for (; filled < block * shape[axis]; ++filled)
-      all[filled] = all[filled - block] + strides[axis];
+    const int64_t stride = strides[axis];
+    for (const size_t end = block * shape[axis]; filled < end; ++filled)
+      all[filled] = all[filled - block] + stride;
   }
   return all;
 }
@@ -150,11 +151,16 @@ View rows_of(const View& view) {
   return rows;
 }
 
-bool is_vectorizable(const View& view, int lanes) {
-  const std::vector<int64_t> strides = rows_of(view).collapsed().strides;
-  const auto aligned = [&](int64_t elements) { return elements % lanes == 0; };
-  return !view.strides.empty() && view.strides.back() == 1 && aligned(channels_of(view)) &&
-         aligned(view.offset) && std::all_of(strides.begin(), strides.end(), aligned);
+Size vectorizability(const View& view, int lanes) {
+  if (view.strides.empty() || view.strides.back() != 1) return 0;
+  const auto is_aligned = [&](Size elements) {
+    return Size::of([](int64_t rest, int64_t) { return int64_t{rest == 0}; }, elements % lanes);
+  };
+  Size all = is_aligned(channels_of(view)) * is_aligned(view.offset);
+  for (const Size stride : rows_of(view).collapsed().strides) all *= is_aligned(stride);
+  return all;
 }
+
+bool is_vectorizable(const View& view, int lanes) { return vectorizability(view, lanes) > 0; }
 
 }  // namespace clpace

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/size.h"
+
 namespace clpace {
 
 // Arithmetic is defined on kF32, kI32 and kI64. The other types are stored, moved and cast.
@@ -20,7 +22,6 @@ inline bool is_narrow_integer(DType type) {
   return type == DType::kI8 || type == DType::kU8 || type == DType::kI16 || type == DType::kU16;
 }
 
-using Shape = std::vector<int64_t>;
 using Axes = std::vector<int>;
 
 inline constexpr int kMaxRank = 8;
@@ -28,7 +29,7 @@ inline constexpr int kMaxRank = 8;
 inline constexpr int64_t kMaxElements = 1U << 30U;
 
 // Declines a negative size and a shape beyond the limits above.
-int64_t element_count(const Shape& shape);
+Size element_count(const Shape& shape);
 // NumPy's rule. Declines shapes that do not broadcast.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
@@ -43,14 +44,11 @@ std::vector<Item> permute(const std::vector<Item>& items, const Axes& order) {
 Axes identity_order(size_t rank);
 Axes inverse_order(const Axes& order);
 
-inline int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-inline int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, step) * step; }
-
 // Where a tensor's elements lie in their storage, counted in elements.
 struct View {
   Shape shape;
-  std::vector<int64_t> strides;
-  int64_t offset = 0;
+  Shape strides;
+  Size offset = 0;
 
   static View dense(const Shape& shape);
   bool is_dense() const;
@@ -63,20 +61,25 @@ struct View {
   // The same elements in the same order, on the fewest axes.
   View collapsed() const;
   // The lowest and the highest storage offset of an element.
-  std::pair<int64_t, int64_t> extent() const;
+  std::pair<Size, Size> extent() const;
   // The storage offset of each element, in row-major order.
   std::vector<int64_t> offsets() const;
 };
 
 // Kernels see a tensor as rows of channels. This is the view of the first element of each row.
 View rows_of(const View& view);
-inline int64_t channels_of(const View& view) { return view.shape.empty() ? 1 : view.shape.back(); }
+inline Size channels_of(const View& view) {
+  return view.shape.empty() ? Size(1) : view.shape.back();
+}
 // Whether each row can be read and written in aligned vectors of this many lanes.
 bool is_vectorizable(const View& view, int lanes = 4);
+// The same as a formula, which is 1 or 0.
+Size vectorizability(const View& view, int lanes = 4);
 
 struct Coding;
 
-// An immutable tensor in host memory. Copies share their storage.
+// An immutable tensor in host memory. Copies share their storage. In a graph, only the axes along
+// which it repeats may have open sizes.
 struct Constant {
   DType type = DType::kF32;
   View view;
@@ -94,6 +97,8 @@ struct Constant {
 
   // The same, with a copy of its storage if that is borrowed.
   Constant owned() const;
+  // With size 1 on those axes.
+  Constant without_open_repeats() const;
   // The elements in row-major order, converted.
   std::vector<float> floats() const;
   std::vector<int64_t> integers() const;

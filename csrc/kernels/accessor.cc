@@ -9,7 +9,7 @@ namespace {
 // Larger constants keep a buffer of their own, which every kernel that reads them shares.
 constexpr int64_t kMostBundledBytes = uint64_t{128} << 10U;
 
-int64_t lane_stride(const View& view) { return view.strides.empty() ? 0 : view.strides.back(); }
+Size lane_stride(const View& view) { return view.strides.empty() ? Size(0) : view.strides.back(); }
 
 std::string with_lanes(const std::string& name, int64_t lanes) {
   return lanes == 1 ? name : cat(name, lanes);
@@ -37,7 +37,7 @@ Accessor::Accessor(Arguments& arguments, const Format& format, std::string start
     : format_(format), start_(std::move(start)) {
   if (view != nullptr) first_ = arguments.word(view->offset);
   if (view != nullptr && arguments.openness() == Openness::kAll && lane_stride(*view) == 1)
-    has_vectors_ = arguments.word(is_vectorizable(*view));
+    has_vectors_ = arguments.word(vectorizability(*view));
   if (view != nullptr && (!has_vectors_.empty() || !is_vectorizable(*view))) {
     lane_stride_ = arguments.word(lane_stride(*view));
     channels_ = arguments.word(channels_of(*view));

@@ -10,13 +10,28 @@ namespace {
 
 constexpr size_t kWords = Launch::kWordsPerArgument;
 
+int64_t shift_for(int64_t divisor, int64_t /*unused*/) {
+  unsigned shift = 0;
+  while ((uint64_t{1} << shift) < static_cast<uint64_t>(divisor)) ++shift;
+  return shift;
+}
+
+int64_t multiplier_for(int64_t divisor, int64_t shift) {
+  return (((uint64_t{1} << static_cast<unsigned>(shift)) - divisor) << 32U) / divisor + 1;
+}
+
 }  // namespace
 
-std::string Arguments::word(int64_t value) {
+std::string Arguments::word(Size value) {
   require(value >= INT32_MIN && value <= INT32_MAX, "an index would overflow 32 bits");
   const size_t index = call_.words.size();
-  call_.words.push_back(static_cast<int32_t>(value));
+  call_.words.push_back(value);
   return cat("words", index / kWords, ".s", "0123456789abcdef"[index % kWords]);
+}
+
+std::string Arguments::low_word(Size value) {
+  return word(
+      Size::of([](int64_t all, int64_t) { return int64_t{static_cast<int32_t>(all)}; }, value));
 }
 
 std::string Arguments::real(float value) {
@@ -33,30 +48,28 @@ std::string Arguments::scalar(const Constant& constant) {
   return cat("upsample(", word(static_cast<int32_t>(bits >> 32U)), ", (uint)", low, ')');
 }
 
-std::string Arguments::multiplier_and_shift(int64_t divisor) {
-  unsigned shift = 0;
-  while ((uint64_t{1} << shift) < static_cast<uint64_t>(divisor)) ++shift;
-  const uint64_t multiplier = (((uint64_t{1} << shift) - divisor) << 32U) / divisor + 1;
-  const std::string first = word(static_cast<int32_t>(multiplier));
+std::string Arguments::multiplier_and_shift(Size divisor) {
+  keep_answer(divisor > 0 && divisor <= INT32_MAX);
+  const Size shift = Size::of(shift_for, divisor);
+  const std::string first = low_word(Size::of(multiplier_for, divisor, shift));
   return cat(first, ", ", word(shift));
 }
 
-std::string Arguments::divisor(int64_t value) {
+std::string Arguments::divisor(Size value) {
   const std::string first = word(value);
   return cat("(Divisor){", first, ", ", multiplier_and_shift(value), '}');
 }
 
 std::string Arguments::offset(const View& view, const std::string& index) {
   const View axes = view.collapsed();
-  if (axes.shape.empty() || axes.strides == std::vector<int64_t>{0}) return "0";
+  if (axes.shape.empty() || axes.strides == Shape{0}) return "0";
   // With q = index / (the sizes after it), an axis adds q times whatever the next axis overcounts.
   std::string sum = cat("(uint)", index, " * ", word(axes.strides.back()));
-  int64_t inner = 1;
+  Size inner = 1;
   for (size_t axis = axes.shape.size(); axis-- > 1;) {
     inner *= axes.shape[axis];
     sum += cat(" + (uint)quotient(", index, ", ", multiplier_and_shift(inner), ") * ");
-    sum +=
-        word(static_cast<int32_t>(axes.strides[axis - 1] - axes.shape[axis] * axes.strides[axis]));
+    sum += low_word(axes.strides[axis - 1] - axes.shape[axis] * axes.strides[axis]);
   }
   return cat("(int)(", sum, ')');
 }
@@ -80,9 +93,9 @@ std::pair<std::string, std::string> Arguments::upcoming() {
 
 // Returns the macros that find them there.
 std::string Arguments::move_words_to_memory(size_t kept) {
-  const auto count = static_cast<int64_t>(call_.words.size() - kept);
+  const std::vector<int64_t> moved(call_.words.begin() + kept, call_.words.end());
   Weights words;
-  words.add(Constant::copy(DType::kI32, {count}, &call_.words[kept]), {{DType::kI32}});
+  words.add(Constant::of({moved.size()}, moved, DType::kI32), {{DType::kI32}});
   const std::string vectors = memory(cat("global const int", kWords, '*'), std::move(words));
   std::string macros;
   for (size_t i = kept; i < call_.words.size(); i += kWords) {

@@ -17,11 +17,11 @@ struct KernelCall {
 
   std::string source;
   std::vector<std::variant<int /*tensor*/, Weights, Upcoming>> memory;
-  std::vector<int32_t> words;
+  std::vector<Size> words;
   // Their positions count from the task's first.
   std::vector<Watch> watches;
   int64_t group_size = 1;
-  std::array<int64_t, 3> groups = {1, 1, 1};
+  Grid groups = {1, 1, 1};
 };
 
 // Collects the arguments of a kernel. Each method returns the OpenCL C expression that reads what
@@ -32,11 +32,13 @@ class Arguments {
   explicit Arguments(Openness openness = Openness::kNone) : openness_(openness) {}
   Openness openness() const { return openness_; }
 
-  std::string word(int64_t value);
+  std::string word(Size value);
+  // Its low 32 bits, for arithmetic that wraps.
+  std::string low_word(Size value);
   std::string real(float value);
   std::string scalar(const Constant& constant);
   // A Divisor of common.cl, for a positive value.
-  std::string divisor(int64_t value);
+  std::string divisor(Size value);
   // The offset of the view's element number `index`, not counting the view's own offset.
   std::string offset(const View& view, const std::string& index);
 
@@ -53,7 +55,7 @@ class Arguments {
   KernelCall finish(int max_parameter_bytes) &&;
 
  private:
-  std::string multiplier_and_shift(int64_t divisor);
+  std::string multiplier_and_shift(Size divisor);
 
   std::string move_words_to_memory(size_t kept);
 

@@ -52,7 +52,7 @@ std::string offset_of(Arguments& arguments, const View& view,
                       const std::vector<std::string>& indices) {
   std::vector<std::string> terms;
   for (size_t axis = 0; axis < indices.size(); ++axis) {
-    const int64_t stride = view.shape[axis] == 1 ? 0 : view.strides[axis];
+    const Size stride = view.shape[axis] == 1 ? Size(0) : view.strides[axis];
     terms.push_back(cat(indices[axis], " * ", arguments.word(stride)));
   }
   return join(terms, " + ");
@@ -134,8 +134,8 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const op::Attention& attention = *task.as<op::Attention>();
   const Mixing mixing{parameters[0], parameters[1], task.output.shape()[3]};
   const Shape& queries = task.inputs[0].shape();
-  const int64_t stacks = task.inputs[1].shape()[1];
-  const int64_t groups_per_stack = ceil_div(sharing_of(task) * queries[2], mixing.rows);
+  const Size stacks = task.inputs[1].shape()[1];
+  const Size groups_per_stack = ceil_div(sharing_of(task) * queries[2], mixing.rows);
 
   KernelWriter writer(target);
   writer.constant("DEPTH_QUADS", ceil_div(queries[3], 4));

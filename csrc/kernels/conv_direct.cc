@@ -35,7 +35,7 @@ double gpu_cost(Path path, const Product& product, const Tiling& tiling,
                 const DeviceFacts& device) {
   const double packing = products_at_once(path, device);
   Effort effort = product.effort(tiling);
-  effort.steps = product.depth < 4 ? ceil_div(product.taps, tiling.split)
+  effort.steps = product.depth < 4 ? ceil_div(Size(product.taps), tiling.split)
                                    : product.taps * ceil_div(product.depth, 4L * tiling.split);
   effort.multiplies = 4 * effort.sums / packing;
   if (product.has_coded_weights())
@@ -84,7 +84,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   if (!product || !is_open(path, *product, target)) return;
   const DeviceFacts& device = target.device;
   const bool cpu = device.type == DeviceFacts::Type::kCpu;
-  const int64_t parts = product->depth < 4 ? product->taps : ceil_div(product->depth, 4);
+  const int64_t parts = product->depth < 4 ? Size(product->taps) : ceil_div(product->depth, 4);
   // These two are used only where tuning has shown them right and faster.
   const double handicap = path == kImage || path == kHalfProducts ? 1.1 : 1;
   const int widest = !product->weights.constant ? 4 : path == kIntegers ? 8 : 16;
@@ -196,7 +196,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   writer.type("Floats", cat("float", tiling.tile_columns));
   writer.returns("converted", cat("convert_float", tiling.tile_columns, "($1)"));
   const bool has_open_depth = task.openness == Openness::kAll;
-  const bool is_shallow = product.depth < 4 && !has_open_depth;
+  const bool is_shallow = !has_open_depth && product.depth < 4;
   writer.constant("SHALLOW", is_shallow);
   writer.macro("LAST_LANES", has_open_depth ? "(depth(ARGS) & 3)" : cat(product.depth % 4));
 

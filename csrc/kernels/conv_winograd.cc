@@ -19,18 +19,19 @@ bool applies(const Product& product) {
          std::isfinite(conv.pad_value);
 }
 
-int64_t block_count(const Product& product) {
+Size block_count(const Product& product) {
   const Shape& out = product.output_shape;
   return out[0] * ceil_div(out[1], 2) * ceil_div(out[2], 2);
 }
 
-std::array<int64_t, 3> groups_of(const Product& product, const Tiling& tiling) {
-  std::array<int64_t, 3> groups = product.groups(tiling);
+Grid groups_of(const Product& product, const Tiling& tiling) {
+  Grid groups = product.groups(tiling);
   groups[0] = ceil_div(block_count(product), tiling.group_rows());
   return groups;
 }
 
 double cost(const Product& product, const Tiling& tiling, int stage, const DeviceFacts& device) {
+  const PresentSizes present;
   const auto [down, across, batches] = groups_of(product, tiling);
   Effort effort = product.effort(tiling);
   effort.groups = down * across * batches;

@@ -41,7 +41,7 @@ KernelCall write_merge(const Task& task, const Target& target, const Parameters&
   const op::Merge& merge = *task.as<op::Merge>();
   const Operand& keys = task.inputs[0];
   const Operand& candidates = task.inputs.back();
-  const int64_t items = element_count(candidates.shape());
+  const Size items = element_count(candidates.shape());
   const DType type = keys.format.value_type();
 
   KernelWriter writer(target);
@@ -96,7 +96,7 @@ KernelCall write_warp(const Task& task, const Target& target, const Parameters& 
   const op::Warp& warp = *task.as<op::Warp>();
   const View& in = task.inputs[0].view;
   const size_t rank = in.shape.size();
-  View images{task.output.shape(), std::vector<int64_t>(rank, 0)};
+  View images{task.output.shape(), Shape(rank, 0)};
   images.strides[0] = in.strides[0];
 
   KernelWriter writer(target);

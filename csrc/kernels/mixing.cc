@@ -33,7 +33,7 @@ double Mixing::distance_from(int best_group, int best_rows) const {
 }
 
 void Mixing::write(KernelWriter& writer, const Operand& matrices) const {
-  const std::vector<int64_t>& strides = matrices.view.strides;
+  const Shape& strides = matrices.view.strides;
   writer.constant("ROWS", rows);
   writer.type("Rows", rows == 1 ? "float" : cat("float", rows));
   writer.constant("LINE_QUADS", ceil_div(channels, 4));

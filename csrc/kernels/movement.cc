@@ -24,7 +24,7 @@ Task with_long_rows(const Task& original) {
   const View& out = original.output.view;
   Axes order = identity_order(out.shape.size());
   std::stable_sort(order.begin(), order.end(),
-                   [&](int a, int b) { return out.strides[a] > out.strides[b]; });
+                   [&](int a, int b) { return out.strides[a].value() > out.strides[b].value(); });
   Task task = reindex_output(original, [&](const View& view) { return view.transposed(order); });
 
   for (Shape shape = task.output.shape(); shape.size() > 1;) {
@@ -53,7 +53,7 @@ KernelCall write_map(const Task& task, const Target& target, const Parameters& p
 
 // A view whose offset is the coordinate along one axis.
 View coordinate(const Shape& shape, size_t axis) {
-  View view{shape, std::vector<int64_t>(shape.size(), 0)};
+  View view{shape, Shape(shape.size(), 0)};
   view.strides[axis] = 1;
   return rows_of(view);
 }
@@ -75,7 +75,7 @@ KernelCall write_pad(const Task& task, const Target& target, const Parameters& p
                  {"stride", arguments.word(in.strides.back())}});
 
   std::string inside = "true";
-  int64_t skipped = 0;
+  Size skipped = 0;
   for (size_t axis = 0; axis + 1 < out.size(); ++axis) {
     if (out[axis] == in.shape[axis]) continue;
     inside += " && is_within(" + arguments.offset(coordinate(out, axis), "$1");
@@ -85,8 +85,7 @@ KernelCall write_pad(const Task& task, const Target& target, const Parameters& p
   }
   writer.returns("has_row", inside);
   const std::string unshifted = arguments.offset(rows_of({out, in.strides}), "$1");
-  writer.returns("row_offset",
-                 cat("(uint)", unshifted, " - ", arguments.word(static_cast<int32_t>(skipped))));
+  writer.returns("row_offset", cat("(uint)", unshifted, " - ", arguments.low_word(skipped)));
   return finish_over_output(std::move(writer), task, "pad.cl", parameters[0]);
 }
 
@@ -114,10 +113,11 @@ KernelCall write_gather(const Task& task, const Target& target, const Parameters
   writer.constant("ALONG_CHANNELS", axis + 1 == out.size());
   writer.type("Element", computed_type(data.format.value_type()));
   writer.type("Index", computed_type(indices.format.type));
-  writer.record("gathered_axis", "Axis",
-                {{"size", arguments.word(data.shape()[axis])},
-                 {"stride", arguments.word(data.coded_block > 0 ? 1 : data.view.strides[axis])},
-                 {"wrap", arguments.word(wraps ? data.shape()[axis] : 0)}});
+  writer.record(
+      "gathered_axis", "Axis",
+      {{"size", arguments.word(data.shape()[axis])},
+       {"stride", arguments.word(data.coded_block > 0 ? Size(1) : data.view.strides[axis])},
+       {"wrap", arguments.word(wraps ? data.shape()[axis] : Size(0))}});
   writer.offsets("row_offset", rows_of(first_slice));
   writer.offsets("index_number", coordinate(out, axis));
   const std::string index_offset = arguments.offset(indices.view, "$1");
@@ -133,7 +133,7 @@ KernelCall write_gather(const Task& task, const Target& target, const Parameters
 
 }  // namespace
 
-Variant map_variant() { return {"map", {"group"}, offer_map, write_map}; }
+Variant map_variant() { return Variant{"map", {"group"}, offer_map, write_map}.for_any_size(); }
 Variant pad_variant() { return {"pad", {"group"}, offer_for<op::Pad>, write_pad}; }
 Variant gather_variant() { return {"gather", {"group"}, offer_for<op::Gather>, write_gather}; }
 

@@ -109,7 +109,7 @@ std::optional<Product> Product::of(const Task& task) {
                       {1, conv->groups, pixels.shape[2], product.output_shape[1],
                        product.output_shape[2], pixels.shape[5]});
   } else if (const View stack = front(constant ? constant->view : weights, kBatchAxes).collapsed();
-             stack.strides == std::vector<int64_t>{0}) {
+             stack.strides == Shape{0}) {
     // Every batch has the same weights, so the batches are just more rows.
     std::swap_ranges(pixels.shape.begin(), pixels.shape.begin() + 2, pixels.shape.begin() + 2);
     std::swap_ranges(pixels.strides.begin(), pixels.strides.begin() + 2,
@@ -117,7 +117,7 @@ std::optional<Product> Product::of(const Task& task) {
     weights.shape[0] = weights.shape[1] = 1;
     if (constant) constant->view.shape = weights.shape;
   }
-  product.has_vector_pixels = is_vectorizable(pixels);
+  product.has_vector_pixels = vectorizability(pixels).value() != 0;
   product.batches = weights.shape[0] * weights.shape[1];
   product.taps = weights.shape[2] * weights.shape[3];
   product.depth = weights.shape[4];
@@ -152,7 +152,7 @@ Effort Product::effort(const Tiling& tiling) const {
   return effort;
 }
 
-std::array<int64_t, 3> Product::groups(const Tiling& tiling) const {
+Grid Product::groups(const Tiling& tiling) const {
   return {ceil_div(rows, tiling.group_rows()), ceil_div(columns, tiling.group_columns()), batches};
 }
 

@@ -35,17 +35,18 @@ struct Product {
   // Nothing for other tasks, and for depthwise convolutions.
   static std::optional<Product> of(const Task& task);
 
-  int64_t batches = 1;
-  int64_t rows = 1;
-  int64_t columns = 1;
+  Size batches = 1;
+  Size rows = 1;
+  Size columns = 1;
   int64_t taps = 1;
-  int64_t depth = 1;
+  Size depth = 1;
 
   // Set unless each row is just one pixel's channels.
   std::optional<op::Conv> window;
   // Two axes of batches lead each view.
   Operand pixels;   // [.., images, height, width, depth]
   Operand weights;  // [.., height, width, depth, columns]; a constant's own view agrees
+  // At the present sizes, for estimates.
   bool has_vector_pixels = false;
   Shape output_shape;
   Task task;  // whose output is viewed in the same way
@@ -65,7 +66,7 @@ struct Product {
   Format weight_format(const Target& target) const {
     return weights.format.quantization ? weights.format : Format{target.float_type()};
   }
-  std::array<int64_t, 3> groups(const Tiling& tiling) const;
+  Grid groups(const Tiling& tiling) const;
   // All but the loop's part.
   Effort effort(const Tiling& tiling) const;
   // Whether each group needs one range of taps, and no tile is mostly outside the product.

@@ -32,7 +32,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   if (!task.as<op::Normalize>() || task.prologue.empty()) return;
   const DeviceFacts& device = target.device;
   const int64_t depth = task.prologue[0].inputs[0].shape().back();
-  const int64_t row_count = element_count(rows_of(task.output.view).shape);
+  const int64_t row_count = element_count(rows_of(task.output.view).shape).value();
   for (const int group : {1, 8, 32, 64, 128, 256, 512}) {
     for (const int rows : {1, 4, 8, 16}) {
       const Mixing mixing{group, rows, channels_of(task.output.view)};
@@ -63,7 +63,7 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
   const Task& product = task.prologue[0];
   const auto& [kind, epsilon] = *task.as<op::Normalize>();
   const Mixing mixing{parameters[0], parameters[1], channels_of(task.output.view)};
-  const int64_t rows = element_count(rows_of(task.output.view).shape);
+  const Size rows = element_count(rows_of(task.output.view).shape);
 
   KernelWriter writer(target);
   writer.output(task);

@@ -18,7 +18,7 @@ View reduced_view(const Task& task) {
   return {permute(in.shape, axes), permute(in.strides, axes)};
 }
 
-int64_t output_quads(const Task& task) {
+Size output_quads(const Task& task) {
   const View& out = task.output.view;
   return element_count(rows_of(out).shape) * ceil_div(channels_of(out), 4);
 }
@@ -143,6 +143,8 @@ KernelCall write_normalize(const Task& task, const Target& target, const Paramet
 Variant reduce_variant() {
   return Variant{"reduce", {"group", "lanes"}, offer_reduce, write_reduce}.for_any_size();
 }
-Variant normalize_variant() { return {"normalize", {"group"}, offer_normalize, write_normalize}; }
+Variant normalize_variant() {
+  return Variant{"normalize", {"group"}, offer_normalize, write_normalize}.for_any_size();
+}
 
 }  // namespace clpace

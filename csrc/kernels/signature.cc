@@ -25,14 +25,15 @@ std::string describe_operand(const Operand& operand, const Target& target) {
 }
 
 // The bytes that the task must move if it touches each element once.
-double traffic_bytes(const Task& task, const Target& target) {
+Size traffic_bytes(const Task& task, const Target& target) {
   const auto bytes = [](const View& view, size_t element) {
-    auto total = static_cast<double>(element);
-    for (size_t i = 0; i < view.shape.size(); ++i)
-      total *= view.strides[i] != 0 ? view.shape[i] : 1;
+    Size total = element;
+    for (size_t i = 0; i < view.shape.size(); ++i) {
+      if (view.strides[i].value() != 0) total *= view.shape[i];
+    }
     return total;
   };
-  double total = bytes(task.output.view, size_of(task.output.format.type));
+  Size total = bytes(task.output.view, size_of(task.output.format.type));
   for_each_read(task, [&](const Operand& operand) {
     const bool narrowed =
         target.of(task).half() && operand.constant && is_float(operand.format.type);
@@ -46,6 +47,7 @@ double traffic_bytes(const Task& task, const Target& target) {
 }  // namespace
 
 std::string signature_of(const Task& task, const Target& target) {
+  const PresentSizes present;
   std::string text =
       cat(name_of(target.of(task).precision), ' ', task.op ? name_of(*task.op) : "map");
   if (const auto* conv = task.as<op::Conv>()) {

@@ -56,6 +56,7 @@ std::string Choice::name() const {
 }
 
 std::vector<Choice> choices_for(const Task& task, const Target& target) {
+  const PresentSizes present;
   std::vector<Choice> choices;
   for (const Variant& variant : all_variants())
     variant.offer(variant, task, target.of(task), choices);
@@ -73,12 +74,21 @@ std::vector<Choice> choices_for(const Task& task, const Target& target) {
 
 std::optional<Choice> choice_named(const Task& task, const Target& target,
                                    const std::string& name) {
+  const PresentSizes present;
   std::vector<Choice> choices;
   for (const Variant& variant : all_variants()) {
     if (starts_with(name, variant.name)) variant.offer(variant, task, target.of(task), choices);
   }
   const Choice* choice = find_choice(choices, name);
   return choice != nullptr ? std::optional(*choice) : std::nullopt;
+}
+
+bool Choice::suits(const Task& task, const Target& target) const {
+  if (variant->fits_any_size) return true;
+  std::vector<Choice> offered;
+  variant->offer(*variant, task, target.of(task), offered);
+  return std::any_of(offered.begin(), offered.end(),
+                     [&](const Choice& other) { return other.parameters == parameters; });
 }
 
 const Choice* find_choice(const std::vector<Choice>& choices, const std::string& name) {

@@ -56,7 +56,8 @@ struct Variant {
   // Whether untuned programs use it wherever it is offered, because it is what the user asked for.
   bool is_preferred = false;
   // Whether a choice stays right when the task's sizes change, other than those of its weights,
-  // even if it is then no longer worth offering.
+  // even if it is then no longer worth offering. If not, all that `offer` asks of an open size
+  // becomes a condition of the program, so its costs should use Size::value.
   bool fits_any_size = false;
 
   Variant for_any_size() && {
@@ -76,6 +77,8 @@ struct Choice {
 
   // Such as "depthwise group=64 columns=2". Tuning files store this.
   std::string name() const;
+  // Whether it is right for the task at these sizes, if it was for others.
+  bool suits(const Task& task, const Target& target) const;
   KernelCall write(const Task& task, const Target& target) const {
     return variant->write(task, target.of(task), parameters);
   }

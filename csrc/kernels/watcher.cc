@@ -17,7 +17,7 @@ int most_watches(const Task& task) {
 
 Watcher::Watcher(const Task& task)
     : output_(task.output),
-      has_whole_quads_(is_vectorizable(output_.view) && task.openness != Openness::kAll) {
+      has_whole_quads_(task.openness != Openness::kAll && is_vectorizable(output_.view)) {
   if (task.watching.flags_tensor >= 0) wanted_ = task.watching;
   for (const Epilogue::Term& term : task.epilogue.terms) {
     if (term.kind == Epilogue::Term::Kind::kResult) main_ = term.value;
@@ -37,10 +37,9 @@ std::string Watcher::real_lanes(const std::string& quad) const {
 
 std::string Watcher::range(Arguments& arguments, int watch, const std::string& quad) const {
   constexpr int64_t kWitnesses = 4096;  // elements
-  const auto share = UINT32_MAX * kWitnesses / std::max(element_count(output_.shape()), kWitnesses);
+  const Size share = UINT32_MAX * kWitnesses / larger(element_count(output_.shape()), kWitnesses);
   return cat("watch_range(ARGS, ", watch, ", ", real_lanes(quad),
-             ", is_witness_quad(ARGS, $2, $3, ", arguments.word(static_cast<int32_t>(share)),
-             "));\n  ");
+             ", is_witness_quad(ARGS, $2, $3, ", arguments.low_word(share), "));\n  ");
 }
 
 std::string Watcher::store(Arguments& arguments, const std::string& quad) {

@@ -8,7 +8,7 @@
 namespace clpace {
 namespace {
 
-int64_t pixel_count(const Task& task) { return element_count(rows_of(task.output.view).shape); }
+Size pixel_count(const Task& task) { return element_count(rows_of(task.output.view).shape); }
 
 KernelCall write_pool(const Task& task, const Target& target, const Parameters& parameters) {
   const auto& [kind, window] = *task.as<op::Pool>();
@@ -52,7 +52,7 @@ bool unrolls(const Task& task) { return window_taps(task) <= 49; }
 // The cost of making `columns` neighbouring quads of the output from so many loads.
 double strip_cost(const Task& task, int columns, int64_t loads, const DeviceFacts& device) {
   const Shape& out = task.output.shape();
-  const int64_t items = out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4);
+  const int64_t items = (out[0] * out[1] * ceil_div(out[2], columns) * ceil_div(out[3], 4)).value();
   if (device.type == DeviceFacts::Type::kCpu) {
     return static_cast<double>(items) * (loads + 2.0 * columns);
   }
@@ -90,7 +90,7 @@ template <LoadAs form>
 KernelCall write_depthwise(const Task& task, const Target& target, const Parameters& parameters) {
   const Shape& out = task.output.shape();
   const int columns = parameters[1];
-  const int64_t strips = ceil_div(out[2], columns);
+  const Size strips = ceil_div(out[2], columns);
   KernelWriter writer(target);
   write_depthwise_window(writer, task, columns > 1, form);
   write_volume(writer, task.as<op::Conv>()->depth);

@@ -67,6 +67,8 @@ std::string KernelWriter::terms_of(const Epilogue& epilogue, bool is_own) {
       value += " * " + load(*epilogue.result_scales);
     } else if (term.kind == Kind::kScalar) {
       value = arguments_.scalar(epilogue.scalars[term.arguments[0]]);
+    } else if (term.kind == Kind::kSize) {
+      value = cat('(', computed_type(term.type), ')', arguments_.word(term.size));
     } else if (term.kind == Kind::kOperand) {
       value = load(term.arguments[0]);
     } else if (term.kind == Kind::kApply) {
@@ -106,13 +108,12 @@ void KernelWriter::rounding(bool rounds_pixels) {
   function("watch_pixels", watch);
 }
 
-void KernelWriter::quads(int64_t rows, int64_t channels) {
+void KernelWriter::quads(Size rows, Size channels) {
   size("quad_count", rows * ceil_div(channels, 4));
   divisor("quads_per_row", ceil_div(channels, 4));
 }
 
-KernelCall KernelWriter::finish(std::string_view file, int64_t group_size,
-                                const std::array<int64_t, 3>& groups) && {
+KernelCall KernelWriter::finish(std::string_view file, int64_t group_size, const Grid& groups) && {
   constant("GROUP", group_size);
   const bool is_guarded = !watcher_.watches().empty();
   definitions_["guard"] = is_guarded ? "guard.cl" : "";
@@ -125,10 +126,10 @@ KernelCall KernelWriter::finish(std::string_view file, int64_t group_size,
   return call;
 }
 
-KernelCall KernelWriter::finish_flat(std::string_view file, int64_t group_size, int64_t rows,
-                                     int64_t channels) && {
+KernelCall KernelWriter::finish_flat(std::string_view file, int64_t group_size, Size rows,
+                                     Size channels) && {
   quads(rows, channels);
-  const int64_t groups = ceil_div(rows * ceil_div(channels, 4), group_size);
+  const Size groups = ceil_div(rows * ceil_div(channels, 4), group_size);
   return std::move(*this).finish(file, group_size, {groups, 1, 1});
 }
 

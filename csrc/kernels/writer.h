@@ -29,9 +29,9 @@ class KernelWriter {
   // Functions. See Definitions for how their text names a parameter.
   void function(const std::string& name, std::string body) { definitions_[name] = std::move(body); }
   void returns(const std::string& name, const std::string& expression);
-  void size(const std::string& name, int64_t value) { returns(name, arguments_.word(value)); }
+  void size(const std::string& name, Size value) { returns(name, arguments_.word(value)); }
   void real(const std::string& name, float value) { returns(name, arguments_.real(value)); }
-  void divisor(const std::string& name, int64_t value) { returns(name, arguments_.divisor(value)); }
+  void divisor(const std::string& name, Size value) { returns(name, arguments_.divisor(value)); }
   // Returns a struct of that type. The fields are expressions, by name.
   void record(const std::string& name, const std::string& type,
               const std::vector<std::pair<std::string, std::string>>& fields);
@@ -47,16 +47,14 @@ class KernelWriter {
   // What output.cl, rounding.cl and quads.cl declare. `output` precedes all that the guard watches.
   void output(const Task& task, bool sums_in_half = false);
   void rounding(bool rounds_pixels);
-  void quads(int64_t rows, int64_t channels);
+  void quads(Size rows, Size channels);
 
   Arguments& arguments() { return arguments_; }
   Watcher& watcher() { return watcher_; }
 
-  KernelCall finish(std::string_view file, int64_t group_size,
-                    const std::array<int64_t, 3>& groups) &&;
+  KernelCall finish(std::string_view file, int64_t group_size, const Grid& groups) &&;
   // With an item for each quad of so many rows.
-  KernelCall finish_flat(std::string_view file, int64_t group_size, int64_t rows,
-                         int64_t channels) &&;
+  KernelCall finish_flat(std::string_view file, int64_t group_size, Size rows, Size channels) &&;
 
  private:
   std::string terms_of(const Epilogue& epilogue, bool is_own);

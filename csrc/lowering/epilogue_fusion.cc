@@ -31,7 +31,9 @@ std::vector<std::vector<Value>> fuse_epilogues(const Graph& graph) {
 
   for (Value value = graph.size(); value-- > 0;) {
     const Node& node = graph[value];
-    if (users[value].empty() || !node.op || is_reindexing(node) || node.as<op::Concat>()) continue;
+    if (users[value].empty() || node.operands.empty() || is_reindexing(node) ||
+        node.as<op::Concat>())
+      continue;
     const bool elementwise = node.as<op::Elementwise>() != nullptr;
     const int more_tensors = elementwise ? tensor_operands(graph, node) - 1 : 0;
 

@@ -17,7 +17,23 @@ bool suits_vector_loads(const View& view) {
   if (view.shape.empty()) return true;
   return view.strides.back() == 1 && view.offset % 4 == 0 &&
          std::all_of(view.strides.begin(), view.strides.end() - 1,
-                     [](int64_t stride) { return stride % 4 == 0; });
+                     [](Size stride) { return stride % 4 == 0; });
+}
+
+// Whether an index of a gather may be out of range.
+bool may_miss(const Task& task) {
+  const std::optional<Constant>& indices = task.inputs[1].constant;
+  if (!indices) return true;
+  const std::vector<int64_t> all = indices->integers();
+  const auto [least, most] = std::minmax_element(all.begin(), all.end());
+  const Size length = task.inputs[0].shape()[task.as<op::Gather>()->axis];
+  return *least < 0 || length.is_open() || *most >= length;
+}
+
+Epilogue::Term size_term(Size size, DType type) {
+  Epilogue::Term term{Epilogue::Term::Kind::kSize, type};
+  term.size = size;
+  return term;
 }
 
 class Lowering {
@@ -54,6 +70,7 @@ class Lowering {
       if (!groups[value].empty()) compute(groups[value]);
       if (is_reindexing(graph_[value])) reindex(value);
       if (graph_[value].as<op::Concat>()) concatenate(value);
+      if (graph_[value].as<op::Sizes>()) store_sizes(value);
     }
     for (const auto& [value, place] : copied_outputs) copy(read(value), place, value);
     lowered_.input_count = static_cast<int>(graph_.inputs.size());
@@ -110,7 +127,23 @@ class Lowering {
 
   Operand read(Value value) {
     const std::optional<Constant>& constant = graph_[value].constant;
-    return constant ? Operand::of(*constant) : place_of(value);
+    if (!constant) return place_of(value);
+    const Operand once = Operand::of(constant->without_open_repeats());
+    return once.viewed(once.view.broadcast_to(constant->view.shape));
+  }
+
+  // A kernel may pack a constant input in its own way, and then takes all of it, as it is.
+  Operand main_input(const Node& node, size_t index) {
+    const Value value = node.operands[index];
+    const std::optional<Constant>& constant = graph_[value].constant;
+    const Operand operand = read(value);
+    const bool is_read_in_place = (node.as<op::Attention>() && index >= 3) ||
+                                  (node.as<op::Gather>() && !is_float(graph_[value].type));
+    if (!operand.constant || is_read_in_place) return operand;
+    if (constant) return Operand::of(*constant);
+    places_[value] = allocate_scratch(value, operand.shape());
+    copy(operand, place_of(value), value);
+    return place_of(value);
   }
 
   // Has the value produced at `place`, unless that would slow down its other readers.
@@ -182,6 +215,27 @@ class Lowering {
     }
   }
 
+  // A single size that only epilogues read is their argument, and needs no memory.
+  void store_sizes(Value value) {
+    const Node& node = graph_[value];
+    const Shape& sizes = node.as<op::Sizes>()->elements;
+    const auto is_epilogue = [&](Value user) {
+      return user != Graph::kCaller && graph_[user].as<op::Elementwise>();
+    };
+    if (sizes.size() == 1 && std::all_of(users_[value].begin(), users_[value].end(), is_epilogue))
+      return;
+    const Operand place = place_of(value);
+    auto size = sizes.begin();
+    for (const int64_t offset : View{node.shape, place.view.strides}.offsets()) {
+      Task task;
+      task.epilogue.terms = {size_term(*size++, node.type)};
+      task.output = place.viewed({{1}, {1}, place.view.offset + offset});
+      task.values = {value};
+      task.origins = node.origins;
+      emit(std::move(task));
+    }
+  }
+
   void reindex(Value value) {
     if (!written_by_producer_[value].empty()) return;
     const Node& node = graph_[value];
@@ -223,6 +277,8 @@ class Lowering {
               node.type,
               {static_cast<int>(epilogue.scalars.size()) - 1}};
     }
+    if (const auto* sizes = node.as<op::Sizes>(); sizes != nullptr && sizes->elements.size() == 1)
+      return size_term(sizes->elements[0], node.type);
     const Operand operand = read(value);
     epilogue.operands.push_back(operand.viewed(operand.view.broadcast_to(task.output.shape())));
     return {Epilogue::Term::Kind::kOperand,
@@ -255,7 +311,8 @@ class Lowering {
       } else {
         task.op = node.op;
         if (!node.origins.empty()) main_origin = node.origins.front();
-        for (const Value operand : node.operands) task.inputs.push_back(read(operand));
+        for (size_t i = 0; i < node.operands.size(); ++i)
+          task.inputs.push_back(main_input(node, i));
         define(member, {Epilogue::Term::Kind::kResult, node.type});
         task.needs_fp32 = !treatments_[member].wide_arithmetic.empty();
         task.watching.arithmetic = treatments_[member].is_arithmetic_watched;
@@ -265,7 +322,7 @@ class Lowering {
     }
     quantize_weights(task);
     if (uses_bytes_ || !multiplies_levels(group)) keep_weights_coded(task);
-    if (task.as<op::Gather>() && !task.inputs[1].constant) task.fault = fault_flag();
+    if (task.as<op::Gather>() && may_miss(task)) task.fault = fault_flag();
     emit(std::move(task), main_origin);
   }
 

@@ -46,8 +46,8 @@ bool projects_before_norm(const Task& attention, const Task& product, const Task
   const Operand& weights = product.inputs[1];
   if (!weights.constant || weights.constant->coding || is_quantized(product)) return false;
   View stack = weights.constant->view;
-  const int64_t depth = std::exchange(stack.shape.end()[-2], 1);
-  const int64_t columns = std::exchange(stack.shape.back(), 1);
+  const Size depth = std::exchange(stack.shape.end()[-2], 1);
+  const Size columns = std::exchange(stack.shape.back(), 1);
   const auto [first, last] = stack.extent();
   return first == last && depth % 4 == 0 && columns % 4 == 0 && depth * columns <= kMostWeights &&
          std::max(depth, columns) <= op::Attention::kMostChannels &&

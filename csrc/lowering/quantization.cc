@@ -46,7 +46,7 @@ bool has_busy_weights(const Task& task) {
   if (!weights.constant || weights.coded_block != depth) return false;
   // Without scales they are MatMulInteger's, whose sums must stay exact.
   const Coding& coding = *weights.constant->coding;
-  const int64_t multiplies = element_count(task.output.shape()) * depth;
+  const Size multiplies = element_count(task.output.shape()) * depth;
   return coding.bits == 8 && coding.scales &&
          multiplies >= kManyRows * stored_elements(*weights.constant);
 }

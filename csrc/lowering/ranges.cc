@@ -9,6 +9,11 @@ namespace {
 
 Range exactly(double number) { return {number, number, number == std::rint(number)}; }
 
+// Of a count that is not zero, at any size of the inputs.
+Range counting(Size count) {
+  return count.is_open() ? Range{1, kMaxElements, true} : exactly(static_cast<double>(count));
+}
+
 Range either(const Range& a, const Range& b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high), a.is_whole && b.is_whole};
 }
@@ -140,20 +145,22 @@ Range of_product(const Graph& graph, const Node& node, const Ranges& ranges) {
   const Range pixels =
       either(either(ranges[node.operands[0]], exactly(0)), exactly(conv ? conv->pad_value : 0));
   const Node& weights = graph[node.operands[1]];
-  if (weights.constant) {
+  // The census counts an open axis once. That suits the batches of a matrix product alone.
+  const auto first_summed = conv ? weights.shape.begin() : weights.shape.end() - 2;
+  if (weights.constant && !Shape(first_summed, weights.shape.end()).is_open()) {
     const Range& sums = ranges.censuses[node.operands[1]].column_sums;
     return sum(product(pixels, {0, sums.high}), product(pixels, {sums.low, 0}));
   }
-  const int64_t terms = element_count(weights.shape) / std::max<int64_t>(weights.shape.back(), 1);
-  return product(product(pixels, ranges[node.operands[1]]), {0, static_cast<double>(terms)});
+  const Size terms = element_count(weights.shape) / std::max<Size>(weights.shape.back(), 1);
+  return product(product(pixels, ranges[node.operands[1]]), {0, counting(terms).high});
 }
 
-Range of_reduction(op::Reduce::Kind kind, const Range& a, double count) {
+Range of_reduction(op::Reduce::Kind kind, const Range& a, const Range& count) {
   using Kind = op::Reduce::Kind;
-  if (kind == Kind::kSum) return product(a, exactly(count));
+  if (kind == Kind::kSum) return product(a, count);
   if (kind == Kind::kMean) return {a.low, a.high};
   if (kind == Kind::kMax || kind == Kind::kMin) return a;
-  return kind == Kind::kProduct ? Range() : Range{0, count, true};
+  return kind == Kind::kProduct ? Range() : Range{0, count.high, true};
 }
 
 Range of_normalization(op::Normalize::Kind kind, double count) {
@@ -174,9 +181,8 @@ Range of_operation(const Graph& graph, const Node& node, const Ranges& ranges) {
     return all;
   }
   if (const auto* reduce = node.as<op::Reduce>()) {
-    const auto elements = static_cast<double>(element_count(graph[node.operands[0]].shape));
-    const auto results = static_cast<double>(std::max<int64_t>(element_count(node.shape), 1));
-    return of_reduction(reduce->kind, first, elements / results);
+    const Shape reduced = permute(graph[node.operands[0]].shape, reduce->axes);
+    return of_reduction(reduce->kind, first, counting(element_count(reduced)));
   }
   if (!is_float(node.type)) return of_type(node.type);
   if (takes_away_maximum(graph, node)) return {-INFINITY, 0};
@@ -185,7 +191,7 @@ Range of_operation(const Graph& graph, const Node& node, const Ranges& ranges) {
   if (node.as<op::Pool>()) return either(first, {0, 0});
   if (node.as<op::Attention>()) return either(ranges[node.operands[2]], {0, 0});
   if (const auto* normalize = node.as<op::Normalize>()) {
-    return of_normalization(normalize->kind, static_cast<double>(node.shape.back()));
+    return of_normalization(normalize->kind, counting(node.shape.back()).high);
   }
   return {};
 }
@@ -204,9 +210,9 @@ class Slabs {
     constexpr int64_t kElements = 1U << 16U;
     if (first >= start_ + static_cast<int64_t>(values_.size())) {
       Constant slab = whole_;
-      int64_t& size = slab.view.shape[axis_];
+      Size& size = slab.view.shape[axis_];
       const bool is_one_row = axis_ + 1 == slab.view.shape.size();
-      if (!is_one_row) size = std::min(ceil_div(kElements, slice_), size - first / slice_);
+      if (!is_one_row) size = std::min<int64_t>(ceil_div(kElements, slice_), size - first / slice_);
       slab.view.offset += first / slice_ * slab.view.strides[axis_];
       values_ = slab.floats();
       start_ = first;
@@ -246,7 +252,8 @@ Census take_census(const Constant& original) {
   std::stable_sort(order.begin(), order.end(),
                    [&](int a, int b) { return spacing(a) > spacing(b); });
   view = view.transposed(order);
-  const std::vector<int64_t> steps = permute(View::dense(view.shape).strides, inverse_order(order));
+  const std::vector<int64_t> strides = View::dense(view.shape).strides;
+  const std::vector<int64_t> steps = permute(strides, inverse_order(order));
 
   census.row_sizes.resize(rows);
   census.column_sizes.resize(columns);
@@ -292,13 +299,15 @@ Ranges::Ranges(const Graph& graph) : of_values(graph.size()), censuses(graph.siz
     const Node& node = graph[value];
     if (users[value].empty()) continue;
     if (node.constant) {
-      censuses[value] = census_of(*node.constant);
+      censuses[value] = census_of(node.constant->without_open_repeats());
       of_values[value] = censuses[value].range;
     } else if (node.levels) {
       const double scale = node.levels->scale;
       of_values[value] = {scale * node.levels->low, scale * node.levels->high, scale == 1};
     } else {
       of_values[value] = of_operation(graph, node, *this);
+      // It may be an open slice of a constant.
+      if (is_reindexing(node)) censuses[value].size = censuses[node.operands[0]].size;
     }
   }
 }

@@ -34,7 +34,7 @@ struct Ranges {
   const Range& operator[](Value value) const { return of_values[value]; }
 
   std::vector<Range> of_values;
-  // Empty but for constants.
+  // Empty but for constants, and for the size of a view of one.
   std::vector<Census> censuses;
 };
 

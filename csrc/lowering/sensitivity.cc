@@ -1,6 +1,5 @@
 #include "lowering/sensitivity.h"
 
-#include <set>
 #include <utility>
 
 #include "lowering/quantization.h"
@@ -248,9 +247,8 @@ class Analysis {
     }
     const std::vector<Value> variables = variables_of(node);
     const auto is_offset = [&](Value v) { return ranges_.censuses[v].size >= kLargeOffset; };
-    const bool cancels = variables.size() == 2
-                             ? function_of(node) == Fn::kSub
-                             : std::any_of(node.operands.begin(), node.operands.end(), is_offset);
+    const bool cancels = (variables.size() == 2 && function_of(node) == Fn::kSub) ||
+                         std::any_of(node.operands.begin(), node.operands.end(), is_offset);
     if (cancels) demand_of_operands(node, Need::kStorage, "a difference may cancel it");
   }
 
@@ -338,10 +336,12 @@ class Analysis {
   // input. Its roundings would then add up from call to call.
   void add_needs_of_states() {
     if (graph_.outputs.size() < 2) return;
-    std::set<Shape> shapes;
-    for (const Value input : graph_.inputs) shapes.insert(graph_[input].shape);
     for (const Value output : graph_.outputs) {
-      if (traits_[output].carries_input && shapes.count(graph_[output].shape) > 0) {
+      const auto is_alike = [&](Value input) {
+        return graph_[input].shape == graph_[output].shape;
+      };
+      if (traits_[output].carries_input &&
+          std::any_of(graph_.inputs.begin(), graph_.inputs.end(), is_alike)) {
         demand(output, Need::kStorage, "it may be state");
       }
     }

@@ -29,7 +29,7 @@ struct Operand {
 // Elementwise work on each result before it is stored. The last term is what gets stored.
 struct Epilogue {
   struct Term {
-    enum class Kind { kResult, kOperand, kScalar, kApply };
+    enum class Kind { kResult, kOperand, kScalar, kSize, kApply };
 
     Kind kind;
     DType type;
@@ -39,6 +39,8 @@ struct Epilogue {
     // What it is in the graph, and the size at which the guard is to report it.
     Value value = 0;
     std::optional<float> limit;
+    // For kSize.
+    Size size = 0;
   };
 
   std::vector<Term> terms;
@@ -58,7 +60,7 @@ struct Watching {
   std::optional<float> gain_limit;
   // Once memory is planned: a tensor in whose buffer the task's flags lie, and at which byte.
   int flags_tensor = -1;
-  int64_t flags_offset = 0;
+  Size flags_offset = 0;
 };
 
 // The work of one launch: at most one operation that is not elementwise, then the epilogue.
@@ -74,7 +76,7 @@ struct Task {
   // What it computes of the graph, and of the model.
   std::vector<Value> values;
   std::vector<int> origins;
-  double operations = 0;
+  Size operations = 0;
   // Whether its weights and its arithmetic are fp32 in every precision.
   bool needs_fp32 = false;
   Watching watching;

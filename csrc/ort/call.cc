@@ -35,22 +35,29 @@ std::optional<Constant> Call::constant(size_t index) const {
   return stored ? stored : b.known((*this)[index]);
 }
 
-std::vector<int64_t> Call::integers(size_t index) const {
-  return has(index) ? planned(*this, index).integers() : std::vector<int64_t>();
+Shape Call::sizes(size_t index) const {
+  if (!has(index)) return {};
+  std::optional<Shape> known = b.known_sizes((*this)[index]);
+  if (!known) decline("input ", index, " is not known when the plan is made");
+  return std::move(*known);
 }
 
-int64_t Call::integer(size_t index) const {
-  const std::vector<int64_t> values = planned(*this, index).integers();
+Size Call::size(size_t index) const {
+  const Shape values = sizes(index);
   require(values.size() == 1, "input ", index, " is not a single number");
   return values[0];
 }
+
+std::vector<int64_t> Call::integers(size_t index) const { return sizes(index); }
+
+int64_t Call::integer(size_t index) const { return size(index); }
 
 std::vector<float> Call::reals(size_t index) const {
   return has(index) ? planned(*this, index).floats() : std::vector<float>();
 }
 
-std::vector<int64_t> Call::integers(const std::string& attribute, size_t index) const {
-  return has(index) ? integers(index) : node.integers(attribute);
+Shape Call::sizes(const std::string& attribute, size_t index) const {
+  return has(index) ? sizes(index) : Shape(node.integers(attribute));
 }
 
 int Call::axis(int64_t otherwise) const {

@@ -29,9 +29,15 @@ struct Call {
   // The value of one of the operator's planned inputs. An absent one gives an empty list.
   std::vector<int64_t> integers(size_t index) const;
   int64_t integer(size_t index) const;
+  // The same, for numbers that may be open sizes.
+  Shape sizes(size_t index) const;
+  Size size(size_t index) const;
   std::vector<float> reals(size_t index) const;
   // A list that is an attribute in older opsets, and an input in newer ones.
-  std::vector<int64_t> integers(const std::string& attribute, size_t index) const;
+  Shape sizes(const std::string& attribute, size_t index) const;
+  std::vector<int64_t> integers(const std::string& attribute, size_t index) const {
+    return sizes(attribute, index);
+  }
 
   // Axes of the first input, counted from the front.
   int axis(int64_t otherwise) const;
@@ -43,6 +49,7 @@ struct Call {
   Value apply(Fn fn, Value x) const { return b.apply(fn, {x}); }
   Value apply(Fn fn, Value x, Value y) const { return b.apply(fn, {x, y}); }
   Value with(Fn fn, Value x, double scalar) const { return compose::with_scalar(b, fn, x, scalar); }
+  Value with_size(Fn fn, Value x, Size size) const { return apply(fn, x, b.size(size, b.type(x))); }
   Value select(Value test, Value yes, Value no) const {
     return b.apply(Fn::kSelect, {test, yes, no});
   }

@@ -86,9 +86,11 @@ void FusedNode::run(OrtKernelContext* context) {
     if (!is_planned_[i]) planned->inputs.push_back(input(context, i).data);
   }
   for (size_t i = 0; i < planned->outputs.size(); ++i) {
-    const Shape& shape = planned->output_shapes[i];
+    const Shape& sizes = planned->output_shapes[i];
+    std::array<int64_t, kMaxRank> shape{};
+    std::copy(sizes.begin(), sizes.end(), shape.begin());
     OrtValue* value = nullptr;
-    check(api().KernelContext_GetOutput(context, slots_.outputs[i], shape.data(), shape.size(),
+    check(api().KernelContext_GetOutput(context, slots_.outputs[i], shape.data(), sizes.size(),
                                         &value));
     check(api().GetTensorMutableData(value, &planned->outputs[i]));
     require_memory(value, planned->outputs[i]);

@@ -147,6 +147,7 @@ class Loader {
     if (in_.number_below(2) == 1) read(item.emplace());
   }
   void read(int64_t& number) { number = static_cast<int64_t>(in_.number()); }
+  void read(Size& size) { size = in_.number(); }
   void read(float& real) {
     const auto bits = static_cast<uint32_t>(in_.number());
     std::memcpy(&real, &bits, sizeof real);

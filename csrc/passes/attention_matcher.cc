@@ -33,6 +33,8 @@ struct Triangle {
 std::optional<Triangle> triangle_of(Constant mask, const Shape& scores, float below) {
   mask.view = mask.view.broadcast_to(scores);
   const Shape matrix = matrix_of(scores);
+  // It can only repeat along an open axis.
+  if (matrix.is_open()) return std::nullopt;
   for (size_t axis = 0; axis + 2 < scores.size(); ++axis) {
     if (scores[axis] > 1 && mask.view.strides[axis] != 0) return std::nullopt;
     mask.view.shape[axis] = 1;
@@ -98,7 +100,7 @@ class Matcher {
 
   bool restacks(Value value) const {
     return graph_[value].as<op::Reshape>() &&
-           matrix_of(shape(value)) == matrix_of(shape(operand(value, 0)));
+           stays_equal(matrix_of(shape(value)), matrix_of(shape(operand(value, 0))));
   }
 
   bool transposes_matrices(Value value) const {
@@ -225,8 +227,8 @@ class Matcher {
   int64_t repeats_of(Value value) const {
     if (!graph_[value].as<op::Broadcast>()) return 0;
     Shape once = shape(value);
-    const int64_t repeats = once.size() > 2 ? std::exchange(once[once.size() - 3], 1) : 0;
-    return once == shape(operand(value, 0)) ? repeats : 0;
+    const Size repeats = once.size() > 2 ? std::exchange(once[once.size() - 3], 1) : Size(0);
+    return once == shape(operand(value, 0)) ? int64_t{repeats} : 0;
   }
 
   Matrices origin_of(Matrices found, bool takes_scale, int64_t heads) {
@@ -254,7 +256,7 @@ class Matcher {
     for (const Match::MaskOperand& mask : match_.mask_operands) {
       if (mask.stack.size() >= 2) stack = mask.stack;
     }
-    const int64_t batch = stack.size() < 2 ? 1 : stack[0];
+    const Size batch = stack.size() < 2 ? Size(1) : stack[0];
     return {batch, element_count(stack) / batch};
   }
 
@@ -263,13 +265,13 @@ class Matcher {
     const std::optional<Constant>& constant = graph_[mask.value].constant;
     if (!constant) return false;
     const View view = constant->view.broadcast_to(stacked(mask.stack, shape(mask.value)));
-    return element_count(view.shape) > kMostRepeatedMask &&
-           !view.reshaped(stacked(match_.batch_and_heads, view.shape));
+    return !view.reshaped(stacked(match_.batch_and_heads, view.shape)) &&
+           element_count(view.shape) > kMostRepeatedMask;
   }
 
   bool finish(const Shape& result) {
     auto& [queries, keys, values] = match_.factors;
-    const int64_t depth = matrix_of(shape(keys.value))[keys.is_transposed ? 0 : 1];
+    const Size depth = matrix_of(shape(keys.value))[keys.is_transposed ? 0 : 1];
     if (std::max(depth, result.back()) > kWidestHead) return false;
     queries = origin_of(queries, true, 1);
     match_.batch_and_heads = batch_and_heads(queries.value, stack_of(result));

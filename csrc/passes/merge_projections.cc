@@ -22,7 +22,7 @@ struct Projection {
 
 // The one row that makes up the constant, if it is seen as rows of so many columns.
 std::optional<Constant> repeated_row(Constant constant, const Shape& shape, int64_t columns) {
-  const int64_t rows = element_count(shape) / columns;
+  const Size rows = element_count(shape) / columns;
   const std::optional<View> view = constant.view.broadcast_to(shape).reshaped({rows, columns});
   if (!view || (rows > 1 && view->strides[0] != 0)) return std::nullopt;
   constant.view = {{columns}, {view->strides[1]}, view->offset};

@@ -94,7 +94,7 @@ class Sinker : public Rebuilder {
       const Node operand = builder_.node(value);
       if (!operand.as<op::Reshape>() || operand.shape != node.shape) return std::nullopt;
       const Shape earlier = builder_.shape(operand.operands[0]);
-      if (common && *common != earlier) return std::nullopt;
+      if (common && !stays_equal(*common, earlier)) return std::nullopt;
       common = earlier;
     }
     return common;
@@ -122,7 +122,8 @@ class Sinker : public Rebuilder {
     }
     if (latest < 0) return std::nullopt;
     const Shape& rows = graph[latest].shape;
-    return !rows.empty() && rows.back() == node.shape.back() ? std::optional(rows) : std::nullopt;
+    return !rows.empty() && stays_equal(rows.back(), node.shape.back()) ? std::optional(rows)
+                                                                        : std::nullopt;
   }
 
   bool is_transformer_;

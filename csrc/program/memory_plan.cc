@@ -85,9 +85,9 @@ bool can_hold(const MemoryPlan::Arena& arena, const Tensor& tensor) {
          (arena.format.storage == Storage::kBuffer || arena.format.type == tensor.format.type);
 }
 
-}  // namespace
-
-MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes) {
+MemoryPlan at_present_sizes(const std::vector<Tensor>& tensors, int64_t max_arena_bytes) {
+  const PresentSizes present;
+  using Slot = MemoryPlan::Slot;
   MemoryPlan plan{std::vector<Slot>(tensors.size())};
   std::vector<size_t> largest_first(tensors.size());
   std::iota(largest_first.begin(), largest_first.end(), 0);
@@ -118,14 +118,67 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
         occupancies.emplace_back(launches);
       }
       if (!can_hold(plan.arenas[arena], tensor)) continue;
-      int64_t& arena_bytes = plan.arenas[arena].bytes;
-      const int64_t offset =
-          scratch ? occupancies[arena].lowest_gap(tensor) : round_up(arena_bytes, kAlignment);
+      Size& arena_bytes = plan.arenas[arena].bytes;
+      const int64_t offset = scratch ? occupancies[arena].lowest_gap(tensor)
+                                     : round_up(arena_bytes.value(), kAlignment);
       if (!image && arena_bytes > 0 && offset + tensor.bytes > max_arena_bytes) continue;
       slot = {arena, offset};
       arena_bytes = std::max(arena_bytes, offset + tensor.bytes);
     }
     if (scratch) occupancies[slot.arena].occupy(tensor, slot.offset);
+  }
+  return plan;
+}
+
+// Makes the offsets formulas, by stacking the tensors again in their present order. Each then lies
+// on all those below it that are alive with it, however they grow.
+void stack_up(MemoryPlan& plan, const std::vector<Tensor>& tensors) {
+  std::vector<size_t> order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  // Inputs and outputs of fixed size go first, and so never move.
+  const auto height = [&](size_t i) {
+    const bool moves = tensors[i].role != Tensor::Role::kScratch && tensors[i].bytes.is_open();
+    return std::pair(moves, plan.slots[i].offset.value());
+  };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return height(a) < height(b); });
+
+  // For each arena and launch, in units of the alignment.
+  std::vector<Shape> tops(plan.arenas.size(), Shape(launch_count(tensors) + 1, 0));
+  for (MemoryPlan::Arena& arena : plan.arenas) arena.bytes = 0;
+  for (const size_t index : order) {
+    const Tensor& tensor = tensors[index];
+    MemoryPlan::Slot& slot = plan.slots[index];
+    if (slot.arena < 0) continue;
+    const bool is_scratch = tensor.role == Tensor::Role::kScratch;
+    if (tensor.format.storage == Storage::kBuffer) {
+      const auto first = tops[slot.arena].begin() + (is_scratch ? tensor.first_launch : 0);
+      const auto end = tops[slot.arena].begin() + (is_scratch ? tensor.last_launch : 0) + 1;
+      Size floor = *first;
+      for (auto top = first + 1; top != end; ++top) {
+        if (top->identity() != top[-1].identity()) floor = larger(floor, *top);
+      }
+      slot.offset = floor * kAlignment;
+      std::fill(first, end, floor + ceil_div(tensor.bytes, kAlignment));
+    }
+    Size& bytes = plan.arenas[slot.arena].bytes;
+    bytes = is_scratch ? larger(bytes, slot.offset + tensor.bytes) : slot.offset + tensor.bytes;
+  }
+}
+
+}  // namespace
+
+MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes) {
+  MemoryPlan plan = at_present_sizes(tensors, max_arena_bytes);
+  const auto is_open = [](const Tensor& tensor) { return tensor.bytes.is_open(); };
+  if (std::none_of(tensors.begin(), tensors.end(), is_open)) return plan;
+  const MemoryPlan present = plan;
+  stack_up(plan, tensors);
+  for (const Arena& arena : plan.arenas) {
+    if (arena.bytes <= max_arena_bytes) continue;
+    // So close to the limit, no other size is worth the risk.
+    for (const Tensor& tensor : tensors) keep_answer(tensor.bytes == tensor.bytes.value());
+    return present;
   }
   return plan;
 }
@@ -141,12 +194,12 @@ void MemoryPlan::add_guard(int64_t bytes, int64_t max_arena_bytes) {
 
 void MemoryPlan::gather_round_guard(int64_t max_arena_bytes) {
   const auto [host, flags] = slots.back();
-  int64_t end = arenas[host].bytes;
+  Size end = arenas[host].bytes;
   for (const Tensor::Role role : {Tensor::Role::kInput, Tensor::Role::kScratch}) {
     const auto guest = std::find_if(arenas.begin(), arenas.end(), [&](const Arena& it) {
       return it.role == role && it.format.storage == Storage::kBuffer;
     });
-    const int64_t start = round_up(end, kAlignment);
+    const Size start = round_up(end, kAlignment);
     if (guest == arenas.end() || start + guest->bytes > max_arena_bytes) continue;
     end = start + guest->bytes;
     guest->host = host;
@@ -164,17 +217,19 @@ MemoryPlan::Slot MemoryPlan::place_of(int tensor) const {
   return {arenas[slot.arena].host, arenas[slot.arena].start + slot.offset};
 }
 
-int64_t MemoryPlan::buffer_bytes(int arena) const {
-  int64_t bytes = arenas[arena].bytes;
+Size MemoryPlan::buffer_bytes(int arena) const {
+  Size bytes = arenas[arena].bytes;
   for (const Arena& guest : arenas) {
-    if (guest.host == arena) bytes = std::max(bytes, guest.start + guest.bytes);
+    if (guest.host == arena) bytes = larger(bytes, guest.start + guest.bytes);
   }
   return bytes;
 }
 
 int64_t MemoryPlan::scratch_bytes() const {
   int64_t total = 0;
-  for (const Arena& arena : arenas) total += arena.role == Tensor::Role::kScratch ? arena.bytes : 0;
+  for (const Arena& arena : arenas) {
+    if (arena.role == Tensor::Role::kScratch) total += arena.bytes;
+  }
   return total;
 }
 

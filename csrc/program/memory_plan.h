@@ -11,23 +11,24 @@ namespace clpace {
 struct MemoryPlan {
   struct Slot {
     int arena = -1;
-    int64_t offset = 0;
+    Size offset = 0;
   };
   struct Arena {
     Tensor::Role role = Tensor::Role::kScratch;
-    int64_t bytes = 0;
+    Size bytes = 0;
     // An image holds one tensor at a time, and all of them have its type.
     Format format;
     // The arena in whose buffer it lies, if it has none of its own, and at which byte.
     int host = -1;
-    int64_t start = 0;
+    Size start = 0;
   };
 
   std::vector<Slot> slots;  // one for each tensor
   std::vector<Arena> arenas;
 
   // Scratch tensors that are never alive at once share memory. Inputs lie side by side, and so do
-  // outputs, so that each kind can travel in one transfer.
+  // outputs, so that each kind can travel in one transfer. If sizes are open, the plan holds for
+  // any.
   static MemoryPlan of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes);
 
   // Gives the guard's flags the next slot, at the end of the outputs.
@@ -40,7 +41,7 @@ struct MemoryPlan {
   // Where a tensor lies: the arena that has the buffer, and the offset in that.
   Slot place_of(int tensor) const;
   // Of an arena and those that lie in its buffer.
-  int64_t buffer_bytes(int arena) const;
+  Size buffer_bytes(int arena) const;
   int64_t scratch_bytes() const;
 };
 

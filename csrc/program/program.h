@@ -23,9 +23,12 @@ struct Work {
   // See signature_of. With a prologue, `parts` has those of the two launches that it replaces.
   std::string signature;
   std::vector<std::string> parts;
-  double operations = 0;
-  double bytes = 0;
+  Size operations = 0;
+  Size bytes = 0;
 };
+
+// The number of work groups along each axis.
+using Grid = std::array<Size, 3>;
 
 struct Launch {
   enum class ChosenBy { kEstimate, kTuning, kEarlierTuning, kForce, kFallback };
@@ -34,11 +37,11 @@ struct Launch {
 
   // In Program::kernels.
   int kernel = 0;
-  // The arguments: first the memory, then the words.
+  // The arguments: first the memory, then the words, of 32 bits each.
   std::vector<Binding> memory;
-  std::vector<int32_t> words;
+  std::vector<Size> words;
   int64_t group_size = 1;
-  std::array<int64_t, 3> groups = {1, 1, 1};
+  Grid groups = {1, 1, 1};
   // The launches that last wrote the tensors that this one touches.
   std::vector<int> after;
 
@@ -118,6 +121,9 @@ struct Program {
 
   const Operation& operation(int value) const;
 };
+
+// Gives all that a run needs of a program with open sizes the formulas' latest values.
+void resize(Program& program, const Formulas& formulas);
 
 // The graph, the tensors and the launches, one to a line.
 std::string to_text(const Program& program);

@@ -14,6 +14,9 @@ constexpr int kFormatVersion = 1;
 
 }  // namespace
 
+static void to_json(Json& json, Size size) { json = size.value(); }
+static void from_json(const Json& json, Size& size) { size = json.get<int64_t>(); }
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Quantization, scale, zero_point)
 
 static void to_json(Json& json, const Format& format) {

@@ -36,7 +36,7 @@ struct Tensor {
   enum class Role { kInput, kOutput, kScratch, kState, kNextState };
 
   Role role = Role::kScratch;
-  int64_t bytes = 0;
+  Size bytes = 0;
   int first_launch = -1;
   int last_launch = -1;
   Format format;

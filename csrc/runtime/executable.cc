@@ -150,7 +150,9 @@ void Executable::bind(const Program& program, const Launch& launch, cl::cl_kerne
     set_argument(sizeof(void*), static_cast<const void*>(&object));
   }
   for (size_t i = 0; i < launch.words.size(); i += Launch::kWordsPerArgument) {
-    set_argument(Launch::kWordsPerArgument * sizeof(int32_t), &launch.words[i]);
+    std::array<int32_t, Launch::kWordsPerArgument> words{};
+    std::copy_n(&launch.words[i], words.size(), words.begin());
+    set_argument(sizeof words, words.data());
   }
 }
 

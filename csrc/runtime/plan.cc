@@ -15,8 +15,8 @@ namespace {
 
 Json describe(const Work& work) {
   Json entry = {{"signature", work.signature},
-                {"operations", std::llround(work.operations)},
-                {"bytes", std::llround(work.bytes)}};
+                {"operations", work.operations.value()},
+                {"bytes", work.bytes.value()}};
   if (!work.parts.empty()) entry["parts"] = work.parts;
   return entry;
 }
@@ -229,7 +229,7 @@ void Plan::report_precision(Json& report) const {
     const Operation& node = program.operation(value);
     report["kept_in_fp32"].push_back({{"what", what},
                                       {"nodes", permute(origin_names_, node.origins)},
-                                      {"shape", node.shape},
+                                      {"shape", std::vector<int64_t>(node.shape)},
                                       {"reason", reason}});
   }
   report["repeated_runs"] = repeated_runs_;

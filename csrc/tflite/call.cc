@@ -55,14 +55,16 @@ Constant Call::known_input(int i, std::string_view role) {
   return expandable(*known);
 }
 
-std::vector<int64_t> Call::integers(int i, std::string_view role) {
-  const Constant known = known_input(i, role);
-  require(!is_float(known.type), "its ", role, " is not of an integer type");
-  std::vector<int64_t> values = known.integers();
+Shape Call::sizes(int i, std::string_view role) {
+  std::optional<Shape> values = b.known_sizes(input(i));
+  if (!values) decline("its ", role, " is known only at run time");
+  require(!is_float(b.type(input(i))), "its ", role, " is not of an integer type");
   // No size, axis or position changes its meaning beyond this, and products of two now fit.
-  for (int64_t& value : values) value = std::clamp<int64_t>(value, -INT32_MAX, INT32_MAX);
-  return values;
+  for (Size& value : *values) value = std::clamp<Size>(value, -INT32_MAX, INT32_MAX);
+  return std::move(*values);
 }
+
+std::vector<int64_t> Call::integers(int i, std::string_view role) { return sizes(i, role); }
 
 int64_t Call::integer(int i, std::string_view role) {
   const std::vector<int64_t> values = integers(i, role);

@@ -43,6 +43,8 @@ class Call {
   Constant known_input(int i, std::string_view role);
   std::vector<int64_t> integers(int i, std::string_view role);
   int64_t integer(int i, std::string_view role);
+  // The same, for numbers that may be open sizes.
+  Shape sizes(int i, std::string_view role);
 
   template <typename Params>
   const Params& params() const {

@@ -32,7 +32,7 @@ Constant in_blocks_of_rows(const Constant& codes, Constant scales, int64_t block
   require(scales.type == DType::kF16 && element_count(scales.view.shape) == element_count(grid),
           "its blocks do not have a float16 scale each");
   // A file without zero points may name any tensor.
-  const int64_t count = zero_points ? element_count(zero_points->view.shape) : 0;
+  const int64_t count = zero_points ? element_count(zero_points->view.shape) : Size(0);
   if (zero_points && (count == 1 || count == element_count(grid))) {
     const std::vector<float> all = zero_points->floats();
     require(std::all_of(all.begin(), all.end(), [](float it) { return it == 0; }),

@@ -109,7 +109,7 @@ MadeUp Operands::unrelated() {
       break;
     default:
       made.shape.resize(strays() ? dice_.below(10) : rank_);
-      for (int64_t& length : made.shape) length = size();
+      for (Size& length : made.shape) length = size();
       if (dice_.one_in(16)) made.type = dice_.pick({DType::kBool, index_type});
   }
   if (dice_.one_in(is_data ? 6 : 2)) made.contents = contents(made.type, made.shape);

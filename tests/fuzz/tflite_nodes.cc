@@ -277,7 +277,8 @@ class Subgraph {
   const abi::Sparsity* sparsity(const Shape& shape) {
     std::vector<abi::SparseLevel>& levels = levels_.emplace_back(shape.size() + dice_.below(3));
     for (size_t i = 0; i < levels.size(); ++i) {
-      const int64_t size = i < shape.size() && !dice_.one_in(4) ? shape[i] : operands_.integer();
+      const int64_t size =
+          i < shape.size() && !dice_.one_in(4) ? shape[i].value() : operands_.integer();
       levels[i] = {static_cast<abi::SparseLevel::Format>(dice_.one_in(3)), static_cast<int>(size),
                    small_numbers(dice_.below(6)), small_numbers(dice_.below(6))};
     }

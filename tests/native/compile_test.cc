@@ -92,7 +92,7 @@ TEST_CASE("program: it is saved whole, and damage is refused") {
   }
 
   Program changed = program;
-  ++changed.launches.back().words[0];
+  changed.launches.back().words[0] += 1;
   CHECK_FALSE(changed == program);
   CHECK_THROWS_AS(load_program(saved.substr(0, saved.size() / 2)), Error);
   ++saved.back();

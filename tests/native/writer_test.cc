@@ -39,7 +39,7 @@ TEST_CASE("writer: sizes and scalars are arguments, so that layers share a kerne
   CHECK(one.words != other.words);
   CHECK(one.words.size() % Launch::kWordsPerArgument == 0);
   CHECK(one.memory.size() == 2);
-  CHECK(one.groups == std::array<int64_t, 3>{4, 1, 1});
+  CHECK(one.groups == Grid{4, 1, 1});
 }
 
 TEST_CASE("writer: declarations are filled in, with the names of their parameters") {
@@ -77,7 +77,7 @@ TEST_CASE("arguments: the multiplier divides exactly, up to the largest index") 
   for (const int64_t divisor : {1, 2, 3, 7, 224, 641, 1'048'576, 1'073'741'823}) {
     Arguments arguments;
     arguments.divisor(divisor);
-    const std::vector<int32_t> words = std::move(arguments).finish(1024).words;
+    const std::vector<Size> words = std::move(arguments).finish(1024).words;
     for (const int64_t number : {int64_t{0}, divisor - 1, divisor, 2 * divisor - 1, kMaxElements}) {
       const uint64_t high = number * uint64_t{static_cast<uint32_t>(words[1])} >> 32U;
       CHECK((static_cast<uint32_t>(high + number) >> static_cast<uint32_t>(words[2])) ==

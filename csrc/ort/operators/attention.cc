@@ -16,7 +16,7 @@ void check_attention(const Node& node) {
 }
 
 // A mask that is shorter than the keys hides the rest.
-void add_given_mask(Call& c, compose::Attention& attention, int64_t keys) {
+void add_given_mask(Call& c, compose::Attention& attention, Size keys) {
   const bool is_bias = c.b.type(c[3]) != DType::kBool;
   Value mask = is_bias ? c.b.cast(c[3], DType::kF32) : c[3];
   if (const Shape shape = c.b.shape(mask); !shape.empty() && shape.back() < keys) {
@@ -33,14 +33,14 @@ Value attention(Call& c) {
   const Value new_keys = heads_of(c, c[1], "kv_num_heads");
   const Value keys = c.further_outputs[1] = after_past(c, 4, new_keys);
   const Value values = c.further_outputs[2] = after_past(c, 5, heads_of(c, c[2], "kv_num_heads"));
-  const int64_t length = c.b.shape(keys)[2];
+  const Size length = c.b.shape(keys)[2];
 
   compose::Attention attention = attention_of(c, queries);
   attention.hidden_score = hidden_score_of(c);
   if (c.has(3)) add_given_mask(c, attention, length);
   // The first query's position among the keys is this offset, plus the batch's length if it has
   // one.
-  int64_t offset = length - c.b.shape(new_keys)[2];
+  Size offset = length - c.b.shape(new_keys)[2];
   std::optional<Value> lengths;
   if (c.has(6)) {
     offset = -c.b.shape(queries)[2];
@@ -62,7 +62,7 @@ Value attention(Call& c) {
 
 Value rotated(Call& c, Value heads, compose::Rotation rotation) {
   const int64_t given = c.node.integer("rotary_embedding_dim", 0);
-  const int64_t pairs = (given > 0 ? given : c.b.shape(heads)[3]) / 2;
+  const int64_t pairs = (given > 0 ? Size(given) : c.b.shape(heads)[3]) / 2;
   for (Value* table : {&rotation.cosines, &rotation.sines}) {
     *table = compose::slice_axis(c.b, *table, -1, 0, pairs);
   }
@@ -134,7 +134,7 @@ compose::Rotation rotation_at(Call& c, Value positions, size_t cosines, bool int
   return {rows(cosines), rows(cosines + 1), interleaved};
 }
 
-Value positions_from(Call& c, Value starts, int64_t length) {
+Value positions_from(Call& c, Value starts, Size length) {
   const Value first = c.b.reshape(starts, {-1, 1});
   if (length == 1) return first;
   const Value all = c.b.broadcast(first, {c.b.shape(first)[0], length});

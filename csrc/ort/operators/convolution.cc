@@ -78,7 +78,7 @@ std::vector<compose::Scatter> scatters(const Node& node, const Shape& taps, cons
     compose::Scatter axis{full - slide.pad_before - slide.pad_after, slide.stride, slide.dilation,
                           slide.pad_before};
     if (!wanted.empty() || pads_to_same(node)) {
-      axis.output_size = wanted.empty() ? std::min(sizes[i] * slide.stride, full) : wanted[i];
+      axis.output_size = wanted.empty() ? std::min<Size>(sizes[i] * slide.stride, full) : wanted[i];
       const int64_t cropped = std::max<int64_t>(full - axis.output_size, 0);
       axis.crop_before = auto_pad(node) == "SAME_UPPER" ? cropped / 2 : cropped - cropped / 2;
     }

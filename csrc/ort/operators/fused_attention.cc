@@ -39,14 +39,13 @@ void add_padding(Call& c, compose::Attention& attention, Value mask, const Shape
   } else {
     require(shape.size() == 2 || shape.size() == 3, "a mask of the shape ", shape,
             " is not implemented");
-    mask = c.b.reshape(mask, {shape[0], 1, shape.size() == 3 ? shape[1] : 1, shape.back()});
+    mask = c.b.reshape(mask, {shape[0], 1, shape.size() == 3 ? shape[1] : Size(1), shape.back()});
   }
   attention.add_mask(padding, mask);
 }
 
 // The CPU provider hides nothing from the last query, even if there are more new keys than queries.
-void add_causality(Call& c, compose::Attention& attention, int64_t queries, int64_t past,
-                   int64_t keys) {
+void add_causality(Call& c, compose::Attention& attention, Size queries, Size past, Size keys) {
   std::optional<Value> further;
   if (past + queries < keys) {
     std::vector<int64_t> reach(host_elements(queries), 0);
@@ -57,10 +56,10 @@ void add_causality(Call& c, compose::Attention& attention, int64_t queries, int6
 }
 
 // What Attention and MultiHeadAttention do with their heads. Both have the bias as input 5.
-Value attend(Call& c, Value queries, Value keys, Value values, int64_t past, size_t padding) {
+Value attend(Call& c, Value queries, Value keys, Value values, Size past, size_t padding) {
   compose::Attention attention = attention_of(c, queries);
   if (c.has(padding)) add_padding(c, attention, c[padding], c.b.shape(keys));
-  if (const int64_t count = c.b.shape(queries)[2]; c.node.flag("unidirectional") && count > 1) {
+  if (const Size count = c.b.shape(queries)[2]; c.node.flag("unidirectional") && count > 1) {
     add_causality(c, attention, count, past, c.b.shape(keys)[2]);
   }
   if (c.has(5)) attention.add_mask({Mask::Kind::kBias}, c[5]);
@@ -93,7 +92,7 @@ Value self_attention(Call& c) {
     c.further_outputs[1] = c.b.concat(
         {compose::insert_axis(c.b, heads[1], 0), compose::insert_axis(c.b, heads[2], 0)}, 0);
   }
-  const int64_t past = c.b.shape(heads[1])[2] - c.b.shape(heads[0])[2];
+  const Size past = c.b.shape(heads[1])[2] - c.b.shape(heads[0])[2];
   return attend(c, heads[0], heads[1], heads[2], past, 3);
 }
 
@@ -151,7 +150,7 @@ std::vector<Value> grouped_heads(Call& c) {
 }
 
 // A cache of `room` tokens: the first `kept` of each batch's past, the new heads, and zeros.
-Value appended(Call& c, size_t past, Value heads, Value kept, int64_t room) {
+Value appended(Call& c, size_t past, Value heads, Value kept, Size room) {
   const Shape shape = c.b.shape(heads);
   const Shape whole = {shape[0], shape[1], room, shape[3]};
   const Value zero = c.b.scalar(0.0F);
@@ -160,17 +159,15 @@ Value appended(Call& c, size_t past, Value heads, Value kept, int64_t room) {
     return c.apply(Fn::kSub, compose::positions_along(c.b, starts, 2, DType::kI32), starts);
   };
   if (shape[2] > 1) {
-    const Value token = c.with(Fn::kMin, c.with(Fn::kMax, place_in({shape[0], 1, room, 1}), 0),
-                               static_cast<double>(shape[2] - 1));
+    const Value token =
+        c.with_size(Fn::kMin, c.with(Fn::kMax, place_in({shape[0], 1, room, 1}), 0), shape[2] - 1);
     const Value batch = compose::positions_along(c.b, token, 0, DType::kI32);
-    const Value row =
-        c.apply(Fn::kAdd, token, c.with(Fn::kMul, batch, static_cast<double>(shape[2])));
+    const Value row = c.apply(Fn::kAdd, token, c.with_size(Fn::kMul, batch, shape[2]));
     const Value rows = c.b.reshape(c.b.transpose(heads, {0, 2, 1, 3}), {-1, shape[1], shape[3]});
     heads = c.b.transpose(c.b.gather(rows, c.b.reshape(row, {shape[0], room}), 0), {0, 2, 1, 3});
   }
   const Value place = place_in(whole);
-  const Value fresh =
-      c.select(c.with(Fn::kLess, place, static_cast<double>(shape[2])), heads, zero);
+  const Value fresh = c.select(c.with_size(Fn::kLess, place, shape[2]), heads, zero);
   if (!c.has(past)) return fresh;
   require(c.b.rank(c[past]) == 4, "its past has the shape ", c.b.shape(c[past]));
   const Value old = c.b.pad(c[past], Shape(4, 0), {0, 0, room - c.b.shape(c[past])[2], 0});
@@ -178,7 +175,7 @@ Value appended(Call& c, size_t past, Value heads, Value kept, int64_t room) {
 }
 
 // In the first run of a sequence, all batches count on from the first of the given positions.
-Value rotary_positions(Call& c, Value kept, int64_t length, bool is_first) {
+Value rotary_positions(Call& c, Value kept, Size length, bool is_first) {
   if (!c.has(9)) return positions_from(c, kept, length);
   if (!is_first) return c[9];
   return positions_from(c, compose::slice_axis(c.b, c.b.reshape(c[9], {-1}), 0, 0, 1), length);
@@ -188,18 +185,17 @@ Value rotary_positions(Call& c, Value kept, int64_t length, bool is_first) {
 // ignored, and the tokens after that position are padding.
 Value group_query_attention(Call& c) {
   std::vector<Value> heads = grouped_heads(c);
-  const int64_t length = c.b.shape(heads[0])[2];
-  const int64_t total = c.integer(6);
-  const int64_t past = c.has(3) ? c.b.shape(c[3])[c.b.axis_of(c[3], 2)] : 0;
+  const Size length = c.b.shape(heads[0])[2];
+  const Size total = c.size(6);
+  const Size past = c.has(3) ? c.b.shape(c[3])[c.b.axis_of(c[3], 2)] : Size(0);
   require(total >= length && total <= past + length && c.b.shape(heads[1])[2] == length,
           "a total of ", total, " tokens does not fit ", past, " old and ", length, " new ones");
-  const int64_t room = std::max(total, past);
+  const Size room = std::max(total, past);
   const bool is_first = total == length;
   const Value last = c.b.reshape(c[5], {c.b.shape(heads[0])[0]});
-  const Value kept =
-      is_first ? c.with(Fn::kMul, compose::checked_counts(c.b, last, room - 1), 0)
-               : compose::checked_counts(
-                     c.b, c.with(Fn::kSub, last, static_cast<double>(length - 1)), room - length);
+  const Value kept = is_first ? c.with(Fn::kMul, compose::checked_counts(c.b, last, room - 1), 0)
+                              : compose::checked_counts(
+                                    c.b, c.with_size(Fn::kSub, last, length - 1), room - length);
 
   if (c.node.flag("do_rotary")) {
     const Value positions = rotary_positions(c, kept, length, is_first);
@@ -220,7 +216,7 @@ Value group_query_attention(Call& c) {
   attention.add_mask({Mask::Kind::kFromLength, -INFINITY, false, 1}, per_batch(c, last));
   attention.add_mask({Mask::Kind::kAfter}, per_batch(c, kept));
   if (const int64_t window = c.node.integer("local_window_size", -1); window > 0) {
-    attention.add_mask({Mask::Kind::kBefore, -INFINITY, false, 1 - std::min(window, room)},
+    attention.add_mask({Mask::Kind::kBefore, -INFINITY, false, 1 - std::min(window, kMaxElements)},
                        per_batch(c, kept));
   }
   return compose::join_heads(c.b, attention.of(c.b, heads[0], keys, values));

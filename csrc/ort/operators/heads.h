@@ -27,6 +27,6 @@ Value per_batch(Call& c, Value numbers);
 // Looks up the angles of positions [batch or 1, length] in the tables of two neighbouring inputs.
 compose::Rotation rotation_at(Call& c, Value positions, size_t cosines, bool interleaved);
 // The positions from each of `starts` on.
-Value positions_from(Call& c, Value starts, int64_t length);
+Value positions_from(Call& c, Value starts, Size length);
 
 }  // namespace clpace::ort

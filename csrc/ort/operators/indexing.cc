@@ -10,9 +10,9 @@ namespace {
 using compose::positions_along;
 
 Value slice(Call& c) {
-  const Shape firsts = c.integers("starts", 1);
-  const Shape ends = c.integers("ends", 2);
-  const Shape strides = c.has(4) ? c.integers(4) : Shape(firsts.size(), 1);
+  const Shape firsts = c.sizes("starts", 1);
+  const Shape ends = c.sizes("ends", 2);
+  const Shape strides = c.has(4) ? c.sizes(4) : Shape(firsts.size(), 1);
   const Axes axes = c.axes_or_all(c.integers("axes", 3));
   require(ends.size() == firsts.size() && strides.size() == firsts.size() &&
               axes.size() >= firsts.size(),
@@ -23,17 +23,17 @@ Value slice(Call& c) {
   Shape steps(sizes.size(), 1);
   for (size_t i = 0; i < firsts.size(); ++i) {
     const int axis = axes[i];
-    const int64_t size = sizes[axis];
-    const int64_t step = std::clamp(strides[i], -kMaxElements, kMaxElements);
+    const Size size = sizes[axis];
+    const int64_t step = std::clamp<int64_t>(strides[i], -kMaxElements, kMaxElements);
     require(step != 0, "a step is zero");
     if (size == 0) continue;
-    const auto from_front = [&](int64_t index) { return index < 0 ? index + size : index; };
-    const int64_t last = step > 0 ? size : size - 1;
-    const int64_t start = std::clamp<int64_t>(from_front(firsts[i]), 0, last);
-    int64_t end = std::clamp<int64_t>(from_front(ends[i]), step > 0 ? 0 : -1, last);
+    const auto from_front = [&](Size index) { return index < 0 ? index + size : index; };
+    const Size last = step > 0 ? size : size - 1;
+    const Size start = std::clamp<Size>(from_front(firsts[i]), 0, last);
+    Size end = std::clamp<Size>(from_front(ends[i]), step > 0 ? 0 : -1, last);
     // ONNX Runtime reads the largest integers as "to the end" in either direction.
     if (step < 0 && (ends[i] == INT32_MAX || ends[i] == INT64_MAX)) end = -1;
-    const int64_t distance = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
+    const Size distance = std::max<Size>(step > 0 ? end - start : start - end, 0);
     starts[axis] = start;
     steps[axis] = step;
     sizes[axis] = ceil_div(distance, std::abs(step));
@@ -102,8 +102,8 @@ Value one_hot(Call& c) {
 Value trilu(Call& c) {
   const Value column = positions_along(c.b, c[0], -1, DType::kI32);
   const Value diagonal = c.apply(Fn::kSub, column, positions_along(c.b, c[0], -2, DType::kI32));
-  const int64_t offset = c.has(1) ? c.integer(1) : 0;
-  const Value limit = c.b.scalar(std::clamp(offset, -kMaxElements, kMaxElements), DType::kI32);
+  const Size offset = c.has(1) ? c.size(1) : Size(0);
+  const Value limit = c.b.size(std::clamp<Size>(offset, -kMaxElements, kMaxElements), DType::kI32);
   const Value kept = c.node.flag("upper", true) ? c.apply(Fn::kLessEqual, limit, diagonal)
                                                 : c.apply(Fn::kLessEqual, diagonal, limit);
   return c.select(kept, c[0], compose::scalar_like(c.b, c[0], 0));

@@ -20,9 +20,9 @@ Value concat(Call& c) {
 Value split(Call& c) {
   const int axis = c.axis(0);
   const auto count = static_cast<int64_t>(c.node.outputs.size());
-  Shape sizes = c.integers("split", 1);
+  Shape sizes = c.sizes("split", 1);
   if (sizes.empty()) {
-    const int64_t whole = c.b.shape(c[0])[axis];
+    const Size whole = c.b.shape(c[0])[axis];
     require(c.node.version >= 18 || whole % count == 0, "cannot split ", whole, " evenly");
     sizes.assign(count, ceil_div(whole, count));
     sizes.back() = whole - sizes[0] * (count - 1);
@@ -44,7 +44,7 @@ std::optional<compose::Border> border_of(const Node& node) {
 }
 
 Value pad(Call& c) {
-  const Shape amounts = c.integers("pads", 1);
+  const Shape amounts = c.sizes("pads", 1);
   const Axes axes = c.has(3) ? c.axes(c.integers(3)) : c.axes_from(0);
   require(amounts.size() == 2 * axes.size(), "the pads ", amounts, " do not match the axes");
   Shape before(c.b.rank(c[0]), 0);
@@ -66,7 +66,7 @@ Value transpose(Call& c) {
   return c.b.transpose(c[0], order);
 }
 
-Value tile(Call& c) { return compose::tile(c.b, c[0], c.integers(1)); }
+Value tile(Call& c) { return compose::tile(c.b, c[0], c.sizes(1)); }
 
 // Reorders the channels of an image from [groups, rest] to [rest, groups].
 Value interleave_channels(Builder& b, Value image, int64_t groups) {

@@ -24,7 +24,7 @@ Value hardmax(Call& c) {
   const Axes axes = softmax_axes(c);
   const Shape shape = c.b.shape(c[0]);
   if (element_count(shape) == 0) return c[0];
-  const int64_t outer = element_count({shape.begin(), shape.begin() + axes[0]});
+  const Size outer = element_count({shape.begin(), shape.begin() + axes[0]});
   const Value rows = c.b.reshape(c[0], {outer, element_count(permute(shape, axes)), -1});
   const Value winner = c.b.reduce(rows, Reduce::kFirstArgMax, {1}, true);
   const Value positions = compose::positions_along(c.b, rows, 1, DType::kI32);

@@ -106,7 +106,7 @@ Value gather_blocks(Call& c) {
 std::vector<Value> reaches_of(Builder& b, Value x) {
   using Kind = op::Reduce::Kind;
   if (element_count(b.shape(x)) == 0) return {b.scalar(0.0F), b.scalar(0.0F)};
-  x = b.reshape(x, {-1, b.rank(x) == 0 ? 1 : b.shape(x).back()});
+  x = b.reshape(x, {-1, b.rank(x) == 0 ? Size(1) : b.shape(x).back()});
   const Value down = b.apply(Fn::kNeg, {b.reduce(x, Kind::kMin, {0}, true)});
   const Value both = b.concat({down, b.reduce(x, Kind::kMax, {0}, true)}, 0);
   const Value reaches = compose::with_scalar(b, Fn::kMax, b.reduce(both, Kind::kMax, {1}, true), 0);

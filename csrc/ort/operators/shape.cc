@@ -16,16 +16,15 @@ Value shape(Call& c) {
   };
   const int64_t start = bound("start", 0);
   const int64_t end = std::max(start, bound("end", rank));
-  return c.b.constant(
-      Constant::of({end - start}, Shape(sizes.begin() + start, sizes.begin() + end)));
+  return c.b.sizes({end - start}, Shape(sizes.begin() + start, sizes.begin() + end), DType::kI64);
 }
 
-Value size(Call& c) { return c.b.scalar(element_count(c.b.shape(c[0])), DType::kI64); }
+Value size(Call& c) { return c.b.size(element_count(c.b.shape(c[0])), DType::kI64); }
 
 Value constant_of_shape(Call& c) {
   const Attribute* value = c.node.find("value");
   const Value fill = value && value->tensor ? c.b.constant(*value->tensor) : c.b.scalar(0.0F);
-  return c.b.broadcast(c.b.reshape(fill, {}), c.integers(0));
+  return c.b.broadcast(c.b.reshape(fill, {}), c.sizes(0));
 }
 
 template <typename Number>
@@ -45,13 +44,23 @@ Constant progression(const std::vector<Number>& starts, const std::vector<Number
 }
 
 Value range(Call& c) {
+  if (!is_float(c.output_type()) && (c.sizes(0).is_open() || c.sizes(1).is_open())) {
+    const auto is_moderate = [](Size size) {
+      return size >= -kMaxElements && size <= kMaxElements;
+    };
+    const Size start = c.size(0);
+    const int64_t step = c.integer(2);
+    if (step > 0 && is_moderate(step) && is_moderate(start) && is_moderate(c.size(1)) &&
+        c.size(1) > start)
+      return c.b.progression(start, step, ceil_div(c.size(1) - start, step), c.b.type(c[0]));
+  }
   return c.b.constant(is_float(c.output_type())
                           ? progression(c.reals(0), c.reals(1), c.reals(2))
                           : progression(c.integers(0), c.integers(1), c.integers(2)));
 }
 
 Value reshape(Call& c) {
-  Shape sizes = c.integers(1);
+  Shape sizes = c.sizes(1);
   if (!c.node.flag("allowzero")) {
     for (int64_t axis = 0; axis < static_cast<int64_t>(sizes.size()); ++axis) {
       if (sizes[axis] == 0) sizes[axis] = c.b.shape(c[0])[c.b.axis_of(c[0], axis)];
@@ -84,9 +93,7 @@ Value unsqueeze(Call& c) {
   return x;
 }
 
-Value expand(Call& c) {
-  return c.b.broadcast(c[0], broadcast_shapes(c.b.shape(c[0]), c.integers(1)));
-}
+Value expand(Call& c) { return c.b.broadcast(c[0], broadcast_shapes(c.b.shape(c[0]), c.sizes(1))); }
 
 }  // namespace
 

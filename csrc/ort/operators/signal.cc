@@ -120,7 +120,8 @@ Value mel_weight_matrix(Call& c) {
   const Shape corners = mel_corners(c, bands, length);
   for (int64_t band = 0; band < bands; ++band) {
     const int64_t peak = corners[band + 1];
-    const int64_t last = std::min(std::max(corners[band + 2] - 1, peak), shape[0] - 1);
+    const int64_t last =
+        std::min<int64_t>(std::max<int64_t>(corners[band + 2] - 1, peak), shape[0] - 1);
     for (int64_t bin = corners[band]; bin <= last; ++bin) {
       const int64_t foot = corners[bin < peak ? band : band + 2];
       weights[bin * bands + band] =

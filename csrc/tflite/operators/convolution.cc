@@ -6,7 +6,7 @@
 namespace clpace::tflite {
 namespace {
 
-op::Slide slide(params::Padding padding, int64_t input_size, op::Slide unpadded) {
+op::Slide slide(params::Padding padding, Size input_size, op::Slide unpadded) {
   require(unpadded.size > 0 && unpadded.stride > 0 && unpadded.dilation > 0,
           "sizes, strides and dilations must be positive");
   if (padding == params::Padding::kSame) return compose::same_padding(unpadded, input_size);

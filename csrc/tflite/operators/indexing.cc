@@ -13,8 +13,8 @@ bool has_bit(unsigned mask, unsigned position) { return ((mask >> position) & 1U
 Results slice(Call& call) {
   const Value x = call.carried_input(0);
   const Shape shape = call.b.shape(x);
-  const Shape starts = call.integers(1, "start");
-  Shape sizes = call.integers(2, "size");
+  const Shape starts = call.sizes(1, "start");
+  Shape sizes = call.sizes(2, "size");
   require(starts.size() == shape.size() && sizes.size() == shape.size(),
           "its start and size do not match its input");
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -24,17 +24,17 @@ Results slice(Call& call) {
 }
 
 // Where a Python slice with this step starts or stops, for a bound that may lie outside the axis.
-int64_t clamp_bound(int64_t bound, int64_t size, int64_t step) {
+Size clamp_bound(Size bound, Size size, int64_t step) {
   const int64_t back = step < 0 ? 1 : 0;
-  return std::clamp(bound < 0 ? bound + size : bound, -back, size - back);
+  return std::clamp<Size>(bound < 0 ? bound + size : bound, -back, size - back);
 }
 
 // NumPy's basic indexing. Bit i of each mask says what kind of item the i-th is.
 Results strided_slice(Call& call) {
   Builder& b = call.b;
   const auto& params = call.params<params::StridedSlice>();
-  const Shape begins = call.integers(1, "start");
-  const Shape ends = call.integers(2, "end");
+  const Shape begins = call.sizes(1, "start");
+  const Shape ends = call.sizes(2, "end");
   const Shape steps = call.integers(3, "stride");
   const int count = static_cast<int>(begins.size());
   require(ends.size() == begins.size() && steps.size() == begins.size() && count < 31,
@@ -56,22 +56,22 @@ Results strided_slice(Call& call) {
       x = compose::insert_axis(b, x, axis++);
       continue;
     }
-    const int64_t size = b.shape(x)[b.axis_of(x, axis)];
+    const Size size = b.shape(x)[b.axis_of(x, axis)];
     const int64_t step = steps[i];
     require(step != 0, "its stride is 0");
-    const int64_t first = step > 0 ? 0 : size - 1;
-    const int64_t start = is_set(params.begin_mask) ? first : clamp_bound(begins[i], size, step);
+    const Size first = step > 0 ? Size(0) : size - 1;
+    const Size start = is_set(params.begin_mask) ? first : clamp_bound(begins[i], size, step);
     if (is_set(params.shrink_axis_mask)) {
       require(step > 0, "it takes a single index with a negative stride");
       x = compose::remove_axes(b, compose::slice_axis(b, x, axis, start, 1), {axis});
       continue;
     }
-    const int64_t end = ends[i] + (params.end_is_offset ? start : 0);
-    const int64_t beyond = step > 0 ? size : -1;
-    const int64_t stop = is_set(params.end_mask) ? beyond : clamp_bound(end, size, step);
-    const int64_t distance = std::max<int64_t>(step > 0 ? stop - start : start - stop, 0);
-    const int64_t taken = ceil_div(distance, std::abs(step));
-    x = compose::slice_axis(b, x, axis++, taken > 0 ? start : 0, taken, step);
+    const Size end = params.end_is_offset ? ends[i] + start : ends[i];
+    const Size beyond = step > 0 ? size : Size(-1);
+    const Size stop = is_set(params.end_mask) ? beyond : clamp_bound(end, size, step);
+    const Size distance = std::max<Size>(step > 0 ? stop - start : start - stop, 0);
+    const Size taken = ceil_div(distance, std::abs(step));
+    x = compose::slice_axis(b, x, axis++, taken > 0 ? start : Size(0), taken, step);
   }
   return x;
 }

@@ -14,7 +14,7 @@ struct Margins {
 
 // From an input of shape [axes, 2].
 Margins margins(Call& call, int i, size_t axes) {
-  const std::vector<int64_t> amounts = call.integers(i, "padding");
+  const Shape amounts = call.sizes(i, "padding");
   require(amounts.size() == 2 * axes, "its padding does not match its input");
   Margins result;
   for (size_t k = 0; k < amounts.size(); ++k) {
@@ -86,9 +86,9 @@ Results split(Call& call) {
 Results split_v(Call& call) {
   const Value x = call.carried_input(0);
   const int axis = call.b.axis_of(x, call.integer(2, "axis"));
-  Shape sizes = call.integers(1, "list of sizes");
+  Shape sizes = call.sizes(1, "list of sizes");
   if (const auto rest = std::find(sizes.begin(), sizes.end(), -1); rest != sizes.end()) {
-    *rest = call.b.shape(x)[axis] - std::accumulate(sizes.begin(), sizes.end(), int64_t{1});
+    *rest = call.b.shape(x)[axis] - std::accumulate(sizes.begin(), sizes.end(), Size(1));
   }
   return compose::split(call.b, x, axis, sizes);
 }
@@ -112,7 +112,7 @@ Results reverse_v2(Call& call) {
 
 Results tile(Call& call) {
   const Value x = call.carried_input(0);
-  return compose::tile(call.b, x, call.integers(1, "list of repeats"));
+  return compose::tile(call.b, x, call.sizes(1, "list of repeats"));
 }
 
 template <Value (*move)(Builder&, Value, int64_t, int64_t)>

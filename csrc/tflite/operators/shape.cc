@@ -7,9 +7,8 @@
 namespace clpace::tflite {
 namespace {
 
-Value integer_vector(Call& call, const std::vector<int64_t>& values) {
-  const Shape shape = {static_cast<int64_t>(values.size())};
-  return call.b.constant(Constant::of(shape, values, stored_type(call.output_tensor())));
+Value integer_vector(Call& call, const Shape& values) {
+  return call.b.sizes({values.size()}, values, stored_type(call.output_tensor()));
 }
 
 std::vector<int64_t> items_of(const params::List& list) {
@@ -25,8 +24,8 @@ Results rank(Call& call) {
 }
 
 Results broadcast_args(Call& call) {
-  return integer_vector(call, broadcast_shapes(call.known_input(0, "first shape").integers(),
-                                               call.known_input(1, "second shape").integers()));
+  return integer_vector(
+      call, broadcast_shapes(call.sizes(0, "first shape"), call.sizes(1, "second shape")));
 }
 
 // Old models keep the shape in an attribute, where [0] means a scalar.
@@ -34,7 +33,7 @@ Results reshape(Call& call) {
   const Value x = call.carried_input(0);
   if (call.has_input(1) && call.input_shape(1).size() == 1 &&
       call.input_tensor(1).type == abi::Type::kInt32) {
-    return call.b.reshape(x, call.integers(1, "shape"));
+    return call.b.reshape(x, call.sizes(1, "shape"));
   }
   const Shape target = items_of(call.params<params::List>());
   return call.b.reshape(x, target == Shape{0} ? Shape() : target);
@@ -53,12 +52,12 @@ Results expand_dims(Call& call) {
 
 Results broadcast_to(Call& call) {
   const Value x = call.carried_input(0);
-  return call.b.broadcast(x, call.integers(1, "shape"));
+  return call.b.broadcast(x, call.sizes(1, "shape"));
 }
 
 Results fill(Call& call) {
   const Value value = call.carried_input(1);
-  return call.b.broadcast(value, call.integers(0, "shape"));
+  return call.b.broadcast(value, call.sizes(0, "shape"));
 }
 
 Results zeros_like(Call& call) {
@@ -81,6 +80,15 @@ Constant progression(const std::vector<Number>& bounds, DType type) {
 
 Results range(Call& call) {
   Builder& b = call.b;
+  if (b.node(call.input(0)).as<op::Sizes>() || b.node(call.input(1)).as<op::Sizes>()) {
+    const Shape start = call.sizes(0, "start");
+    const Shape limit = call.sizes(1, "limit");
+    const int64_t step = call.integer(2, "step");
+    if (start.size() == 1 && limit.size() == 1 && step > 0 && start[0] >= 0 &&
+        limit[0] > start[0] && limit[0] <= kMaxElements)
+      return b.progression(start[0], step, ceil_div(limit[0] - start[0], step),
+                           b.type(call.input(0)));
+  }
   const auto item = [&](int i) {
     return b.reshape(b.constant(call.known_input(i, "start, limit or step")), {1});
   };
