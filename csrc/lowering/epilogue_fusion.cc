@@ -23,7 +23,8 @@ int tensor_operands(const Graph& graph, const Node& node) {
 
 // Going backward, a node joins its users if they are all elementwise members of one group. The
 // group runs at the place of its last node, so no cycle can form.
-std::vector<std::vector<Value>> fuse_epilogues(const Graph& graph) {
+std::vector<std::vector<Value>> fuse_epilogues(const Graph& graph,
+                                               const std::function<bool(Value)>& pads_in_place) {
   const auto users = graph.users();
   std::vector<std::vector<Value>> members(graph.size());
   std::vector<Group> groups(graph.size());
@@ -34,8 +35,10 @@ std::vector<std::vector<Value>> fuse_epilogues(const Graph& graph) {
     if (users[value].empty() || node.operands.empty() || is_reindexing(node) ||
         node.as<op::Concat>())
       continue;
-    const bool elementwise = node.as<op::Elementwise>() != nullptr;
-    const int more_tensors = elementwise ? tensor_operands(graph, node) - 1 : 0;
+    const bool pads = node.as<op::Pad>() && pads_in_place(value);
+    const bool elementwise = pads || node.as<op::Elementwise>() != nullptr;
+    // A padding reads a mask as well.
+    const int more_tensors = pads ? 1 : elementwise ? tensor_operands(graph, node) - 1 : 0;
 
     const auto group_of = [&](Value user) {
       return user != Graph::kCaller && graph[user].as<op::Elementwise>() ? root_of[user] : value;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "graph/graph.h"
 
 namespace clpace {
@@ -9,7 +11,8 @@ constexpr int kMaxEpilogueTensors = 8;
 
 // Decides which nodes share a launch. For each value that is computed into memory, the result lists
 // the nodes that do it, in order and ending with the value itself; at most one is not elementwise.
-// For all other values the list is empty.
-std::vector<std::vector<Value>> fuse_epilogues(const Graph& graph);
+// For all other values the list is empty. A Pad that `pads_in_place` counts as elementwise.
+std::vector<std::vector<Value>> fuse_epilogues(const Graph& graph,
+                                               const std::function<bool(Value)>& pads_in_place);
 
 }  // namespace clpace

@@ -46,7 +46,8 @@ class Lowering {
         users_(graph.users()),
         being_quantized_(values_being_quantized(graph)),
         places_(graph.size()),
-        written_by_producer_(graph.size()) {
+        written_by_producer_(graph.size()),
+        pads_in_place_(graph.size()) {
     treatments_.resize(graph.size());
   }
 
@@ -64,7 +65,13 @@ class Lowering {
       if (!users_[value].empty()) place_operands(value);
     }
 
-    const auto groups = fuse_epilogues(graph_);
+    const auto groups = fuse_epilogues(graph_, [&](Value pad) { return can_pad_in_place(pad); });
+    for (const std::vector<Value>& group : groups) {
+      for (const Value member : group) {
+        pads_in_place_[member] =
+            member != group.back() && graph_[member].as<op::Pad>() && can_pad_in_place(member);
+      }
+    }
     for (Value value = 0; value < graph_.size(); ++value) {
       if (users_[value].empty()) continue;
       if (!groups[value].empty()) compute(groups[value]);
@@ -286,6 +293,43 @@ class Lowering {
             {static_cast<int>(epilogue.operands.size()) - 1}};
   }
 
+  // Whether it only appends channels to an image that will lie dense in a tensor of its own.
+  // Reading on into the next pixel is then safe, and an epilogue can do the padding.
+  bool can_pad_in_place(Value value) const {
+    const Node& node = graph_[value];
+    const Value operand = node.operands[0];
+    const Node& image = graph_[operand];
+    return node.type == DType::kF32 && node.shape.size() == 4 &&
+           node.as<op::Pad>()->before == Shape(4, 0) &&
+           std::equal(node.shape.begin(), node.shape.end() - 1, image.shape.begin()) &&
+           !image.operands.empty() && !image.shape.back().is_open() && !is_reindexing(image) &&
+           !places_[operand] && element_count(image.shape) > 0;
+  }
+
+  // Adds the terms that select between the image's channels and the padding, and returns the last.
+  Epilogue::Term padding_term(const Node& node, Epilogue& epilogue) {
+    using Kind = Epilogue::Term::Kind;
+    Operand image = place_of(node.operands[0]);
+    std::vector<int64_t> is_image(node.shape.back());
+    std::fill_n(is_image.begin(), static_cast<int64_t>(image.shape().back()), 1);
+    const Operand mask = Operand::of(Constant::of({node.shape.back()}, is_image, DType::kBool));
+    // The last pixel has no next one.
+    lowered_.tensors[image.tensor].bytes +=
+        round_up(node.shape.back() - image.shape().back(), 4) * image.format.element_bytes();
+    image.view.shape = node.shape;
+
+    const auto term = static_cast<int>(epilogue.terms.size());
+    const auto operand = static_cast<int>(epilogue.operands.size());
+    const auto scalar = static_cast<int>(epilogue.scalars.size());
+    epilogue.operands.insert(epilogue.operands.end(),
+                             {mask.viewed(mask.view.broadcast_to(node.shape)), image});
+    epilogue.scalars.push_back(Constant::of({}, std::vector{node.as<op::Pad>()->value}));
+    epilogue.terms.insert(epilogue.terms.end(), {{Kind::kOperand, DType::kBool, {operand}},
+                                                 {Kind::kOperand, node.type, {operand + 1}},
+                                                 {Kind::kScalar, node.type, {scalar}}});
+    return {Kind::kApply, node.type, {term, term + 1, term + 2}, Fn::kSelect};
+  }
+
   void compute(const std::vector<Value>& group) {
     Task task;
     task.output = place_of(group.back());
@@ -308,6 +352,8 @@ class Lowering {
           term.arguments.push_back(term_of[operand]);
         }
         define(member, term);
+      } else if (pads_in_place_[member]) {
+        define(member, padding_term(node, task.epilogue));
       } else {
         task.op = node.op;
         if (!node.origins.empty()) main_origin = node.origins.front();
@@ -354,6 +400,7 @@ class Lowering {
   std::vector<std::optional<Operand>> places_;
   // For each operand of a node that only moves data: whether it is already where it belongs.
   std::vector<std::vector<bool>> written_by_producer_;
+  std::vector<bool> pads_in_place_;
   Lowered lowered_;
 };
 

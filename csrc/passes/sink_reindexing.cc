@@ -6,12 +6,17 @@
 namespace clpace {
 namespace {
 
+bool is_layer_norm(const Node& node) {
+  const auto* norm = node.as<op::Normalize>();
+  return norm != nullptr && norm->kind == op::Normalize::Kind::kStandardize;
+}
+
 class Sinker : public Rebuilder {
  public:
   explicit Sinker(const Graph& graph)
       : Rebuilder(graph),
-        is_transformer_(std::any_of(graph.nodes.begin(), graph.nodes.end(), [](const Node& node) {
-          return node.as<op::Attention>() != nullptr;
+        has_tokens_(std::any_of(graph.nodes.begin(), graph.nodes.end(), [](const Node& node) {
+          return node.as<op::Attention>() || is_layer_norm(node);
         })) {}
 
  private:
@@ -102,11 +107,11 @@ class Sinker : public Rebuilder {
 
   bool is_scalar(Value value) const { return element_count(builder_.shape(value)) == 1; }
 
-  // Exporters flatten a transformer's tokens for each product, and add the residual afterwards.
-  // This is the shape in which such work can join the product, if all operands can take it for
-  // free.
+  // Exporters flatten tokens, or ConvNeXt's pixels, for each product, and add the residual
+  // afterwards. This is the shape in which such work can join the product, if all operands can take
+  // it for free.
   std::optional<Shape> shape_of_computed_rows(const Node& node) const {
-    if (!is_transformer_ || !node.as<op::Elementwise>() || node.shape.empty()) return std::nullopt;
+    if (!has_tokens_ || !node.as<op::Elementwise>() || node.shape.empty()) return std::nullopt;
     const Graph& graph = builder_.graph();
     Value latest = -1;
     for (const Value value : node.operands) {
@@ -126,7 +131,7 @@ class Sinker : public Rebuilder {
                                                                         : std::nullopt;
   }
 
-  bool is_transformer_;
+  bool has_tokens_;
 };
 
 }  // namespace
