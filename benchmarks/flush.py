@@ -71,6 +71,8 @@ class Bench:
         periods = range(1, kernels) if self.every_period else experiment.usual_periods(kernels)
         policies = dict.fromkeys([*map(str, periods), *BASELINES])
         self.fixed = {p: experiment.open_runner(self.workload, self.options, p) for p in policies}
+        # How far it lies from the other `never` is the noise.
+        self.twin = experiment.open_runner(self.workload, self.options, "never")
 
     def cold_runner(self, policy: str) -> ClpaceRunner:
         for saved in Path(str(self.options.cache_dir)).glob("flush/*"):
@@ -130,7 +132,7 @@ class Bench:
         fixed = [point.policy for point in points if point.is_fixed]
         finalists = sorted(fixed, key=relative_to("adaptive", samples).__getitem__)[:FINALISTS]
         rivals = {policy: self.fixed[policy] for policy in [*finalists, *BASELINES]} | learners
-        rivals["live"] = self.live
+        rivals |= {"live": self.live, "twin": self.twin}
         final = experiment.sample_in_turn(rivals, runs_within(0.9, len(rivals), 9))
         return cell | {
             "device": self.live.reports()[0]["device"],
@@ -149,6 +151,8 @@ def main(
     costs: Annotated[list[str], typer.Option(help="A setting; repeat it.")] = DEFAULT_COSTS,
     seconds: Annotated[float, typer.Option(help="About how long to take in all.")] = 300,
     every_period: Annotated[bool, typer.Option(help="Or about a dozen, spread out.")] = True,
+    starts: Annotated[int, typer.Option(help="Cold starts at each setting.")] = 1,
+    model_format: str | None = None,
     device: str | None = None,
     programs: Annotated[Path | None, typer.Option(help="A cache's programs folder.")] = None,
     out: Annotated[Path | None, typer.Option(help="A JSON file for every detail.")] = None,
@@ -157,7 +161,7 @@ def main(
     # A layer may only count unless it starts with costs.
     os.environ.setdefault("DEFERRED_COSTS_US", "0,0,0")
     layer = Layer(os.environ["OPENCL_LAYERS"]) if os.environ.get("OPENCL_LAYERS") else None
-    settings = costs if layer else ["unmodified"]
+    settings = starts * (costs if layer else ["unmodified"])
     cells: list[Cell] = []
     with tempfile.TemporaryDirectory() as cache_dir:
         options = Options(device=device, cache_dir=cache_dir, log_level="error")
@@ -167,7 +171,8 @@ def main(
             if layer:
                 layer.set_costs(settings[-1])
             started = time.monotonic()
-            bench = Bench(load_workload(model, ModelFlags()), options, layer, every_period)
+            workload = load_workload(model, ModelFlags(format=model_format))
+            bench = Bench(workload, options, layer, every_period)
             print(f"{model}: opened in {time.monotonic() - started:.1f} s", flush=True)
             for setting in settings:
                 now = time.monotonic()

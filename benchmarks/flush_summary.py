@@ -9,11 +9,12 @@ Cell = dict[str, Any]
 
 _HEADER = (
     f"{'model':14} {'costs':16} {'best':>5} {'µs':>7} |{'adapt':>6}{'pred':>6}{'period':>7}"
-    f"{'live':>6} |{'never':>6}{'2':>6}{'10':>6}{'24':>6}{'doubl':>6} |{'error':>6}"
+    f"{'live':>6} |{'never':>6}{'2':>6}{'10':>6}{'24':>6}{'doubl':>6} |{'error':>6}{'noise':>6}"
     " cold change learn"
 )
 _LEGEND = """adapt, period, live: % slower than the best fixed period; pred: the same, predicted.
 never to doubl: % slower than adaptive. error: mean % between prediction and sweep.
+noise: % between two interpreters that never flush.
 cold, change: inferences to settle. live is the interpreter whose costs changed.
 learn: the slowest inference while learning, over a settled one."""
 
@@ -57,7 +58,7 @@ def _print_row(cell: Cell) -> list[str]:
     print(
         f"{cell['model'][:14]:14} {cell['costs']:16} {best:>5} {medians[best]:7.0f} |"
         f"{slower('adaptive'):6.1f}{expected:6.1f}{slower('period'):7.1f}{slower('live'):6.1f} |"
-        f"{others} |{100 * cell['mean_error']:6.1f}",
+        f"{others} |{100 * cell['mean_error']:6.1f}{abs(slower('twin', 'never')):6.1f}",
         f"{cell['cold_runs']:4} {change:6} {slowest:5.1f}",
         *(["MISSED", *missed] if missed else []),
     )

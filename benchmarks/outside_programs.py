@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 PASSES = 240
-ROUNDS = 5
+ROUNDS = 3
 SIZE = 32
 START = np.random.default_rng(0).random((SIZE, SIZE), np.float32) / SIZE
 
