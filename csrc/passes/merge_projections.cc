@@ -110,6 +110,16 @@ bool may_merge(const std::vector<Projection>& family) {
 // By the tensor that they read.
 using Families = std::map<Value, std::vector<Projection>>;
 
+// ONNX Runtime flattens the rows for a product with a bias, and not for one without.
+Value rows_read_by(const Graph& graph, Value product) {
+  const Value rows = graph[product].operands[0];
+  if (!graph[rows].as<op::Reshape>()) return rows;
+  const Node& source = graph[graph[rows].operands[0]];
+  const bool is_alike = source.shape.size() >= 2 && !source.levels &&
+                        stays_equal(source.shape.back(), graph[rows].shape.back());
+  return is_alike ? graph[rows].operands[0] : rows;
+}
+
 class Merger : public Rebuilder {
  public:
   Merger(const Graph& graph, const Families& families) : Rebuilder(graph), families_(families) {
@@ -183,7 +193,7 @@ Graph merge_projections(Graph graph) {
   for (Value value = 0; value < graph.size(); ++value) {
     if (users[value].empty() || !graph[value].as<op::MatMul>()) continue;
     if (auto projection = projection_from(graph, users, value)) {
-      families[graph[value].operands[0]].push_back(std::move(*projection));
+      families[rows_read_by(graph, value)].push_back(std::move(*projection));
     }
   }
   for (auto family = families.begin(); family != families.end();) {

@@ -11,6 +11,12 @@ bool is_layer_norm(const Node& node) {
   return norm != nullptr && norm->kind == op::Normalize::Kind::kStandardize;
 }
 
+Axes channels_first(size_t rank) {
+  Axes order = identity_order(rank);
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
+}
+
 class Sinker : public Rebuilder {
  public:
   explicit Sinker(const Graph& graph)
@@ -27,7 +33,7 @@ class Sinker : public Rebuilder {
     if (const auto* transpose = node.as<op::Transpose>()) {
       return builder_.transpose(node.operands[0], transpose->order);
     }
-    if (node.as<op::Reshape>()) return builder_.reshape(node.operands[0], node.shape);
+    if (node.as<op::Reshape>()) return reshape(node.operands[0], node.shape);
 
     const Axes order = pending_order(node);
     if (order.empty() || !relabel_axes(op, order)) return add(node, op);
@@ -40,15 +46,50 @@ class Sinker : public Rebuilder {
     return builder_.transpose(add(node, op), order);
   }
 
-  // The order of the transpose, if any, that yields one of the node's largest operands.
+  // Where a convolution's pixels become tokens, or lose a height of 1, a reshape lies between two
+  // transposes that would cancel. One that changes only the pixels' axes goes before the first.
+  Value reshape(Value x, const Shape& shape) {
+    const Node node = builder_.node(x);
+    const auto* transpose = node.as<op::Transpose>();
+    if (transpose == nullptr || shape.size() < 3 || node.shape.size() < 3)
+      return builder_.reshape(x, shape);
+    const bool keeps_channels = stays_equal(shape[0], node.shape[0]) &&
+                                stays_equal(shape[1], node.shape[1]) &&
+                                transpose->order == channels_first(node.shape.size());
+    if (!keeps_channels) return builder_.reshape(x, shape);
+    const Axes order = channels_first(shape.size());
+    const Shape channels_last = permute(shape, inverse_order(order));
+    return builder_.transpose(builder_.reshape(node.operands[0], channels_last), order);
+  }
+
+  // The order of the transpose, if any, that yields one of the node's largest operands. Work on a
+  // product's result stays as it is, where it can join the product.
   Axes pending_order(const Node& node) const {
+    Axes order;
     for (const Value value : node.operands) {
-      const Node operand = builder_.node(value);
+      const Node& operand = builder_.graph()[value];
+      if (node.as<op::Elementwise>()) {
+        if (operand.shape != node.shape) continue;
+        if (follows_product(value)) return {};
+      }
       const auto* transpose = operand.as<op::Transpose>();
-      const bool minor = node.as<op::Elementwise>() && operand.shape != node.shape;
-      if (transpose != nullptr && !minor) return transpose->order;
+      if (transpose != nullptr && order.empty()) order = transpose->order;
     }
-    return {};
+    return order;
+  }
+
+  // Directly, or through a bias and the like.
+  bool follows_product(Value value) const {
+    constexpr int kMostSteps = 4;
+    const Graph& graph = builder_.graph();
+    for (int step = 0; step < kMostSteps; ++step) {
+      const Node& node = graph[value];
+      if (!node.as<op::Reshape>() && !node.as<op::Elementwise>()) break;
+      value = *std::max_element(node.operands.begin(), node.operands.end(), [&](Value a, Value b) {
+        return element_count(graph[a].shape).value() < element_count(graph[b].shape).value();
+      });
+    }
+    return graph[value].as<op::MatMul>() != nullptr;
   }
 
   // Restates the operation for operands from before the transpose, if it treats all axes alike.

@@ -68,6 +68,24 @@ TEST_CASE("sink_reindexing: an axis follows the transpose that it passes") {
   CHECK(graph[graph.outputs[0]].shape == Shape{1, 2, 3});
 }
 
+TEST_CASE("sink_reindexing: pixels become tokens without a transpose") {
+  Net net;
+  const Value planes = net.transpose(net.convolve(net.image({2, 3, 5, 4}), 8), {0, 3, 1, 2});
+  const Value tokens = net.transpose(net.relu(net.reshape(planes, {2, 8, 15})), {0, 2, 1});
+  const Graph graph = sink_reindexing(net.giving({net.biased(tokens)}));
+  CHECK(all<op::Transpose>(graph).empty());
+  CHECK(graph[graph.outputs[0]].shape == Shape{2, 15, 8});
+}
+
+TEST_CASE("sink_reindexing: a transpose does not spread along residuals") {
+  Net net;
+  Value x = net.transpose(net.image({1, 8, 5}), {0, 2, 1});
+  for (int layer = 0; layer < 3; ++layer) {
+    x = net.apply(Fn::kAdd, {x, net.biased(net.matmul(x, net.weights({8, 8})))});
+  }
+  CHECK(all<op::Transpose>(sink_reindexing(net.giving({x}))).size() == 1);
+}
+
 TEST_CASE("fold_padding: a convolution's window takes the padding and its value") {
   Net net;
   const Value padded = net.pad(net.image({1, 6, 6, 4}), {0, 1, 2, 0}, {0, 3, 4, 0}, 7);
