@@ -49,6 +49,11 @@ LoadAs form_of_pixels(const Task& task, LoadAs sums) {
 
 bool unrolls(const Task& task) { return window_taps(task) <= 49; }
 
+// An item runs its code once, so a large window's would take longer to fetch than to compute.
+int64_t lines_at_once(const Task& task) {
+  return window_taps(task) <= 9 ? task.as<op::Conv>()->window[0].size : 1;
+}
+
 // The cost of making `columns` neighbouring quads of the output from so many loads.
 double strip_cost(const Task& task, int columns, int64_t loads, const DeviceFacts& device) {
   const Shape& out = task.output.shape();
@@ -99,7 +104,8 @@ KernelCall write_depthwise(const Task& task, const Target& target, const Paramet
   writer.returns("factors_of", cat("convert_", quad_type(form), "($1)"));
   writer.constant("COLUMNS", columns);
   writer.divisor("strips_per_line", strips);
-  writer.constant("UNROLLS_WINDOW", unrolls(task));
+  writer.constant("UNROLLS_LINE", unrolls(task));
+  writer.constant("LINES_AT_ONCE", lines_at_once(task));
   writer.output(task, form == LoadAs::kHalves);
   writer.rounding(form_of_pixels(task, form) != form);
   return std::move(writer).finish_flat("depthwise.cl", parameters[0], out[0] * out[1] * strips,

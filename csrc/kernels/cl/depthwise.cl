@@ -6,7 +6,8 @@
 #include "volume.cl"
 
 GIVEN int COLUMNS;
-GIVEN int UNROLLS_WINDOW;
+GIVEN int UNROLLS_LINE;
+GIVEN int LINES_AT_ONCE;
 GIVEN Divisor strips_per_line(PARAMS);
 // Each is float4 or half4.
 GIVEN type Quad;
@@ -17,10 +18,10 @@ GIVEN Sums load_filter(PARAMS, int row, int channel);
 
 #include "rounding.cl"
 
-#if UNROLLS_WINDOW
-#define UNROLL_WINDOW UNROLL
+#if UNROLLS_LINE
+#define UNROLL_LINE UNROLL
 #else
-#define UNROLL_WINDOW
+#define UNROLL_LINE
 #endif
 
 // Adds one slice of the window to the sums of the strip that starts at `first`.
@@ -29,10 +30,10 @@ INLINE void add_slice(PARAMS, Sums sums[COLUMNS], Pixel first, int channel, int 
   const Slide down = slide_down(ARGS);
   const Slide across = slide_across(ARGS);
   const int left = tap_position(across, first.x, 0);
-  UNROLL_WINDOW for (int ky = 0; ky < WINDOW_HEIGHT; ++ky) {
+  UNROLL_BY(LINES_AT_ONCE) for (int ky = 0; ky < WINDOW_HEIGHT; ++ky) {
     const int y = tap_position(down, first.y, ky);
     const int near_y = clamp(y, 0, down.input_size - 1);
-    UNROLL_WINDOW for (int kx = 0; kx < WINDOW_WIDTH; ++kx) {
+    UNROLL_LINE for (int kx = 0; kx < WINDOW_WIDTH; ++kx) {
       const Sums weight = load_filter(ARGS, (kz * WINDOW_HEIGHT + ky) * WINDOW_WIDTH + kx, channel);
       UNROLL for (int i = 0; i < COLUMNS; ++i) {
         const int x = left + (i * across.step + kx * across.dilation);
