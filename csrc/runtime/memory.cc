@@ -7,6 +7,12 @@
 #include "opencl/heap.h"
 
 namespace clpace {
+namespace {
+
+// For an output this large, the driver overlaps the transfer with the copy, which staging cannot.
+constexpr size_t kLeastUnstagedBytes = size_t{2} << 20U;
+
+}  // namespace
 
 Memory::Memory(const cl::Context& context, const Program& program, Stock& stock)
     : context_(context),
@@ -72,21 +78,29 @@ void Memory::upload(const cl::Queue& queue, const void* const* inputs) {
   const bool stages = staged_ && std::none_of(inputs_.begin(), inputs_.end(), is_on_device);
   state_.begin_run(queue, inputs);
   clear_flags(queue, stages);
+  if (stages) return upload_staged(queue, inputs);
   for (const Port& port : inputs_) {
     const void* input = inputs[port.index];
     const cl::Span target = span_of(port);
-    if (stages) {
-      std::memcpy(arenas_[port.slot.arena]->staging() + port.slot.offset, input, port.bytes);
-    } else if (const std::optional<cl::Span> source = on_device(input)) {
+    if (const std::optional<cl::Span> source = on_device(input)) {
       queue.copy(*source, target, port.bytes);
     } else {
       queue.write(target.buffer, target.offset, port.bytes, input);
     }
   }
-  for (size_t i = 0; stages && i < arenas_.size(); ++i) {
+}
+
+void Memory::upload_staged(const cl::Queue& queue, const void* const* inputs) {
+  for (size_t i = 0; i < arenas_.size(); ++i) {
     const auto& [role, bytes, format, host, start] = layout_.arenas[i];
     if (role != Tensor::Role::kInput) continue;
-    queue.write(arenas_[host < 0 ? i : host]->object(), start, bytes, arenas_[i]->staging());
+    parcels_.clear();
+    for (const Port& port : inputs_) {
+      if (port.slot.arena != static_cast<int>(i)) continue;
+      parcels_.push_back({inputs[port.index], static_cast<size_t>(port.slot.offset), port.bytes});
+    }
+    send(queue, parcels_, arenas_[i]->staging(), bytes,
+         {arenas_[host < 0 ? i : host]->object(), static_cast<size_t>(start)});
   }
 }
 
@@ -104,8 +118,10 @@ void Memory::download_each(const cl::Queue& queue, void* const* outputs) const {
 }
 
 void Memory::download(const cl::Queue& queue, void* const* outputs) {
-  const auto is_on_device = [&](const Port& port) { return on_device(destination(port, outputs)); };
-  stages_outputs_ = staged_ && std::none_of(outputs_.begin(), outputs_.end(), is_on_device);
+  const auto goes_alone = [&](const Port& port) {
+    return port.bytes >= kLeastUnstagedBytes || on_device(destination(port, outputs));
+  };
+  stages_outputs_ = staged_ && std::none_of(outputs_.begin(), outputs_.end(), goes_alone);
   state_.download(queue, outputs);
   if (!stages_outputs_) return download_each(queue, outputs);
   const auto is_output = [](const auto& arena) { return arena.role == Tensor::Role::kOutput; };

@@ -2,6 +2,7 @@
 
 #include "opencl/queue.h"
 #include "program/program.h"
+#include "runtime/staging.h"
 #include "runtime/state.h"
 #include "runtime/stock.h"
 
@@ -53,6 +54,7 @@ class Memory {
   }
   std::optional<cl::Span> on_device(const void* address) const;
   void clear_flags(const cl::Queue& queue, bool stages) const;
+  void upload_staged(const cl::Queue& queue, const void* const* inputs);
   void download_each(const cl::Queue& queue, void* const* outputs) const;
 
   const cl::Context& context_;
@@ -61,6 +63,7 @@ class Memory {
   std::vector<std::shared_ptr<Block>> arenas_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::vector<Parcel> parcels_;  // kept, so that a run does not allocate
   State state_;
   bool staged_;
   // In this run. Staging would carry the tensors that stay on the device too.
