@@ -188,6 +188,14 @@ bool Formulas::compute(const Step& step, const std::vector<int64_t>& values, int
   return true;
 }
 
+std::vector<int64_t> Formulas::present() const {
+  std::vector<int64_t> numbers;
+  numbers.reserve(given_.size());
+  for (const auto& [size, name] : given_)
+    numbers.push_back(size.formula_ != 0 ? values_[size.formula_] : size.value_);
+  return numbers;
+}
+
 bool Formulas::evaluate(const std::vector<int64_t>& given) {
   using Kind = Breach::Kind;
   if (given.size() != given_.size()) return refuse(Kind::kCount, 0);

@@ -14,18 +14,6 @@ namespace clpace {
 // would give the same program but for the formulas' values. So it is enough to evaluate them.
 class Formulas {
  public:
-  // While one lives, its thread's open sizes are these formulas, which may be null.
-  class Scope {
-   public:
-    explicit Scope(Formulas* formulas);
-    ~Scope();
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-
-   private:
-    Formulas* outer_;
-  };
-
   // Without `has_symbols`, no size is open.
   explicit Formulas(bool has_symbols = true);
 
@@ -35,6 +23,15 @@ class Formulas {
   // The same for a rank, and then for the sizes, of which those declared as negative are open.
   Shape given(const Shape& shape, const Shape& declared, const std::string& name);
 
+  // Does the work, during which this thread's open sizes are these formulas.
+  template <typename Work>
+  auto recording(const Work& work) {
+    const Scope scope(this);
+    return work();
+  }
+
+  // The numbers that it was given, or has last evaluated.
+  std::vector<int64_t> present() const;
   // Returns false, and changes no value, if the numbers break a condition.
   bool evaluate(const std::vector<int64_t>& given);
   // After that has failed: such as "it needs x.shape[1] <= 512".
@@ -55,6 +52,17 @@ class Formulas {
  private:
   friend class Size;
   using Operation = Size::Operation;
+
+  class Scope {
+   public:
+    explicit Scope(Formulas* formulas);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    Formulas* outer_;
+  };
 
   // The first way in which a formula was reached, and the conditions on it.
   struct Step {

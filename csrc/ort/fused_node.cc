@@ -1,6 +1,7 @@
 #include "ort/fused_node.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/error.h"
@@ -11,6 +12,8 @@
 
 namespace clpace::ort {
 namespace {
+
+constexpr int64_t kMostListedSizes = int64_t{2} * kMaxRank;
 
 Model with_own_weights(Model model) {
   for (auto& [name, tensor] : model.tensors) {
@@ -27,12 +30,35 @@ const void* readable(const void* data, size_t bytes, std::vector<std::byte>& cop
   return copy.data();
 }
 
+void append_integers(std::vector<int64_t>& list, const TensorData& given, DType type) {
+  const int64_t count = given.rank == 0 ? 1 : given.sizes[0];
+  std::vector<std::byte> copy;
+  const void* data = readable(given.data, count * size_of(type), copy);
+  for (int64_t i = 0; i < count; ++i) {
+    list.push_back(type == DType::kI64 ? static_cast<const int64_t*>(data)[i]
+                                       : static_cast<const int32_t*>(data)[i]);
+  }
+}
+
+// Declares the arguments' sizes, in the order of FusedNode::read_inputs.
+std::vector<Argument> opened(std::vector<Argument> arguments, const Subgraph& subgraph,
+                             Formulas& formulas) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    auto& [shape, value, sizes] = arguments[i];
+    const Tensor& input = *subgraph.inputs[i];
+    shape = formulas.given(shape, value ? shape : input.shape.value_or(Shape()), input.name);
+    for (size_t k = 0; sizes && k < sizes->size(); ++k)
+      (*sizes)[k] = formulas.given((*sizes)[k], true, cat(input.name, '[', k, ']'));
+  }
+  return arguments;
+}
+
 }  // namespace
 
 Planned::Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgraph,
                  std::vector<Argument> made_for)
-    : arguments(std::move(made_for)), outputs(subgraph.outputs.size()) {
-  Graph graph = translated(subgraph);
+    : arguments(std::move(made_for)) {
+  Graph graph = translated(subgraph, arguments);
   // An early plan outlives the weights that the runtime lent, and may have to compile again.
   for (clpace::Node& node : graph.nodes) {
     if (node.constant && backend->target().half()) node.constant = node.constant->owned();
@@ -41,13 +67,15 @@ Planned::Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgra
 }
 
 Planned::Planned(Partition& partition, const Subgraph& subgraph, std::vector<Argument> made_for)
-    : arguments(std::move(made_for)), outputs(subgraph.outputs.size()) {
-  plan = partition.reshape([&] { return translated(subgraph); });
+    : arguments(std::move(made_for)) {
+  plan = partition.plan_open([&](Formulas& formulas) {
+    return translated(subgraph, opened(arguments, subgraph, formulas));
+  });
 }
 
-Graph Planned::translated(const Subgraph& subgraph) {
-  Graph graph = translate(subgraph, arguments);
-  inputs.reserve(graph.inputs.size());
+Graph Planned::translated(const Subgraph& subgraph, const std::vector<Argument>& given) {
+  Graph graph = translate(subgraph, given);
+  output_shapes.clear();
   for (const Value output : graph.outputs) output_shapes.push_back(graph[output].shape);
   return graph;
 }
@@ -59,7 +87,8 @@ FusedNode::FusedNode(Model model, const OrtNode* fused, std::shared_ptr<Backend>
       subgraph_(Subgraph::of(model_, identity_order(model_.nodes.size()))),
       slots_(find_slots(subgraph_, fused)),
       is_planned_(find_planned_inputs(subgraph_)),
-      partition_(kRuntimeName, backend_, model_.describe(), std::move(left)) {
+      partition_(kRuntimeName, backend_, model_.describe(), std::move(left)),
+      outputs_(subgraph_.outputs.size()) {
   CreateState = [](ComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = self;
     return nullptr;
@@ -79,24 +108,22 @@ FusedNode::FusedNode(Model model, const OrtNode* fused, std::shared_ptr<Backend>
 
 void FusedNode::run(OrtKernelContext* context) {
   cl::require_unforked();
-  const std::shared_ptr<Planned> planned = plan_for(context);
-  const std::lock_guard lock(planned->mutex);
-  planned->inputs.clear();
-  for (size_t i = 0; i < is_planned_.size(); ++i) {
-    if (!is_planned_[i]) planned->inputs.push_back(input(context, i).data);
-  }
-  for (size_t i = 0; i < planned->outputs.size(); ++i) {
-    const Shape& sizes = planned->output_shapes[i];
-    std::array<int64_t, kMaxRank> shape{};
-    std::copy(sizes.begin(), sizes.end(), shape.begin());
+  const std::lock_guard lock(mutex_);
+  read_inputs(context);
+  Planned& planned = current_plan();
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    Shape& shape = planned.output_shapes[i];
+    planned.plan->update(shape);
+    std::array<int64_t, kMaxRank> sizes{};
+    std::copy(shape.begin(), shape.end(), sizes.begin());
     OrtValue* value = nullptr;
-    check(api().KernelContext_GetOutput(context, slots_.outputs[i], shape.data(), sizes.size(),
+    check(api().KernelContext_GetOutput(context, slots_.outputs[i], sizes.data(), shape.size(),
                                         &value));
-    check(api().GetTensorMutableData(value, &planned->outputs[i]));
-    require_memory(value, planned->outputs[i]);
+    check(api().GetTensorMutableData(value, &outputs_[i]));
+    require_memory(value, outputs_[i]);
   }
-  const auto run = [&] { planned->plan->run(planned->inputs.data(), planned->outputs.data()); };
-  is_profiled() ? profile(*planned->plan, run) : run();
+  const auto run = [&] { planned.plan->run(inputs_.data(), outputs_.data()); };
+  is_profiled() ? profile(*planned.plan, run) : run();
 }
 
 TensorData FusedNode::input(const OrtKernelContext* context, size_t index) const {
@@ -108,14 +135,38 @@ TensorData FusedNode::input(const OrtKernelContext* context, size_t index) const
   return tensor;
 }
 
-bool FusedNode::fits(const Planned& planned, const OrtKernelContext* context) const {
-  for (size_t i = 0; i < planned.arguments.size(); ++i) {
-    const Shape& shape = planned.arguments[i].shape;
-    const std::optional<Constant>& value = planned.arguments[i].value;
-    const TensorData given = input(context, i);
+// Whether a planned input is a few integers, which an open plan takes as it does a shape.
+bool FusedNode::holds_sizes(size_t index) const {
+  const DType type = subgraph_.inputs[index]->known_type();
+  const TensorData& given = given_[index];
+  return is_planned_[index] && !thresholds_[index] &&
+         (type == DType::kI32 || type == DType::kI64) &&
+         (given.rank == 0 || (given.rank == 1 && given.sizes[0] <= kMostListedSizes));
+}
+
+void FusedNode::read_inputs(const OrtKernelContext* context) {
+  given_.clear();
+  sizes_.clear();
+  inputs_.clear();
+  for (size_t i = 0; i < is_planned_.size(); ++i) {
+    const TensorData& given = given_.emplace_back(input(context, i));
+    if (!is_planned_[i]) inputs_.push_back(given.data);
+    sizes_.push_back(static_cast<int64_t>(given.rank));
+    sizes_.insert(sizes_.end(), given.sizes, given.sizes + given.rank);
+    if (holds_sizes(i)) append_integers(sizes_, given, subgraph_.inputs[i]->known_type());
+  }
+}
+
+// In all but what an open plan can be moved to.
+bool FusedNode::matches(const Planned& planned) const {
+  const bool is_open = planned.plan->is_open();
+  for (size_t i = 0; i < given_.size(); ++i) {
+    const auto& [shape, value, sizes] = planned.arguments[i];
+    const TensorData& given = given_[i];
+    if (is_open && !value) continue;
     if (!std::equal(shape.begin(), shape.end(), given.sizes, given.sizes + given.rank))
       return false;
-    if (!value || element_count(shape) == 0) continue;
+    if (!value || element_count(shape) == 0 || (is_open && sizes)) continue;
     const size_t bytes = element_count(shape) * size_of(value->type);
     std::vector<std::byte> copy;
     const void* data = readable(given.data, bytes, copy);
@@ -128,27 +179,32 @@ bool FusedNode::fits(const Planned& planned, const OrtKernelContext* context) co
   return true;
 }
 
-std::shared_ptr<Planned> FusedNode::plan_for(const OrtKernelContext* context) {
-  const std::lock_guard lock(plans_mutex_);
-  const auto found = std::find_if(plans_.begin(), plans_.end(),
-                                  [&](const auto& planned) { return fits(*planned, context); });
+std::vector<Argument> FusedNode::arguments() const {
+  std::vector<Argument> all(given_.size());
+  for (size_t i = 0; i < all.size(); ++i) {
+    auto& [shape, value, sizes] = all[i];
+    shape = given_[i].shape();
+    if (!is_planned_[i]) continue;
+    const DType type = subgraph_.inputs[i]->known_type();
+    std::vector<std::byte> copy;
+    value = Constant::copy(type, shape,
+                           readable(given_[i].data, element_count(shape) * size_of(type), copy));
+    if (holds_sizes(i)) sizes = value->integers();
+  }
+  return all;
+}
+
+Planned& FusedNode::current_plan() {
+  const auto found = std::find_if(plans_.begin(), plans_.end(), [&](const auto& planned) {
+    return matches(*planned) && (!planned->plan->is_open() || planned->plan->reshape(sizes_));
+  });
   if (found == plans_.end()) {
-    std::vector<Argument> arguments(is_planned_.size());
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const TensorData given = input(context, i);
-      arguments[i].shape = given.shape();
-      if (!is_planned_[i]) continue;
-      const DType type = subgraph_.inputs[i]->known_type();
-      std::vector<std::byte> copy;
-      const void* data = readable(given.data, element_count(given.shape()) * size_of(type), copy);
-      arguments[i].value = Constant::copy(type, given.shape(), data);
-    }
-    remember(make_plan(arguments));
+    remember(make_plan(arguments()));
   } else if (found != plans_.begin()) {
     plans_.splice(plans_.begin(), plans_, found);
     partition_.report_on(plans_.front()->plan);
   }
-  return plans_.front();
+  return *plans_.front();
 }
 
 void FusedNode::remember(std::shared_ptr<Planned> planned) {

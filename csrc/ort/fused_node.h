@@ -22,20 +22,16 @@ struct Planned {
   std::vector<Argument> arguments;
   std::vector<Shape> output_shapes;
   std::shared_ptr<Plan> plan;
-  // Room for the addresses of one run, which holds the mutex.
-  std::mutex mutex;
-  std::vector<const void*> inputs;
-  std::vector<void*> outputs;
 
  private:
-  Graph translated(const Subgraph& subgraph);
+  Graph translated(const Subgraph& subgraph, const std::vector<Argument>& given);
 };
 
 // Plans made while the nodes could still be declined, by Subgraph::edge_names.
 using EarlyPlans = std::map<std::vector<std::string>, std::shared_ptr<Planned>>;
 
-// A partition as ONNX Runtime runs it, with a plan for each of the input shapes seen lately.
-// Several threads may run it at once. A run that finds its plan allocates nothing.
+// A partition as ONNX Runtime runs it, with the plans that it has needed lately. Threads take
+// turns. A run at the last one's sizes allocates nothing.
 class FusedNode : public abi::ComputeInfo {
  public:
   // The model may borrow its weights.
@@ -50,8 +46,11 @@ class FusedNode : public abi::ComputeInfo {
 
   void run(OrtKernelContext* context);
   TensorData input(const OrtKernelContext* context, size_t index) const;
-  bool fits(const Planned& planned, const OrtKernelContext* context) const;
-  std::shared_ptr<Planned> plan_for(const OrtKernelContext* context);
+  bool holds_sizes(size_t index) const;
+  void read_inputs(const OrtKernelContext* context);
+  bool matches(const Planned& planned) const;
+  std::vector<Argument> arguments() const;
+  Planned& current_plan();
   bool sizes_change(const std::vector<Argument>& arguments) const;
   std::shared_ptr<Planned> make_plan(const std::vector<Argument>& arguments);
   void remember(std::shared_ptr<Planned> planned);
@@ -63,8 +62,13 @@ class FusedNode : public abi::ComputeInfo {
   std::vector<bool> is_planned_;
   std::vector<std::optional<Thresholds>> thresholds_;  // for each input
   Partition partition_;
-  std::mutex plans_mutex_;
+  std::mutex mutex_;
   std::list<std::shared_ptr<Planned>> plans_;  // the last one used comes first
+  // Of the run that holds the mutex. The sizes are listed as an open plan takes them.
+  std::vector<TensorData> given_;
+  std::vector<int64_t> sizes_;
+  std::vector<const void*> inputs_;
+  std::vector<void*> outputs_;
 };
 
 }  // namespace clpace::ort

@@ -15,6 +15,7 @@ class Translator {
  public:
   void bind(const Tensor* tensor, const Argument& argument) {
     const DType type = tensor->known_type();
+    if (argument.sizes) return define(tensor, b_.sizes(argument.shape, *argument.sizes, type));
     define(tensor, argument.value ? b_.constant(*argument.value) : b_.input(type, argument.shape));
   }
 

@@ -10,6 +10,8 @@ namespace clpace::ort {
 struct Argument {
   Shape shape;
   std::optional<Constant> value;
+  // Its elements again, if they may be open sizes.
+  std::optional<Shape> sizes;
 };
 
 // Runs the action, and puts the node's name in front of its reason if it declines.

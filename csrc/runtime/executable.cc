@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 
@@ -11,6 +12,13 @@ namespace {
 Stock& vacated(Stock& stock) {
   stock.user = nullptr;
   return stock;
+}
+
+void set_grid(cl::Launch& bound, const Launch& launch) {
+  for (size_t axis = 0; axis < launch.groups.size(); ++axis) {
+    bound.local[axis] = axis == 0 ? launch.group_size : 1;
+    bound.global[axis] = launch.groups[axis].value() * bound.local[axis];
+  }
 }
 
 }  // namespace
@@ -44,12 +52,37 @@ Executable::Executable(Backend& backend, const Program& program, std::shared_ptr
 }
 
 void Executable::resume(const Program& program) {
-  if (stock_->user == this) return;
-  stock_->user = nullptr;
-  memory_.reclaim();
-  for (size_t i = 0; i < launches_.size(); ++i)
-    bind(program, program.launches[i], launches_[i].kernel.get());
+  if (stock_->user == this && !is_resized_) return;
+  bool is_bound = std::exchange(stock_->user, nullptr) == this;
+  if (is_resized_ && memory_.resize(program)) is_bound = false;
+  if (!is_bound) {
+    memory_.reclaim();
+    for (size_t i = 0; i < launches_.size(); ++i)
+      bind(program, program.launches[i], launches_[i].kernel.get());
+    words_.clear();
+  }
+  if (is_resized_) follow_sizes(program, is_bound);
+  is_resized_ = false;
   stock_->user = this;
+}
+
+// Sets only the arguments that are known to differ, or that may.
+void Executable::follow_sizes(const Program& program, bool may_be_stale) {
+  size_t next = 0;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const Launch& launch = program.launches[i];
+    set_grid(launches_[i], launch);
+    size_t position = launch.memory.size();
+    for (size_t first = 0; first < launch.words.size(); first += Launch::kWordsPerArgument) {
+      const Words words = words_at(launch, first);
+      const bool is_listed = next < words_.size();
+      if (is_listed ? words != words_[next] : may_be_stale)
+        set_argument(launches_[i].kernel.get(), position, sizeof words, words.data());
+      (is_listed ? words_[next] : words_.emplace_back()) = words;
+      ++position;
+      ++next;
+    }
+  }
 }
 
 void Executable::accept() {
@@ -131,29 +164,33 @@ cl::Launch Executable::launch_of(const Program& program, const Launch& launch,
   while (objects.size() <= earlier_uses)
     objects.push_back(backend_.kernels().kernel(program.kernels[launch.kernel]));
   cl::Launch bound{objects[earlier_uses]};
-  for (size_t axis = 0; axis < launch.groups.size(); ++axis) {
-    bound.local[axis] = axis == 0 ? launch.group_size : 1;
-    bound.global[axis] = launch.groups[axis] * bound.local[axis];
-  }
+  set_grid(bound, launch);
   bind(program, launch, bound.kernel.get());
   return bound;
 }
 
 void Executable::bind(const Program& program, const Launch& launch, cl::cl_kernel kernel) {
-  uint32_t position = 0;
-  const auto set_argument = [&](size_t bytes, const void* value) {
-    cl::check(backend_.context().api().clSetKernelArg(kernel, position++, bytes, value),
-              "clSetKernelArg");
-  };
+  size_t position = 0;
   for (const Binding& binding : launch.memory) {
     cl::cl_mem object = object_for(program, binding);
-    set_argument(sizeof(void*), static_cast<const void*>(&object));
+    set_argument(kernel, position++, sizeof(void*), static_cast<const void*>(&object));
   }
-  for (size_t i = 0; i < launch.words.size(); i += Launch::kWordsPerArgument) {
-    std::array<int32_t, Launch::kWordsPerArgument> words{};
-    std::copy_n(&launch.words[i], words.size(), words.begin());
-    set_argument(sizeof words, words.data());
+  for (size_t first = 0; first < launch.words.size(); first += Launch::kWordsPerArgument) {
+    const Words words = words_at(launch, first);
+    set_argument(kernel, position++, sizeof words, words.data());
   }
+}
+
+Executable::Words Executable::words_at(const Launch& launch, size_t first) {
+  Words words{};
+  std::copy_n(&launch.words[first], words.size(), words.begin());
+  return words;
+}
+
+void Executable::set_argument(cl::cl_kernel kernel, size_t position, size_t bytes,
+                              const void* value) const {
+  cl::check(backend_.context().api().clSetKernelArg(kernel, position, bytes, value),
+            "clSetKernelArg");
 }
 
 cl::cl_mem Executable::object_for(const Program& program, const Binding& binding) {

@@ -19,6 +19,8 @@ class Executable {
   // Binds the same program again, if another executable has used the stock meanwhile. It allocates
   // nothing, unless the stock has released its memory.
   void resume(const Program& program);
+  // The program has been given other sizes, which `resume` will follow. Only then may it allocate.
+  void note_resize() { is_resized_ = true; }
   // Tells the stock that these kernels need no further trial.
   void accept();
   std::vector<std::shared_ptr<const cl::Context::ConstantBuffer>> weights() const;
@@ -33,6 +35,8 @@ class Executable {
   const Memory& memory() const { return memory_; }
 
  private:
+  using Words = std::array<int32_t, Launch::kWordsPerArgument>;
+
   struct UploadedWeights {
     std::shared_ptr<const cl::Context::ConstantBuffer> constant;
     cl::Buffer image;
@@ -42,6 +46,9 @@ class Executable {
   std::optional<Objection> examine(const cl::Launch& launch) const;
   cl::Launch launch_of(const Program& program, const Launch& launch, size_t earlier_uses);
   void bind(const Program& program, const Launch& launch, cl::cl_kernel kernel);
+  void follow_sizes(const Program& program, bool may_be_stale);
+  void set_argument(cl::cl_kernel kernel, size_t position, size_t bytes, const void* value) const;
+  static Words words_at(const Launch& launch, size_t first);
   cl::cl_mem object_for(const Program& program, const Binding& binding);
 
   Backend& backend_;
@@ -51,6 +58,9 @@ class Executable {
   std::vector<UploadedWeights> weights_;
   std::vector<cl::Launch> launches_;
   std::vector<Objection> objections_;
+  bool is_resized_ = false;
+  // What follow_sizes last gave the kernels, launch by launch.
+  std::vector<Words> words_;
 };
 
 }  // namespace clpace

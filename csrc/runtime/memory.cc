@@ -25,7 +25,7 @@ Memory::Memory(const cl::Context& context, const Program& program, Stock& stock)
     const auto bytes = static_cast<size_t>(program.tensors[tensor].bytes);
     if (State::holds(program.tensors[tensor])) return;
     if (layout_.slots[tensor].arena >= 0)
-      ports.push_back({index, layout_.slots[tensor], layout_.place_of(tensor), bytes, own});
+      ports.push_back({index, tensor, layout_.slots[tensor], layout_.place_of(tensor), bytes, own});
   };
   for (int i = 0; i < program.input_count; ++i) add_port(inputs_, i, i);
   for (int i = 0; i < program.output_count; ++i) add_port(outputs_, i, program.input_count + i);
@@ -41,10 +41,34 @@ Memory::Memory(const cl::Context& context, const Program& program, Stock& stock)
 }
 
 void Memory::reclaim() {
+  reserve();
+  fault_ = has_fault_flag_ ? 1 : 0;  // so that the next upload clears it
+}
+
+bool Memory::resize(const Program& program) {
+  layout_ = program.memory;
+  bool has_flag_moved = false;
+  for (std::vector<Port>* ports : {&inputs_, &outputs_}) {
+    for (Port& port : *ports) {
+      const MemoryPlan::Slot place = layout_.place_of(port.tensor);
+      has_flag_moved |= port.own == &fault_ && place.offset != port.place.offset;
+      port.slot = layout_.slots[port.tensor];
+      port.place = place;
+      port.bytes = program.tensors[port.tensor].bytes;
+    }
+  }
+  const bool has_new_objects = reserve();
+  if (has_fault_flag_ && (has_flag_moved || has_new_objects)) fault_ = 1;
+  return has_new_objects;
+}
+
+bool Memory::reserve() {
+  bool has_new_objects = false;
   for (size_t i = 0; i < arenas_.size(); ++i) {
     const auto& [role, bytes, format, host, start] = layout_.arenas[i];
     Block& block = *arenas_[i];
-    if (host < 0) block.reserve(context_, format, layout_.buffer_bytes(static_cast<int>(i)));
+    if (host < 0)
+      has_new_objects |= block.reserve(context_, format, layout_.buffer_bytes(static_cast<int>(i)));
     if (staged_ && (role == Tensor::Role::kInput || role == Tensor::Role::kOutput))
       block.reserve_staging(context_, bytes);
     if (role == Tensor::Role::kInput && host >= 0) {
@@ -53,7 +77,7 @@ void Memory::reclaim() {
       inputs_clear_flags_ = true;
     }
   }
-  fault_ = has_fault_flag_ ? 1 : 0;  // so that the next upload clears it
+  return has_new_objects;
 }
 
 std::optional<cl::Span> Memory::on_device(const void* address) const {

@@ -17,6 +17,8 @@ class Memory {
 
   // Makes the blocks fit again, after another's use of them. Their objects may change.
   void reclaim();
+  // Follows the program to other sizes. Returns whether an object has changed.
+  bool resize(const Program& program);
   cl::cl_mem object_of(int tensor) const {
     return arenas_[layout_.place_of(tensor).arena]->object();
   }
@@ -39,6 +41,7 @@ class Memory {
   // A tensor that crosses between host and device.
   struct Port {
     size_t index;  // among the inputs, or among the outputs
+    size_t tensor;
     MemoryPlan::Slot slot;
     MemoryPlan::Slot place;  // in the buffer that holds its arena
     size_t bytes;
@@ -52,6 +55,7 @@ class Memory {
   cl::Span span_of(const Port& port) const {
     return {arenas_[port.place.arena]->object(), static_cast<size_t>(port.place.offset)};
   }
+  bool reserve();
   std::optional<cl::Span> on_device(const void* address) const;
   void clear_flags(const cl::Queue& queue, bool stages) const;
   void upload_staged(const cl::Queue& queue, const void* const* inputs);

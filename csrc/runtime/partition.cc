@@ -50,20 +50,33 @@ Partition::~Partition() {
   registry().live.erase(id_);
 }
 
-std::shared_ptr<Plan> Partition::plan(const Graph& graph) { return plan(graph, nullptr); }
+std::shared_ptr<Plan> Partition::plan(const Graph& graph) { return plan(graph, nullptr, nullptr); }
 
-std::shared_ptr<Plan> Partition::reshape(const std::function<Graph()>& translate) {
+std::shared_ptr<Plan> Partition::plan_open(const std::function<Graph(Formulas&)>& translate) {
   cl::require_unforked();
   if (!workspace_) workspace_ = std::make_shared<Workspace>(backend_);
   const FoldMemo::Scope scope(folds_);
-  return plan(translate(), workspace_);
+  const auto plan_with = [&](bool has_symbols) {
+    auto formulas = std::make_unique<Formulas>(has_symbols);
+    const Graph graph = formulas->recording([&] { return translate(*formulas); });
+    return plan(graph, workspace_, std::move(formulas));
+  };
+  try {
+    return plan_with(true);
+  } catch (const Unsupported& reason) {
+    // The device may be unable to compute what the host folds when all sizes are fixed.
+    backend_->log()(LogLevel::kDebug, "trying with fixed sizes, because ", reason.what());
+    return plan_with(false);
+  }
 }
 
-std::shared_ptr<Plan> Partition::plan(const Graph& graph, std::shared_ptr<Workspace> workspace) {
+std::shared_ptr<Plan> Partition::plan(const Graph& graph, std::shared_ptr<Workspace> workspace,
+                                      std::unique_ptr<Formulas> formulas) {
   std::vector<std::string> names;
   names.reserve(taken_.size());
   for (const ModelNode& node : taken_) names.push_back(node.name);
-  auto plan = std::make_shared<Plan>(backend_, graph, std::move(names), std::move(workspace));
+  auto plan = std::make_shared<Plan>(backend_, graph, std::move(names), std::move(workspace),
+                                     std::move(formulas));
   report_on(plan);
   return plan;
 }

@@ -39,8 +39,8 @@ class Partition {
   // Unsupported if the device cannot run it, and Error if the driver fails.
   std::shared_ptr<Plan> plan(const Graph& graph);
   // The same, once the partition's sizes have begun to change: `translate` gives the graph for the
-  // new ones, and the plan is an open one. One call at a time.
-  std::shared_ptr<Plan> reshape(const std::function<Graph()>& translate);
+  // new ones, which it declares to the formulas. The plan is an open one. One call at a time.
+  std::shared_ptr<Plan> plan_open(const std::function<Graph(Formulas&)>& translate);
   void report_on(std::shared_ptr<Plan> plan);
 
   static std::vector<int> ids();
@@ -51,7 +51,8 @@ class Partition {
 
  private:
   Json report() const;
-  std::shared_ptr<Plan> plan(const Graph& graph, std::shared_ptr<Workspace> workspace);
+  std::shared_ptr<Plan> plan(const Graph& graph, std::shared_ptr<Workspace> workspace,
+                             std::unique_ptr<Formulas> formulas);
 
   int id_ = 0;
   std::string runtime_;

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -8,6 +9,7 @@
 #include "compiler/step_down.h"
 #include "graph/fingerprint.h"
 #include "kernels/signature.h"
+#include "lowering/resize.h"
 #include "opencl/process.h"
 
 namespace clpace {
@@ -29,13 +31,23 @@ std::string key_of(const Program& program, const DeviceFacts& device) {
   return digest(text);
 }
 
+void pass_on_log(Dispatcher& from, Dispatcher& to) {
+  std::optional<TraceLog> log;
+  from.swap_trace_log(log);
+  to.swap_trace_log(log);
+}
+
 }  // namespace
 
 Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
-           std::vector<std::string> origin_names, std::shared_ptr<Workspace> workspace)
+           std::vector<std::string> origin_names, std::shared_ptr<Workspace> workspace,
+           std::unique_ptr<Formulas> formulas)
     : backend_(std::move(backend)),
       origin_names_(std::move(origin_names)),
-      workspace_(std::move(workspace)) {
+      workspace_(std::move(workspace)),
+      formulas_(formulas ? std::move(formulas) : std::make_unique<Formulas>()),
+      sizes_(formulas_->present()),
+      has_state_(!graph.state_inputs.empty()) {
   const std::lock_guard lock(mutex());
   options_ = workspace_ ? workspace_->options : backend_->options().compiler;
   if (workspace_) findings_key_ = workspace_->findings_key;
@@ -47,7 +59,7 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
   if (workspace_) workspace_->pursue_wishes();
   build_ = build(graph);
   // Another build would lose a state.
-  awaits_kernels_ = workspace_ && workspace_->pursue_wishes() && graph.state_inputs.empty();
+  awaits_kernels_ = workspace_ && workspace_->pursue_wishes() && !has_state_;
   if (is_half || awaits_kernels_) graph_ = graph;
 }
 
@@ -67,6 +79,7 @@ std::unique_ptr<Plan::Build> Plan::build(const Graph& graph) {
   build->executable->accept();
   if (!build_) added_bytes_ = build->executable->unshared_bytes();
   build->dispatcher = workspace_->dispatcher_for(build->program, *build->executable);
+  build->range = Workspace::range_of_work(build->program);
   if (!build->program.launches.empty()) {
     options_.storage = build->program.storage;
     workspace_->options = options_;
@@ -77,10 +90,48 @@ std::unique_ptr<Plan::Build> Plan::build(const Graph& graph) {
 
 void Plan::rebuild() {
   std::unique_ptr<Build> next = build(graph_);
-  std::optional<TraceLog> log;
-  build_->dispatcher->swap_trace_log(log);
-  next->dispatcher->swap_trace_log(log);
+  pass_on_log(*build_->dispatcher, *next->dispatcher);
   build_ = std::move(next);
+}
+
+bool Plan::reshape(const std::vector<int64_t>& sizes) {
+  const std::lock_guard lock(mutex());
+  if (sizes == sizes_) return true;
+  if (has_state_) return false;
+  if (!formulas_->evaluate(sizes)) {
+    if (const Log& log = backend_->log(); log.shows(LogLevel::kDebug))
+      log(LogLevel::kDebug, "a program does not hold for the new sizes: ", formulas_->objection());
+    return false;
+  }
+  sizes_ = sizes;
+  runs_ = 0;
+  resize(build_->program, *formulas_);
+  build_->executable->note_resize();
+  if (const int range = Workspace::range_of_work(build_->program); range != build_->range)
+    switch_dispatcher(range);
+  return true;
+}
+
+void Plan::switch_dispatcher(int range) {
+  Build& build = *build_;
+  std::unique_ptr<Dispatcher>& next = build.other_dispatchers[range];
+  if (!next) next = workspace_->dispatcher_for(build.program, *build.executable);
+  pass_on_log(*build.dispatcher, *next);
+  build.other_dispatchers[std::exchange(build.range, range)] =
+      std::exchange(build.dispatcher, std::move(next));
+}
+
+// Only people and tools read these, so `reshape` leaves them.
+void Plan::update_descriptions() const {
+  if (!formulas_->has_symbols()) return;
+  Program& program = build_->program;
+  for (Operation& node : program.graph) formulas_->update_all(node.shape);
+  for (size_t i = 0; i < program.launches.size(); ++i) {
+    resize(build_->tasks[i], *formulas_);
+    Work present = work_of(build_->tasks[i], backend_->target());
+    program.launches[i].work.signature = std::move(present.signature);
+    program.launches[i].work.parts = std::move(present.parts);
+  }
 }
 
 void Plan::take_up_faster_kernels() {
@@ -95,7 +146,10 @@ void Plan::take_up_faster_kernels() {
 
 // Returns false, having narrowed the options, if it is worth trying again.
 bool Plan::try_to_build(const Graph& graph, Build& build) {
-  build.program = compile(graph, backend_->device(), backend_->tuning(), options_, &build.tasks);
+  build.program = formulas_->recording([&] {
+    return compile(graph, backend_->device(), backend_->tuning(), options_, &build.tasks);
+  });
+  resize(build.program, *formulas_);  // the graph may date from other sizes
   Stopwatch watch;
   try {
     build.executable = std::make_unique<Executable>(
@@ -187,11 +241,13 @@ std::string Plan::describe_alarm(const Alarm& alarm) const {
 
 Program Plan::program() const {
   const std::lock_guard lock(mutex());
+  update_descriptions();
   return build_->program;
 }
 
 std::vector<Task> Plan::tasks() const {
   const std::lock_guard lock(mutex());
+  update_descriptions();
   std::vector<Task> tasks = build_->tasks;
   if (workspace_) std::transform(tasks.begin(), tasks.end(), tasks.begin(), without_weights);
   return tasks;
@@ -237,7 +293,9 @@ void Plan::report_precision(Json& report) const {
 
 void Plan::report(Json& report) const {
   const std::lock_guard lock(mutex());
-  const auto& [program, tasks, executable, dispatcher] = *build_;
+  update_descriptions();
+  const Program& program = build_->program;
+  const std::vector<Task>& tasks = build_->tasks;
   report["launches"] = program.launches.size();
   for (const Launch& launch : program.launches) {
     Json entry = describe(launch.work);
@@ -264,7 +322,7 @@ void Plan::report(Json& report) const {
   report["compile_us"] = compile_us_;
   report["runs"] = runs_;
   report_precision(report);
-  dispatcher->report(report);
+  build_->dispatcher->report(report);
 }
 
 }  // namespace clpace

@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include "graph/formulas.h"
 #include "graph/graph.h"
 #include "runtime/dispatcher.h"
 #include "runtime/executable.h"
@@ -19,13 +20,21 @@ class Plan {
   // In half precision the plan keeps the graph, so what its constants borrow must last as long.
   //
   // With a workspace, the plan is open: one of several for a graph at different sizes. It builds
-  // and allocates only what the others have not, and may keep the graph in any precision.
+  // and allocates only what the others have not, and may keep the graph in any precision. The
+  // formulas are those of the graph's open sizes.
   Plan(std::shared_ptr<Backend> backend, const Graph& graph, std::vector<std::string> origin_names,
-       std::shared_ptr<Workspace> workspace = nullptr);
+       std::shared_ptr<Workspace> workspace = nullptr,
+       std::unique_ptr<Formulas> formulas = nullptr);
 
   bool is_open() const { return workspace_ != nullptr; }
   // The device memory that an open plan added for constants, such as a mask of its own length.
   int64_t added_bytes() const { return added_bytes_; }
+
+  // Moves an open plan to other sizes, listed as its formulas were given them, if it holds for
+  // those. It compiles nothing. The caller keeps other threads out until it has run the plan.
+  bool reshape(const std::vector<int64_t>& sizes);
+  // Brings a shape from the graph up to date.
+  void update(Shape& shape) const { formulas_->update_all(shape); }
 
   // One row-major host array for each input and output of the graph. Threads take turns.
   // Those of a state may be null: see State.
@@ -61,11 +70,16 @@ class Plan {
     std::vector<Task> tasks;
     std::unique_ptr<Executable> executable;
     std::unique_ptr<Dispatcher> dispatcher;
+    // In an open plan: that one's range of work, and the dispatchers of other ranges.
+    int range = 0;
+    std::map<int, std::unique_ptr<Dispatcher>> other_dispatchers;
   };
 
   std::mutex& mutex() const { return workspace_ ? workspace_->mutex : mutex_; }
   std::unique_ptr<Build> build(const Graph& graph);
   void rebuild();
+  void switch_dispatcher(int range);
+  void update_descriptions() const;
   void take_up_faster_kernels();
   void dispatch(const void* const* inputs, void* const* outputs);
   bool try_to_build(const Graph& graph, Build& build);
@@ -77,6 +91,10 @@ class Plan {
   std::shared_ptr<Backend> backend_;
   std::vector<std::string> origin_names_;
   std::shared_ptr<Workspace> workspace_;
+  std::unique_ptr<Formulas> formulas_;
+  // Those that it was last moved to.
+  std::vector<int64_t> sizes_;
+  bool has_state_;
   CompileOptions options_;
   // Kept in half precision, and while faster kernels are being built.
   Graph graph_;

@@ -28,17 +28,19 @@ void grow(int64_t& bytes, int64_t wanted, int64_t limit, const Allocate& allocat
 
 }  // namespace
 
-void Block::reserve(const cl::Context& context, const Format& format, int64_t bytes) {
-  if (object_ && bytes <= bytes_) return;
+bool Block::reserve(const cl::Context& context, const Format& format, int64_t bytes) {
+  if (object_ && bytes <= bytes_) return false;
   object_.reset();
   if (format.storage == Storage::kBuffer) {
-    return grow(bytes_, bytes, context.device().max_allocation_bytes,
-                [&](int64_t size) { object_ = context.buffer(size); });
+    grow(bytes_, bytes, context.device().max_allocation_bytes,
+         [&](int64_t size) { object_ = context.buffer(size); });
+    return true;
   }
   const int64_t line = image_line_bytes(format.type);
   grow(bytes_, bytes, context.device().max_image_lines * line, [&](int64_t size) {
     object_ = context.image(kImageWidth, ceil_div(size, line), format.type == DType::kF16);
   });
+  return true;
 }
 
 void Block::reserve_staging(const cl::Context& context, int64_t bytes) {

@@ -16,7 +16,8 @@ class Executable;
 // seldom needs more. Growing loses the content.
 class Block {
  public:
-  void reserve(const cl::Context& context, const Format& format, int64_t bytes);
+  // Returns whether the memory is new.
+  bool reserve(const cl::Context& context, const Format& format, int64_t bytes);
   // On a discrete GPU: for the host's copy of inputs or outputs.
   void reserve_staging(const cl::Context& context, int64_t bytes);
 

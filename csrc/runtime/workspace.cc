@@ -14,14 +14,15 @@ namespace {
 // Most graphs have two or three. One with a launch for each step has one for each length.
 constexpr size_t kMostSeries = 16;
 
+}  // namespace
+
 // Two to each doubling.
-int range_of_work(const Program& program) {
+int Workspace::range_of_work(const Program& program) {
   double work = 1;
-  for (const Launch& launch : program.launches) work += launch.work.operations + launch.work.bytes;
+  for (const Launch& launch : program.launches)
+    work += launch.work.operations.value() + launch.work.bytes.value();
   return std::ilogb(work * work);
 }
-
-}  // namespace
 
 Workspace::Workspace(std::shared_ptr<Backend> backend)
     : options(backend->options().compiler),

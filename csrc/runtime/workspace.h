@@ -18,6 +18,8 @@ class Workspace {
   Workspace& operator=(const Workspace&) = delete;
 
   const std::shared_ptr<Stock>& stock() const { return stock_; }
+  // Programs in one range take about the same time, and can share a dispatcher.
+  static int range_of_work(const Program& program);
   // Also keeps the executable's weights on the device, for later programs with the same kernels.
   std::unique_ptr<Dispatcher> dispatcher_for(const Program& program, Executable& executable);
 

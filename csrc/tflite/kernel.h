@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 
 #include "runtime/partition.h"
@@ -23,8 +24,19 @@ class Kernel {
   void invoke();
 
  private:
+  // An open plan that other sizes may suit, and the tensors whose shapes it takes.
+  struct Kept {
+    std::vector<int> tensors;
+    Translation translation;
+    std::shared_ptr<Plan> plan;
+  };
+  static constexpr size_t kMostKept = 8;
+
   void discard_plan();
   void replan();
+  bool reshape(Kept& kept);
+  void note_open_axes();
+  void plan_open();
   bool is_current() const;
   bool reads_open_size() const;
 
@@ -33,6 +45,9 @@ class Kernel {
   std::unique_ptr<Partition> partition_;
   std::optional<Translation> translation_;  // without its graph, which went into the plan
   std::shared_ptr<Plan> plan_;
+  std::list<Kept> kept_;  // the last one used comes first
+  // The shapes of outside tensors, with -1 where the model leaves a size open or it has changed.
+  std::map<int, Shape> patterns_;
   bool has_run_ = false;
   Variables variables_;
   std::string refusal_ = "the model has not been planned: allocate tensors first";
