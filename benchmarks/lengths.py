@@ -64,6 +64,7 @@ def measure(name: str, precision: str) -> None:
     first, repeated = np.transpose(times[WARM_UPS:])
     report = clpace.reports()[-1]
     print(f"{name}: {report['launches']} launches on {report['device']}")
+    print(f"  compiled {report['open_programs']} times with open sizes")
     print(f"{'':24}{'median':>9}{'least':>9}{'most':>9}")
     for label, values in {
         "first run, ms": first,

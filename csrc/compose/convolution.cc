@@ -9,7 +9,7 @@ namespace clpace::compose {
 namespace {
 
 // Whether every output pixel along the axis gets exactly one input pixel and one tap.
-bool tiles_output(const Scatter& axis, int64_t input_size, int64_t taps) {
+bool tiles_output(const Scatter& axis, Size input_size, int64_t taps) {
   return axis.stride == taps && axis.dilation == 1 && axis.crop_before == 0 &&
          axis.output_size == input_size * taps;
 }
@@ -80,7 +80,7 @@ Value transposed_conv(Builder& b, Value x, Value filter, const std::vector<Scatt
     const Scatter& axis = axes[i];
     tiles &= tiles_output(axis, input[i + 1], taps[i]);
     const int64_t before = (taps[i] - 1) * axis.dilation - axis.crop_before;
-    const int64_t spread_size = (input[i + 1] - 1) * axis.stride + 1;
+    const Size spread_size = (input[i + 1] - 1) * axis.stride + 1;
     slides.push_back(
         {taps[i], 1, axis.dilation, before, axis.output_size + axis.crop_before - spread_size});
     spreads.push_back(axis.stride);

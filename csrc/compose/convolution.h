@@ -21,7 +21,7 @@ Value convolve(Builder& b, Value x, Value filter, const std::vector<op::Slide>& 
 // One axis of a transposed convolution. Input pixel i and filter tap k add to the output at
 // i * stride + k * dilation - crop_before, if that lies within output_size.
 struct Scatter {
-  int64_t output_size = 1;
+  Size output_size = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t crop_before = 0;

@@ -56,16 +56,16 @@ Value merge_leading_axes(Builder& b, Value x, size_t count) {
   return b.reshape(x, shape);
 }
 
-// Each coordinate is looked up in a table of offsets, so that the gather checks it.
+// Each coordinate is looked up in a table of positions, so that the gather checks it.
 Value row_numbers(Builder& b, const std::vector<Value>& coordinates, const Shape& shape) {
   const View leading =
       View::dense({shape.begin(), shape.begin() + static_cast<int64_t>(coordinates.size())});
   Value offset = b.scalar(0, DType::kI32);
   for (size_t axis = 0; axis < coordinates.size(); ++axis) {
-    host_elements(shape[axis]);
-    const View line{{shape[axis]}, {leading.strides[axis]}};
-    const Value table = b.constant(Constant::of(line.shape, line.offsets(), DType::kI32));
-    offset = b.apply(Fn::kAdd, {offset, b.gather(table, coordinates[axis], 0)});
+    const Value table = b.progression(0, 1, shape[axis], DType::kI32);
+    const Value stride = b.size(leading.strides[axis], DType::kI32);
+    offset = b.apply(Fn::kAdd,
+                     {offset, b.apply(Fn::kMul, {b.gather(table, coordinates[axis], 0), stride})});
   }
   return offset;
 }

@@ -31,13 +31,13 @@ bool suits_one_launch(const Builder& b, const TimeLoop& loop) {
   if (!loop.fits_one_launch || std::any_of(loop.states.begin(), loop.states.end(), is_too_large)) {
     return false;
   }
-  const int64_t batch = b.shape(loop.states[0])[1];
-  return loop.steps > kManySteps ||
-         (loop.weight_count <= (loop.steps == 1 ? kMostWeightsForOneStep : kMostWeights) &&
-          loop.weight_count * batch <= kMostWeightsOverBatch);
+  const Size batch = b.shape(loop.states[0])[1];
+  return (loop.weight_count <= (loop.steps == 1 ? kMostWeightsForOneStep : kMostWeights) &&
+          loop.weight_count * batch <= kMostWeightsOverBatch) ||
+         loop.steps > kManySteps;
 }
 
-Value at(Builder& b, Value x, int axis, int64_t index) {
+Value at(Builder& b, Value x, int axis, Size index) {
   return remove_axes(b, slice_axis(b, x, axis, index, 1), {axis});
 }
 
@@ -72,7 +72,7 @@ Unfolded in_one_launch(Builder& b, const TimeLoop& loop) {
     return slice_axis(b, at(b, all, 3, state), -1, 0, b.shape(loop.states[state]).back());
   };
   const auto last_step = [&](Value x, bool backwards) {
-    return slice_axis(b, x, kTime, backwards ? 0 : loop.steps - 1, 1);
+    return slice_axis(b, x, kTime, backwards ? Size(0) : loop.steps - 1, 1);
   };
   Unfolded result{history(0)};
   for (int64_t state = 0; state < kept; ++state) {

@@ -22,7 +22,7 @@ struct TimeLoop {
   // Gives the next states.
   std::function<std::vector<Value>(const Step&)> cell;
   std::vector<Value> states;
-  int64_t steps = 0;
+  Size steps = 0;
   // Of the first direction. A second one always runs backwards.
   bool backwards = false;
   // How many weights the cell multiplies by, in one direction.

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "graph/fold.h"
 #include "graph/limits.h"
+#include "graph/pattern.h"
 
 namespace clpace {
 namespace {
@@ -182,6 +183,24 @@ Value Builder::cast(Value x, DType to) {
   return type(x) == to ? x : add(op::Elementwise{Fn::kCast}, {x}, to, shape(x));
 }
 
+// Positions that follow from an open size mostly just count up, and a slice costs no launch.
+std::optional<Value> Builder::consecutive(Value data, Value indices, int axis) {
+  const std::optional<Constant>& table = graph_[data].constant;
+  if (!is_known_[indices] || rank(indices) == 0 || (table && table->coding)) return std::nullopt;
+  const std::optional<Ramp> ramp = ramp_of(graph_, indices);
+  Shape sizes = shape(data);
+  const Size count = shape(indices).back();
+  if (!ramp || ramp->down != 0 || ramp->across != 1 || ramp->first < 0 ||
+      ramp->first + count > sizes[axis])
+    return std::nullopt;
+  Shape starts(sizes.size(), 0);
+  starts[axis] = ramp->first;
+  sizes[axis] = count;
+  const Value run = slice(data, starts, Shape(sizes.size(), 1), sizes);
+  sizes.insert(sizes.begin() + axis, rank(indices) - 1, 1);
+  return reshape(run, sizes);
+}
+
 Value Builder::gather(Value data, Value indices, int axis, op::Gather::Negative negative) {
   axis = axis_of(data, axis);
   require(type(indices) == DType::kI32 || type(indices) == DType::kI64,
@@ -203,6 +222,8 @@ Value Builder::gather(Value data, Value indices, int axis, op::Gather::Negative 
     }
     indices = sizes(index_shape, positions->pinned(), DType::kI32);
   }
+  if (const auto run = is_listed ? std::nullopt : consecutive(data, indices, axis))
+    return broadcast(*run, result);
   indices = reshape(indices, {flat[axis]});
   return reshape(add(gather, {data, indices}, type(data), flat), result);
 }

@@ -109,6 +109,7 @@ class Builder {
  private:
   Value conv_slices(Value volume, Value filter, op::Conv conv, op::Depth depth);
   Value conv_images(Value image, Value filter, op::Conv conv);
+  std::optional<Value> consecutive(Value data, Value indices, int axis);
   Value with_rank(Value x, size_t rank);
   Value filled(const Shape& shape, float value);
   Value append(Node node);

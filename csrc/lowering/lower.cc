@@ -15,9 +15,11 @@ constexpr int64_t kFewChannels = 4;
 
 bool suits_vector_loads(const View& view) {
   if (view.shape.empty()) return true;
-  return view.strides.back() == 1 && view.offset % 4 == 0 &&
-         std::all_of(view.strides.begin(), view.strides.end() - 1,
-                     [](Size stride) { return stride % 4 == 0; });
+  const auto is_aligned = [](Size elements) {
+    return !(elements % 4).is_open() && elements % 4 == 0;
+  };
+  return view.strides.back() == 1 && is_aligned(view.offset) &&
+         std::all_of(view.strides.begin(), view.strides.end() - 1, is_aligned);
 }
 
 // Whether an index of a gather may be out of range.
@@ -28,6 +30,12 @@ bool may_miss(const Task& task) {
   const auto [least, most] = std::minmax_element(all.begin(), all.end());
   const Size length = task.inputs[0].shape()[task.as<op::Gather>()->axis];
   return *least < 0 || length.is_open() || *most >= length;
+}
+
+// Whether every kernel for the node reads this operand through its view, even if it is a constant.
+bool is_read_in_place(const Node& node, size_t index, DType type) {
+  return (node.as<op::Attention>() && index >= 3) || (node.as<op::MatMul>() && index == 0) ||
+         (node.as<op::Gather>() && !is_float(type)) || node.as<op::Recurrence>();
 }
 
 Epilogue::Term size_term(Size size, DType type) {
@@ -144,10 +152,11 @@ class Lowering {
     const Value value = node.operands[index];
     const std::optional<Constant>& constant = graph_[value].constant;
     const Operand operand = read(value);
-    const bool is_read_in_place = (node.as<op::Attention>() && index >= 3) ||
-                                  (node.as<op::Gather>() && !is_float(graph_[value].type));
-    if (!operand.constant || is_read_in_place) return operand;
-    if (constant) return Operand::of(*constant);
+    if (!operand.constant || is_read_in_place(node, index, operand.format.type)) return operand;
+    // The batches of a matrix product may repeat their weights any number of times.
+    const Shape& shape = operand.shape();
+    const Shape packed(node.as<op::MatMul>() ? shape.end() - 2 : shape.begin(), shape.end());
+    if (constant && !packed.is_open()) return Operand::of(*constant);
     places_[value] = allocate_scratch(value, operand.shape());
     copy(operand, place_of(value), value);
     return place_of(value);

@@ -19,7 +19,7 @@ bool computes_on_quads(const Task& map) {
 bool can_be_prologue(const Task& task) {
   constexpr int64_t kMaxTaps = 25;
   const Shape& shape = task.output.shape();
-  if (shape.size() != 4 || shape[3] % 4 != 0) return false;
+  if (shape.size() != 4 || shape[3].is_open() || shape[3] % 4 != 0) return false;
   if (!task.op) return computes_on_quads(task);
   const auto* pool = task.as<op::Pool>();
   const bool is_maximum = pool != nullptr && pool->kind == op::Pool::Kind::kMax;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/limits.h"
+#include "graph/pattern.h"
 
 namespace clpace {
 namespace {
@@ -24,13 +25,13 @@ Shape matrix_of(const Shape& shape) {
 
 Shape stack_of(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
-// A causal mask that is spelled out as a constant: its offset, and what it holds for hidden keys.
-struct Triangle {
-  int64_t offset;
+// A causal mask that is spelled out as a tensor: its offset, and what it holds for hidden keys.
+struct Causality {
+  Size offset;
   std::optional<float> above;
 };
 
-std::optional<Triangle> triangle_of(Constant mask, const Shape& scores, float below) {
+std::optional<Causality> causality_of(Constant mask, const Shape& scores, float below) {
   mask.view = mask.view.broadcast_to(scores);
   const Shape matrix = matrix_of(scores);
   // It can only repeat along an open axis.
@@ -44,7 +45,7 @@ std::optional<Triangle> triangle_of(Constant mask, const Shape& scores, float be
   int64_t visible = 0;
   while (visible < matrix[1] && elements[visible] == below) ++visible;
   if (visible == 0) return std::nullopt;
-  Triangle triangle{visible - 1};
+  Causality triangle{visible - 1};
   if (visible < matrix[1]) triangle.above = elements[visible];
   for (int64_t query = 0; query < matrix[0]; ++query) {
     for (int64_t key = 0; key < matrix[1]; ++key) {
@@ -53,6 +54,16 @@ std::optional<Triangle> triangle_of(Constant mask, const Shape& scores, float be
     }
   }
   return triangle;
+}
+
+std::optional<Causality> causality_of(const Graph& graph, Value mask, const Shape& scores,
+                                      float below) {
+  if (const auto& constant = graph[mask].constant) return causality_of(*constant, scores, below);
+  const std::optional<Triangle> triangle = triangle_of(graph, mask, scores);
+  if (!triangle || !triangle->offset) return std::nullopt;
+  const std::vector<float> values = triangle->values.floats();
+  if (values[0] != below || values[1] == below || *triangle->offset < 0) return std::nullopt;
+  return Causality{*triangle->offset, values[1]};
 }
 
 // Walks back from the product of the weights and the values, to that of the queries and the keys.
@@ -186,10 +197,9 @@ class Matcher {
     return true;
   }
 
-  // A constant would have to be uploaded for each length, and would hide which keys to skip.
+  // A tensor would have to be made for each length, and would hide which keys to skip.
   bool add_causal(Value value, Value table, float visible, Mask mask) {
-    const std::optional<Constant>& constant = graph_[table].constant;
-    const auto triangle = constant ? triangle_of(*constant, shape(value), visible) : std::nullopt;
+    const auto triangle = causality_of(graph_, table, shape(value), visible);
     if (!triangle) return false;
     mask.offset = triangle->offset;
     if (mask.adds) mask.fill = triangle->above.value_or(mask.fill);

@@ -55,6 +55,7 @@ std::shared_ptr<Plan> Partition::plan(const Graph& graph) { return plan(graph, n
 std::shared_ptr<Plan> Partition::plan_open(const std::function<Graph(Formulas&)>& translate) {
   cl::require_unforked();
   if (!workspace_) workspace_ = std::make_shared<Workspace>(backend_);
+  ++open_programs_;
   const FoldMemo::Scope scope(folds_);
   const auto plan_with = [&](bool has_symbols) {
     auto formulas = std::make_unique<Formulas>(has_symbols);
@@ -93,6 +94,7 @@ Json Partition::report() const {
                               {"precision", name_of(backend_->target().precision)},
                               {"nodes_taken", describe(taken_)},
                               {"runs", 0},
+                              {"open_programs", open_programs_.load()},
                               {"launches", taken_.empty() ? Json(0) : Json()},
                               {"kernels", Json::array()}});
   backend_->report(report);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -62,6 +63,7 @@ class Partition {
   std::shared_ptr<Plan> plan_;
   std::shared_ptr<Workspace> workspace_;
   FoldMemo folds_;
+  std::atomic<int> open_programs_ = 0;
 };
 
 }  // namespace clpace

@@ -1,4 +1,4 @@
-"""Sizes that change on every call: right answers, with no build and no new OpenCL object."""
+"""Sizes that change on every call: right answers, with no compiling and no new OpenCL object."""
 
 import time
 
@@ -25,7 +25,7 @@ def builds():
     return counts.source_programs + counts.binary_programs
 
 
-def assert_builds_nothing(check, warm_ups, further):
+def assert_builds_nothing(check, warm_ups, further, most_programs=1):
     """Returns how many more OpenCL objects there are than after the warm-ups."""
     for size in warm_ups:
         check(size)
@@ -36,6 +36,7 @@ def assert_builds_nothing(check, warm_ups, further):
         assert builds() == before, size
     report = clpace.reports()[-1]
     assert report["open_sizes"]
+    assert report["open_programs"] <= most_programs
     assert report["nodes_left"] == []
     return driver_faults().live_objects - objects
 
@@ -99,7 +100,8 @@ def decode(precision, tolerance):
         ort.assert_same(session, cpu, feeds, tolerance)
         cache[:] = cpu.run(None, feeds)[1:]
 
-    assert_builds_nothing(check, [[1], [2], [3]], [[token] for token in range(40)])
+    # A cache of one token has a program of its own.
+    assert_builds_nothing(check, [[1], [2], [3]], [[token] for token in range(40)], most_programs=2)
 
 
 @pytest.mark.parametrize(
@@ -184,7 +186,6 @@ def test_a_driver_fault_at_one_length_spoils_no_other(on_test_driver, runtime):
 
 
 def test_an_overflow_found_at_one_length_is_avoided_at_others(tmp_path):
-    """The added rows are a constant of their own for each length."""
     net = ort.Net()
     x = net.input(ort.floats(2, 8), ["length", 8])
     rows = net.add("Slice", ort.floats(40, 8), [0], net.add("Shape", x, end=1))
@@ -192,23 +193,26 @@ def test_an_overflow_found_at_one_length_is_avoided_at_others(tmp_path):
     net.add("MatMul", y, ort.floats(8, 8))
     session = ort.opencl_session(net.model(), precision="fp16", cache_dir=tmp_path)
     repeats = []
-    for length, scale in (2, 1), (3, 1), (4, 1), (5, 1000), (6, 1000), (7, 1000), (3, 1000):
+    for length, scale in (2, 1), (3, 1), (4, 1), (5, 1000), (6, 1000), (7, 1000), (1, 1000):
         feeds = {x: scale * ort.floats(length, 8)}
         ort.assert_same(session, ort.cpu_session(net.model()), feeds, 4e-3)
         repeats.append(clpace.reports()[-1]["repeated_runs"])
-    # The plan for 3 was made before the finding.
-    assert repeats == [0, 0, 0, 1, 0, 0, 1]
+    # One plan serves from 3 to 7, and counts on. That for 1 starts with its finding.
+    assert repeats == [0, 0, 0, 1, 1, 1, 0]
 
 
-@pytest.mark.parametrize(("width", "runs"), [(4, 2), (2**15, 1)])
-def test_lengths_stay_planned_unless_their_constants_are_large(width, runs):
+@pytest.mark.parametrize(("width", "programs"), [(4, 14), (2**15, 15)])
+def test_pinned_lengths_stay_planned_unless_their_constants_are_large(width, programs):
     net = ort.Net()
     x = net.input(ort.floats(2, width), ["length", width])
-    net.add("Add", x, net.add("Slice", ort.floats(40, width), [0], net.add("Shape", x, end=1)))
+    length = net.add("Cast", net.add("Gather", net.add("Shape", x), 0), to=1)
+    # A range of floats is made on the host, for one length.
+    steps = net.add("Range", 0.0, net.add("Mul", length, float(width)), 1.0)
+    net.add("Add", x, net.add("Reshape", steps, [-1, width]))
     session = ort.opencl_session(net.model())
     for length in 2, 3, 4, *range(24, 36), 4:
         session.run(None, {x: np.zeros((length, width), np.float32)})
-    assert clpace.reports()[-1]["runs"] == runs
+    assert clpace.reports()[-1]["open_programs"] == programs
 
 
 def test_a_much_faster_kernel_takes_over_where_it_is_faster():

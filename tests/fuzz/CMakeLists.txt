@@ -1,6 +1,6 @@
 # The library hides the front ends, so the fuzzers link its objects.
-add_library(fuzzers OBJECT onnx_nodes.cc onnx_recipes.cc operands.cc planning.cc readers.cc
-  recipes.cc tflite_formats.cc tflite_nodes.cc tflite_recipes.cc)
+add_library(fuzzers OBJECT onnx_nodes.cc onnx_recipes.cc operands.cc other_sizes.cc planning.cc
+  readers.cc recipes.cc tflite_formats.cc tflite_nodes.cc tflite_recipes.cc)
 target_link_libraries(fuzzers PUBLIC clpace_core)
 
 add_executable(fuzz_seeded seeded.cc $<TARGET_OBJECTS:clpace>)

@@ -192,8 +192,23 @@ void run(Dice& dice, Reached& reached) {
   const std::vector<int> members = ort::survey(maker.model, imaginary_gpu()).taken();
   if (members.empty()) return;
   const ort::Subgraph subgraph = ort::Subgraph::of(maker.model, members);
-  plan_without_device(ort::translate(subgraph, maker.arguments_for(subgraph)), dice);
+  std::vector<ort::Argument> arguments = maker.arguments_for(subgraph);
+  plan_without_device(ort::translate(subgraph, arguments), dice);
   for (const ort::Node* node : subgraph.nodes) reached.insert(node->op);
+  if (!dice.one_in(4)) return;
+
+  std::vector<Shape> shapes;
+  for (const ort::Argument& argument : arguments) {
+    if (!argument.value) shapes.push_back(argument.shape);
+  }
+  const auto translate = [&](const std::vector<Shape>& others) {
+    auto next = others.begin();
+    for (ort::Argument& argument : arguments) {
+      if (!argument.value) argument.shape = *next++;
+    }
+    return ort::translate(subgraph, arguments);
+  };
+  move_to_other_sizes(shapes, translate, dice);
 }
 
 Reached reachable() {

@@ -9,16 +9,6 @@
 namespace clpace::fuzz {
 namespace {
 
-void check_bounds(const Operand& operand, const Lowered& lowered) {
-  const View& view = operand.view;
-  const auto [first, last] = view.extent();
-  const int64_t size =
-      operand.constant ? element_count(operand.constant->view.shape)
-                       : lowered.tensors.at(operand.tensor).bytes / operand.format.element_bytes();
-  ensure(element_count(view.shape) > 0, "no kernel touches an empty tensor");
-  ensure(first >= 0 && last < size, "a view stays in its storage");
-}
-
 bool has_small_constants(const Task& task) {
   bool small = true;
   for_each_read(task, [&](const Operand& operand) {
@@ -56,6 +46,16 @@ const DeviceFacts& imaginary_gpu() {
   return gpu;
 }
 
+void check_bounds(const Operand& operand, const std::vector<Tensor>& tensors) {
+  const View& view = operand.view;
+  const auto [first, last] = view.extent();
+  const int64_t size = operand.constant
+                           ? element_count(operand.constant->view.shape)
+                           : tensors.at(operand.tensor).bytes / operand.format.element_bytes();
+  ensure(element_count(view.shape) > 0, "no kernel touches an empty tensor");
+  ensure(first >= 0 && last < size, "a view stays in its storage");
+}
+
 void plan_without_device(const Graph& graph, Dice& dice) {
   const Target target{imaginary_gpu(),
                       dice.pick({Precision::kFp32, Precision::kFp16, Precision::kFp16Fast})};
@@ -66,8 +66,8 @@ void plan_without_device(const Graph& graph, Dice& dice) {
   if (dice.one_in(2)) store_in_images(lowered, 2048);
   MemoryPlan::of(lowered.tensors, kMaxElements);
   for (const Task& task : lowered.tasks) {
-    for_each_read(task, [&](const Operand& operand) { check_bounds(operand, lowered); });
-    check_bounds(task.output, lowered);
+    for_each_read(task, [&](const Operand& operand) { check_bounds(operand, lowered.tensors); });
+    check_bounds(task.output, lowered.tensors);
     const std::vector<Choice> choices = choices_for(task, target);
     const Choice& choice = choices[dice.below(256) * choices.size() / 256];
     const KernelCall call = written(choice, task, target);

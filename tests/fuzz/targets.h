@@ -3,13 +3,14 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <set>
 #include <stdexcept>
 #include <string>
 
 #include "device/facts.h"
 #include "dice.h"
-#include "graph/graph.h"
+#include "lowering/task.h"
 
 namespace clpace::fuzz {
 
@@ -36,5 +37,10 @@ const DeviceFacts& imaginary_gpu();
 
 // Does all that a plan does short of calling a driver, and checks that no view leaves its memory.
 void plan_without_device(const Graph& graph, Dice& dice);
+void check_bounds(const Operand& operand, const std::vector<Tensor>& tensors);
+
+// Compiles with all sizes of these inputs open, and checks the program at others that it holds for.
+using Translate = std::function<Graph(const std::vector<Shape>&)>;
+void move_to_other_sizes(const std::vector<Shape>& shapes, const Translate& translate, Dice& dice);
 
 }  // namespace clpace::fuzz

@@ -74,12 +74,12 @@ std::vector<compose::Scatter> scatters(const Node& node, const Shape& taps, cons
   std::vector<compose::Scatter> axes;
   for (size_t i = 0; i < sizes.size(); ++i) {
     const op::Slide& slide = slides[i];
-    const int64_t full = (sizes[i] - 1) * slide.stride + slide.span() + extra[i];
+    const Size full = (sizes[i] - 1) * slide.stride + slide.span() + extra[i];
     compose::Scatter axis{full - slide.pad_before - slide.pad_after, slide.stride, slide.dilation,
                           slide.pad_before};
     if (!wanted.empty() || pads_to_same(node)) {
       axis.output_size = wanted.empty() ? std::min<Size>(sizes[i] * slide.stride, full) : wanted[i];
-      const int64_t cropped = std::max<int64_t>(full - axis.output_size, 0);
+      const int64_t cropped = std::max<Size>(full - axis.output_size, 0);
       axis.crop_before = auto_pad(node) == "SAME_UPPER" ? cropped / 2 : cropped - cropped / 2;
     }
     axes.push_back(axis);

@@ -13,7 +13,7 @@ bool pads_to_same(const Node& node);
 Slides slides_over(const Node& node, const Shape& taps, const Shape& sizes);
 
 // How far a window reaches past the padded input, even at its first position.
-inline int64_t overhang(const op::Slide& slide, int64_t size) {
+inline Size overhang(const op::Slide& slide, Size size) {
   return slide.span() - slide.pad_before - size - slide.pad_after;
 }
 

@@ -7,7 +7,7 @@ namespace {
 // As in ONNX Runtime, a window that overhangs by less than a stride still gives one result.
 Value pool_height(Builder& b, Value image, op::Pool::Kind kind, const op::Slide& slide,
                   bool round_up) {
-  const int64_t excess = overhang(slide, b.shape(image)[1]);
+  const Size excess = overhang(slide, b.shape(image)[1]);
   if (excess >= slide.stride) return compose::slice_axis(b, image, 1, 0, 0);
   return b.pool(image, {kind, {slide, op::Slide()}}, round_up || excess > 0);
 }

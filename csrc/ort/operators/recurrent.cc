@@ -213,12 +213,12 @@ class Directions {
 };
 
 // The lengths as [batch, 1]. Looking them up fails the run if one is out of range, as the CPU does.
-Value checked_lengths(Call& c, int64_t steps, int64_t batch) {
+Value checked_lengths(Call& c, Size steps, Size batch) {
   require(c.b.shape(c[kLengths]) == Shape{batch}, "it needs one length for each batch row");
   const Value valid =
       compose::positions_along(c.b, c.b.broadcast(c.b.scalar(0.0F), {steps + 1}), 0, DType::kI32);
   const Value indices = c.select(c.with(Fn::kLess, c[kLengths], 0),
-                                 compose::scalar_like(c.b, c[kLengths], steps + 1.0), c[kLengths]);
+                                 c.b.size(steps + 1, c.b.type(c[kLengths])), c[kLengths]);
   return c.b.reshape(c.b.gather(valid, indices, 0), {batch, 1});
 }
 
@@ -226,8 +226,8 @@ Value recurrent(Call& c) {
   Builder& b = c.b;
   const bool batch_first = c.node.flag("layout");
   require(b.rank(c[kX]) == 3, "it needs rank 3");
-  const int64_t steps = b.shape(c[kX])[batch_first ? 1 : 0];
-  const int64_t batch = b.shape(c[kX])[batch_first ? 0 : 1];
+  const Size steps = b.shape(c[kX])[batch_first ? 1 : 0];
+  const Size batch = b.shape(c[kX])[batch_first ? 0 : 1];
   std::optional<Value> active;
   // The last states of a sequence without steps are zero, whatever the first were.
   std::optional<Value> has_steps;

@@ -45,7 +45,7 @@ Value scatter_filter(Call& call, const WeightedSum& sum) {
 Results transpose_conv(Call& call) {
   Builder& b = call.b;
   const auto& params = call.params<params::TransposeConv>();
-  const Shape target = call.integers(0, "output shape");
+  const Shape target = call.sizes(0, "output shape");
   require(target.size() == 4, "its output shape is ", target);
   const WeightedSum sum(call, 2, 3);
   const Value filter = scatter_filter(call, sum);
@@ -73,7 +73,7 @@ Results transpose_conv_with_bias(Call& call) {
   const op::Window slides = window(strides, input, b.shape(filter)[0], b.shape(filter)[1]);
   const auto axis = [&](int i) {
     const op::Slide& s = slides[i];
-    const int64_t size = (input[i + 1] - 1) * s.stride + s.size - s.pad_before - s.pad_after;
+    const Size size = (input[i + 1] - 1) * s.stride + s.size - s.pad_before - s.pad_after;
     return compose::Scatter{size, s.stride, 1, s.pad_before};
   };
   return sum.finish(compose::transposed_conv(b, image, filter, {axis(0), axis(1)}),
@@ -107,7 +107,7 @@ Results conv_3d(Call& call) {
 
 Results conv_3d_transpose(Call& call) {
   Builder& b = call.b;
-  const Shape target = call.integers(0, "output shape");
+  const Shape target = call.sizes(0, "output shape");
   const WeightedSum sum(call, 2, 3);
   const Value weights = sum.weights(3);
   std::vector<compose::Scatter> axes;
