@@ -199,6 +199,7 @@ Planned& FusedNode::current_plan() {
     return matches(*planned) && (!planned->plan->is_open() || planned->plan->reshape(sizes_));
   });
   if (found == plans_.end()) {
+    if (!plans_.empty() && matches(*plans_.front())) plans_.front()->plan->log_refusal();
     remember(make_plan(arguments()));
   } else if (found != plans_.begin()) {
     plans_.splice(plans_.begin(), plans_, found);

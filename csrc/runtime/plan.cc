@@ -97,12 +97,7 @@ void Plan::rebuild() {
 bool Plan::reshape(const std::vector<int64_t>& sizes) {
   const std::lock_guard lock(mutex());
   if (sizes == sizes_) return true;
-  if (has_state_) return false;
-  if (!formulas_->evaluate(sizes)) {
-    if (const Log& log = backend_->log(); log.shows(LogLevel::kDebug))
-      log(LogLevel::kDebug, "a program does not hold for the new sizes: ", formulas_->objection());
-    return false;
-  }
+  if (has_state_ || !formulas_->evaluate(sizes)) return false;
   sizes_ = sizes;
   runs_ = 0;
   resize(build_->program, *formulas_);
@@ -110,6 +105,12 @@ bool Plan::reshape(const std::vector<int64_t>& sizes) {
   if (const int range = Workspace::range_of_work(build_->program); range != build_->range)
     switch_dispatcher(range);
   return true;
+}
+
+void Plan::log_refusal() const {
+  const std::lock_guard lock(mutex());
+  backend_->log()(LogLevel::kDebug,
+                  "the last program does not hold for the new sizes: ", formulas_->objection());
 }
 
 void Plan::switch_dispatcher(int range) {

@@ -33,6 +33,8 @@ class Plan {
   // Moves an open plan to other sizes, listed as its formulas were given them, if it holds for
   // those. It compiles nothing. The caller keeps other threads out until it has run the plan.
   bool reshape(const std::vector<int64_t>& sizes);
+  // After that has failed: logs which condition the sizes broke.
+  void log_refusal() const;
   // Brings a shape from the graph up to date.
   void update(Shape& shape) const { formulas_->update_all(shape); }
 

@@ -62,7 +62,10 @@ void Kernel::replan() {
     return plan(Translator(*model_, Forecast()).translate(subset_));
   const auto found =
       std::find_if(kept_.begin(), kept_.end(), [&](Kept& it) { return reshape(it); });
-  if (found == kept_.end()) return plan_open();
+  if (found == kept_.end()) {
+    if (!kept_.empty()) kept_.front().plan->log_refusal();
+    return plan_open();
+  }
   kept_.splice(kept_.begin(), kept_, found);
   translation_ = found->translation;
   plan_ = found->plan;

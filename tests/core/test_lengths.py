@@ -188,16 +188,15 @@ def test_a_driver_fault_at_one_length_spoils_no_other(on_test_driver, runtime):
 def test_an_overflow_found_at_one_length_is_avoided_at_others(tmp_path):
     net = ort.Net()
     x = net.input(ort.floats(2, 8), ["length", 8])
-    rows = net.add("Slice", ort.floats(40, 8), [0], net.add("Shape", x, end=1))
-    y = net.add("MatMul", net.add("Add", x, rows), 100 * ort.floats(8, 8))
+    y = net.add("MatMul", x, 100 * ort.floats(8, 8))
     net.add("MatMul", y, ort.floats(8, 8))
     session = ort.opencl_session(net.model(), precision="fp16", cache_dir=tmp_path)
     repeats = []
-    for length, scale in (2, 1), (3, 1), (4, 1), (5, 1000), (6, 1000), (7, 1000), (1, 1000):
+    for length, scale in (2, 1), (3, 1), (4, 1), (5, 1000), (6, 1000), (7, 1000), (200_000, 1000):
         feeds = {x: scale * ort.floats(length, 8)}
         ort.assert_same(session, ort.cpu_session(net.model()), feeds, 4e-3)
         repeats.append(clpace.reports()[-1]["repeated_runs"])
-    # One plan serves from 3 to 7, and counts on. That for 1 starts with its finding.
+    # One plan serves from 3 to 7, and counts on. The next starts with its finding.
     assert repeats == [0, 0, 0, 1, 1, 1, 0]
 
 
