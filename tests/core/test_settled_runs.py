@@ -68,6 +68,9 @@ def onnx_between_plans(**settings):
         {x: ort.floats(2, length), target: np.int64([-1, width])}
         for length, width in itertools.product((6, 12), (2, 3))
     ]
+    # The first case has a plan of its own, and meets an open one only when it comes round again.
+    for feeds in cases:
+        session.run(None, feeds)
     return lambda: [session.run(None, feeds) for feeds in cases]
 
 
