@@ -3,7 +3,7 @@
     python benchmarks/startup.py MODEL [--format onnx] [--starts 5]
 
 MODEL is a file or a built-in network. A "cold" start has empty caches, the drivers' own too, and a
-"warm" one finds what that left. The others have no cache folder, and the drivers' are empty.
+"warm" one finds what that left. The precompiled ones have no cache folder, and the drivers' are empty.
 """
 
 import argparse
@@ -97,6 +97,7 @@ def main() -> None:
         if isinstance(content := model.source(), bytes):
             model = Model(f"{folder}/model.{model.format}", model.format)
             Path(model.name).write_bytes(content)
+        measure("cold, quick", model, arguments.starts, start="quick")
         use_caches_in(folder)
         measure("cold", model, 1)
         measure("warm", model, arguments.starts)

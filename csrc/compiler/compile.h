@@ -35,6 +35,8 @@ struct CompileOptions {
   std::map<std::string, Restriction> restrictions;
   // Where half precision failed in earlier runs of the graph.
   Findings findings;
+  // For a program that is quick to build and slower to run: its kernels are few and small.
+  bool is_draft = false;
   // For a graph whose sizes change: kernels are written to take any, and are chosen from here if
   // they can be. Compiling adds to it.
   Repertoire* repertoire = nullptr;

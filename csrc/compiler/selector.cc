@@ -48,6 +48,7 @@ Selection portable_selection(const Task& task, const Target& target) {
 
 Selection Selector::select(const Task& task) {
   const std::string signature = signature_of(task, target_);
+  if (options_.is_draft) return select_for_draft(task, signature);
   if (options_.repertoire == nullptr) return select_afresh(task, signature);
   Selection selection = select_again(task, signature);
   keep_answer(selection.choice.suits(task, target_));
@@ -100,7 +101,27 @@ Selection Selector::select_by_estimate(const Task& task, const std::string& sign
   return selected(choices.front());
 }
 
+// Drivers take their time over unrolled tiles, and over each further kernel.
+Selection Selector::select_for_draft(const Task& task, const std::string& signature) {
+  constexpr int kMostSums = 8;
+  const Restriction restriction = restriction_on(signature);
+  DeviceFacts plain = target_.device.at_its_plainest();
+  plain.max_group_size = restricted(target_.device, restriction).max_group_size;
+  const Target target{plain, target_.precision};
+  const std::string kind = without_sizes(signature);
+
+  std::vector<Choice> choices = choices_for(task, target);
+  prefer(choices, [&](const Choice& choice) { return allows(choice, restriction); });
+  prefer(choices, [](const Choice& choice) { return choice.footprint.sums <= kMostSums; });
+  prefer(choices, [&](const Choice& it) { return kernels_in_use_.count(kind + it.name()) > 0; });
+  const Choice& choice = choices.front();
+  if (!allows(choice, restriction)) return portable_selection(task, target_);
+  kernels_in_use_.insert(kind + choice.name());
+  return {choice, ChosenBy::kEstimate, choice.write(task, target)};
+}
+
 bool Selector::joins(const Task& joined) const {
+  if (options_.is_draft) return false;
   if (options_.repertoire == nullptr) return should_join(joined);
   const PresentSizes present;
   const std::string signature = signature_of(joined, target_);

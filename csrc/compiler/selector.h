@@ -23,6 +23,7 @@ class Selector {
  private:
   Selection select_afresh(const Task& task, const std::string& signature);
   Selection select_by_estimate(const Task& task, const std::string& signature);
+  Selection select_for_draft(const Task& task, const std::string& signature);
   bool should_join(const Task& joined) const;
 
   // With a repertoire. These are in select_again.cc.

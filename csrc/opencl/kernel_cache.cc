@@ -52,19 +52,23 @@ std::string KernelCache::name_of(const std::string& source) const {
   return 'k' + digest(salt_ + source);
 }
 
+std::map<std::string, const std::string*> KernelCache::missing(
+    const std::vector<std::string>& sources) {
+  const std::lock_guard lock(mutex_);
+  std::map<std::string, const std::string*> all;
+  for (const std::string& source : sources) {
+    const std::string name = name_of(source);
+    if (all.count(name) == 0 && !find(name)) all[name] = &source;
+  }
+  return all;
+}
+
 void KernelCache::prepare(const std::vector<std::string>& sources) {
   if (context_.device().builds_kernels_apart && sources.size() > 1) {
     for (const std::string& source : sources) prepare({source});
     return;
   }
-  std::map<std::string, const std::string*> missing;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const std::string& source : sources) {
-      const std::string name = name_of(source);
-      if (missing.count(name) == 0 && !find(name)) missing[name] = &source;
-    }
-  }
+  const auto missing = this->missing(sources);
   if (missing.empty()) return;
   built_from_source_ += static_cast<int>(missing.size());
 

@@ -15,6 +15,8 @@ class KernelCache {
   KernelCache(const Context& context, CacheFolder cache, std::vector<Binary> shipped = {},
               Log log = Log(LogLevel::kError));
 
+  // Those of the sources that would have to be built, by their kernels' names.
+  std::map<std::string, const std::string*> missing(const std::vector<std::string>& sources);
   // Throws Error, with the compiler's log, if the sources do not build.
   void prepare(const std::vector<std::string>& sources);
   // A new kernel object, with no argument set.

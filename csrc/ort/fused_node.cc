@@ -61,7 +61,7 @@ Planned::Planned(const std::shared_ptr<Backend>& backend, const Subgraph& subgra
   Graph graph = translated(subgraph, arguments);
   // An early plan outlives the weights that the runtime lent, and may have to compile again.
   for (clpace::Node& node : graph.nodes) {
-    if (node.constant && backend->target().half()) node.constant = node.constant->owned();
+    if (node.constant && backend->options().keeps_graphs()) node.constant = node.constant->owned();
   }
   plan = std::make_shared<Plan>(backend, graph, names_of(subgraph.nodes));
 }

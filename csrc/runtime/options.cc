@@ -66,6 +66,8 @@ Options Options::parse(const Entries& entries) {
       options.recording = one_of<int>({"off", "on"}, key, value) != 0;
     } else if (key == "sizes") {
       options.expects_new_sizes = one_of<int>({"auto", "open"}, key, value) != 0;
+    } else if (key == "start") {
+      options.starts_quickly = one_of<int>({"full", "quick"}, key, value) != 0;
     } else if (key == "max_delegated_partitions") {
       const int64_t count = parse_integer(value).value_or(-1);
       if (count < 0) fail("invalid ", key, " \"", value, "\". Valid values: a number, 0 or more");
@@ -79,7 +81,7 @@ Options Options::parse(const Entries& entries) {
     } else {
       fail("unknown option \"", key, "\". Valid options: device, precision, flush, cache_dir, ",
            "max_delegated_partitions, log_level, storage, performance_hint, priority_hint, ",
-           "sizes, precompiled, recording; ",
+           "sizes, start, precompiled, recording; ",
            "and those of Google's GPU delegate: ", kGoogleOptionNames);
     }
   }

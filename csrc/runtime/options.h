@@ -24,8 +24,13 @@ struct Options {
   bool recording = false;   // gather all that a precompiled file needs
   // Whether sizes that a model leaves open get open plans from the first, not from the second.
   bool expects_new_sizes = false;
+  // Whether a draft serves while the kernels are being built.
+  bool starts_quickly = false;
   int max_delegated_partitions = INT_MAX;
   Log log{LogLevel::kWarning};
+
+  // Whether a plan may have to compile its graph again.
+  bool keeps_graphs() const { return compiler.precision != Precision::kFp32 || starts_quickly; }
 
   using Entries = std::vector<std::pair<std::string, std::string>>;
 

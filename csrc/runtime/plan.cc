@@ -57,10 +57,25 @@ Plan::Plan(std::shared_ptr<Backend> backend, const Graph& graph,
     options_.findings = backend_->findings().recall(findings_key_);
   }
   if (workspace_) workspace_->pursue_wishes();
+  std::vector<std::string> postponed = kernels_to_postpone(graph);
+  options_.is_draft = !postponed.empty();
   build_ = build(graph);
+  if (std::exchange(options_.is_draft, false))
+    building_ = std::make_unique<BackgroundBuild>(*backend_, std::move(postponed));
   // Another build would lose a state.
-  awaits_kernels_ = workspace_ && workspace_->pursue_wishes() && !has_state_;
+  awaits_kernels_ = building_ || (workspace_ && workspace_->pursue_wishes() && !has_state_);
   if (is_half || awaits_kernels_) graph_ = graph;
+}
+
+// Those of the real program, if a draft would be ready much sooner.
+std::vector<std::string> Plan::kernels_to_postpone(const Graph& graph) const {
+  constexpr size_t kMostToWaitFor = 2;
+  if (!backend_->options().starts_quickly || workspace_ || has_state_ || backend_->recording())
+    return {};
+  const cl::ExitDelay delay;
+  Program program = compile(graph, backend_->device(), backend_->tuning(), options_);
+  if (backend_->kernels().missing(program.kernels).size() <= kMostToWaitFor) return {};
+  return std::move(program.kernels);
 }
 
 std::unique_ptr<Plan::Build> Plan::build(const Graph& graph) {
@@ -137,6 +152,7 @@ void Plan::update_descriptions() const {
 
 void Plan::take_up_faster_kernels() {
   awaits_kernels_ = false;
+  building_.reset();  // if it failed, stepping down finds the kernel at fault
   try {
     rebuild();
   } catch (const Error& error) {
@@ -187,7 +203,8 @@ void Plan::run(const void* const* inputs, void* const* outputs) {
   if (runs_ == 0) delay.emplace();  // some drivers compile a kernel again at its first launch
   ++runs_;
   if (build_->program.launches.empty()) return;
-  if (awaits_kernels_ && !workspace_->pursue_wishes()) take_up_faster_kernels();
+  if (awaits_kernels_ && (building_ ? building_->is_over() : !workspace_->pursue_wishes()))
+    take_up_faster_kernels();
   dispatch(inputs, outputs);
   if (!build_->executable->memory().alarms().empty()) repeat_widened(outputs);
 }
@@ -322,8 +339,10 @@ void Plan::report(Json& report) const {
   report["weight_bytes"] = weight_bytes;
   report["compile_us"] = compile_us_;
   report["runs"] = runs_;
+  report["draft"] = building_ != nullptr;
   report_precision(report);
   build_->dispatcher->report(report);
+  if (building_) report["schedule"]["settled"] = false;
 }
 
 }  // namespace clpace

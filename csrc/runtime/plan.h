@@ -17,7 +17,7 @@ class Plan {
  public:
   // Compiles, and compiles again for as long as the driver objects to a kernel that has a stand-in.
   // `origin_names` names the model's nodes, by the numbers given to Builder::set_origin.
-  // In half precision the plan keeps the graph, so what its constants borrow must last as long.
+  // With Options::keeps_graphs, what the graph's constants borrow must last as long as the plan.
   //
   // With a workspace, the plan is open: one of several for a graph at different sizes. It builds
   // and allocates only what the others have not, and may keep the graph in any precision. The
@@ -78,6 +78,7 @@ class Plan {
   };
 
   std::mutex& mutex() const { return workspace_ ? workspace_->mutex : mutex_; }
+  std::vector<std::string> kernels_to_postpone(const Graph& graph) const;
   std::unique_ptr<Build> build(const Graph& graph);
   void rebuild();
   void switch_dispatcher(int range);
@@ -101,6 +102,8 @@ class Plan {
   // Kept in half precision, and while faster kernels are being built.
   Graph graph_;
   bool awaits_kernels_ = false;
+  // Set while the program is a draft.
+  std::unique_ptr<BackgroundBuild> building_;
   // In half precision: the graph's key in the FindingsStore.
   std::string findings_key_;
   std::unique_ptr<Build> build_;

@@ -4,9 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/error.h"
 #include "base/hash.h"
-#include "opencl/process.h"
 
 namespace clpace {
 namespace {
@@ -29,11 +27,6 @@ Workspace::Workspace(std::shared_ptr<Backend> backend)
       backend_(std::move(backend)),
       queue_(std::make_shared<cl::Queue>(backend_->context())) {
   options.repertoire = &repertoire_;
-}
-
-Workspace::~Workspace() {
-  // A fork does not have the thread that the future would wait for.
-  [[maybe_unused]] const auto* abandoned = cl::is_forked ? building_.release() : nullptr;
 }
 
 Workspace::Series& Workspace::series_of(const Program& program) {
@@ -76,12 +69,9 @@ std::unique_ptr<Dispatcher> Workspace::dispatcher_for(const Program& program,
 
 bool Workspace::pursue_wishes() {
   if (building_) {
-    if (building_->wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return true;
-    try {
-      std::exchange(building_, nullptr)->get();
+    if (!building_->is_over()) return true;
+    if (std::exchange(building_, nullptr)->has_succeeded()) {
       for (const Repertoire::Wish& wish : being_built_) wish.grant();
-    } catch (const Error& error) {
-      backend_->log()(LogLevel::kInfo, "keeping the kernels in use, because ", error.what());
     }
   }
   if (repertoire_.wishes.empty()) return false;
@@ -89,11 +79,7 @@ bool Workspace::pursue_wishes() {
   std::vector<std::string> sources;
   sources.reserve(being_built_.size());
   for (Repertoire::Wish& wish : being_built_) sources.push_back(std::move(wish.source));
-  backend_->log()(LogLevel::kInfo, "building faster kernels for these sizes in the background");
-  building_ = std::make_unique<std::future<void>>(std::async([this, sources = std::move(sources)] {
-    const cl::ExitDelay delay;
-    backend_->kernels().prepare(sources);
-  }));
+  building_ = std::make_unique<BackgroundBuild>(*backend_, std::move(sources));
   return true;
 }
 

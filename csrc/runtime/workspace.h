@@ -1,9 +1,9 @@
 #pragma once
 
-#include <future>
 #include <mutex>
 
 #include "compiler/repertoire.h"
+#include "runtime/background_build.h"
 #include "runtime/dispatcher.h"
 
 namespace clpace {
@@ -13,9 +13,6 @@ namespace clpace {
 class Workspace {
  public:
   explicit Workspace(std::shared_ptr<Backend> backend);
-  ~Workspace();
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
 
   const std::shared_ptr<Stock>& stock() const { return stock_; }
   // Programs in one range take about the same time, and can share a dispatcher.
@@ -53,7 +50,7 @@ class Workspace {
   std::map<std::vector<const Stock::Kernel*>, Series> series_;
   int64_t uses_ = 0;
   std::vector<Repertoire::Wish> being_built_;
-  std::unique_ptr<std::future<void>> building_;
+  std::unique_ptr<BackgroundBuild> building_;
 };
 
 }  // namespace clpace

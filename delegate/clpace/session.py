@@ -52,7 +52,7 @@ def create_session(
     """An `onnxruntime.InferenceSession` that runs a model, given as a path or bytes, on OpenCL.
 
     Options: device, precision, storage, flush, cache_dir, max_delegated_partitions, log_level,
-    performance_hint, priority_hint, sizes and precompiled.
+    performance_hint, priority_hint, sizes, start and precompiled.
     With `device_tensors`, IOBinding can keep inputs and outputs on `get_tensor_device()`.
     The provider is added to `sess_options`, so those serve one session only.
     Raises Error, with the reasons, if the whole model would run on the CPU.
