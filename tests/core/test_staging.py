@@ -31,7 +31,7 @@ def overflow_in_a_large_model():
     x = net.input(floats(1, 8, 300, 301))
     weights = np.float32(np.eye(8)[:, :, None, None])
     net.add("Conv", net.add("Conv", x, 4 * weights), weights / 4)
-    session = opencl_session(net.model(), precision="fp16")
+    session = opencl_session(net.model(), precision="fp16", cache_dir="")
     errors, repeats = [], []
     for scale in (1, 1, 30_000):
         values = scale * net.feeds[x]
