@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import clpace
 from clpace_models.tflite_writer import options, schema
 from tflite.harness import BUILTIN, VALID, XNNPACK, Delegated, Net, Session, assert_all_close, check
 
@@ -110,3 +111,19 @@ def test_an_impossible_shape_is_an_error_and_not_the_end():
     with pytest.raises(RuntimeError, match="clpace: cannot run the model with these input shapes"):
         session([net.values((1, 8, 8, 2))])
     assert_all_close(session(net.feeds), Session(net.serialize())(net.feeds))
+
+
+def test_one_program_serves_lengths_that_shape_arithmetic_reads():
+    net = Net()
+    x = net.input((2, 3, 8))
+    first = options("StridedSlice", shrinkAxisMask=1)
+    length = net.op("STRIDED_SLICE", [shape_of(net, x), [1], [2], [1]], first)
+    positions = net.op("RANGE", [0, length, 1])
+    rows = net.op("GATHER", [net.values((50, 8)), positions], options("Gather"))
+    target = net.op("PACK", [-1, length, 4], options("Pack", valuesCount=3))
+    net.op("RESHAPE", [net.op("ADD", [x, rows], options("Add")), target])
+    # The length of 1 takes a second program, and then the first serves again.
+    shapes = [(2, length, 8) for length in (3, 5, 8, 2, 50, 1, 4, 13)]
+    session = assert_follows(net, shapes)
+    session.assert_whole()
+    assert clpace.reports()[-1]["open_programs"] == 2
