@@ -32,7 +32,9 @@ Value Call::operator[](size_t index) const {
 std::optional<Constant> Call::constant(size_t index) const {
   if (!has(index)) return std::nullopt;
   const std::optional<Constant>& stored = node.input(index)->constant;
-  return stored ? stored : b.known((*this)[index]);
+  if (stored) return stored;
+  const clpace::Node& value = b.graph()[(*this)[index]];
+  return value.shape.is_open() ? std::nullopt : value.constant;
 }
 
 Shape Call::sizes(size_t index) const {

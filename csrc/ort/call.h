@@ -23,7 +23,7 @@ struct Call {
   Value operator[](size_t index) const;
   DType output_type() const { return node.outputs[0]->known_type(); }
 
-  // An input that is known now, in the type that the model gives it.
+  // An input that is known now and holds at every size, in the type that the model gives it.
   std::optional<Constant> constant(size_t index) const;
 
   // The value of one of the operator's planned inputs. An absent one gives an empty list.

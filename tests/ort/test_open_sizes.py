@@ -214,3 +214,19 @@ def test_a_sum_that_fits_a_half_at_one_length_need_not_at_another():
     for length in 2, 3, 101:
         feeds = {x: integers(length, 4, low=0, high=255, dtype=np.uint8)}
         assert_same(session, cpu_session(net.model()), feeds, 0)
+
+
+def test_group_query_attention_with_a_growing_cache():
+    net = Net()
+    x = net.input(floats(1, 1, 128), [1, "new", 128])
+    keys, values = (net.input(floats(1, 2, 2, 16), [1, 2, "past", 16]) for _ in range(2))
+    last, total = net.input(np.int32([2])), net.input(np.array(3, np.int32))
+    operands = x, None, None, keys, values, last, total, *floats(2, 50, 8)
+    heads = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+    net.add("GroupQueryAttention", *operands, **heads, outputs=3, domain="com.microsoft")
+    session, cpu = opencl_session(net.model(), sizes="open"), cpu_session(net.model())
+    for new, past in *((1, it) for it in LENGTHS), *((it, 0) for it in LENGTHS):
+        cache = dict(zip((keys, values), floats(2, 1, 2, past, 16), strict=True))
+        counts = {last: np.int32([past + new - 1]), total: np.array(past + new, np.int32)}
+        assert_same(session, cpu, {x: floats(1, new, 128)} | cache | counts)
+    assert clpace.reports()[-1]["open_programs"] == 2
