@@ -151,7 +151,7 @@ class Lowering {
   Operand main_input(const Node& node, size_t index) {
     const Value value = node.operands[index];
     const std::optional<Constant>& constant = graph_[value].constant;
-    const Operand operand = read(value);
+    Operand operand = read(value);
     if (!operand.constant || is_read_in_place(node, index, operand.format.type)) return operand;
     // The batches of a matrix product may repeat their weights any number of times.
     const Shape& shape = operand.shape();

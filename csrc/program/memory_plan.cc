@@ -172,7 +172,7 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
   MemoryPlan plan = at_present_sizes(tensors, max_arena_bytes);
   const auto is_open = [](const Tensor& tensor) { return tensor.bytes.is_open(); };
   if (std::none_of(tensors.begin(), tensors.end(), is_open)) return plan;
-  const MemoryPlan present = plan;
+  MemoryPlan present = plan;
   stack_up(plan, tensors);
   for (const Arena& arena : plan.arenas) {
     if (arena.bytes <= max_arena_bytes) continue;
