@@ -89,7 +89,8 @@ def main() -> None:
     cpu = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     theirs, cpu_times = generate(cpu, sizes, prompt, arguments.tokens)
     for name, times in ("clpace", our_times), ("CPU provider", cpu_times):
-        print(f"{name}: a median of {1e3 * statistics.median(times):.1f} ms a token")
+        median, longest = 1e3 * statistics.median(times), 1e3 * max(times[3:], default=0)
+        print(f"{name}: a median of {median:.2f} ms a token, and at most {longest:.2f} after three")
     if ours != theirs:
         sys.exit(f"The CPU's text differs: {tokenizer.decode(prompt + theirs)}")
     print("The tokens are the CPU's.")

@@ -12,6 +12,12 @@ namespace {
 // Most graphs have two or three. One with a launch for each step has one for each length.
 constexpr size_t kMostSeries = 16;
 
+// A cache starts short, and on a discrete GPU each new buffer stalls a run for milliseconds.
+int64_t lavish_bytes_on(const DeviceFacts& device) {
+  constexpr int64_t kMost = uint64_t{16} << 20U;
+  return device.shares_host_memory ? 0 : std::min(kMost, device.memory_bytes / 512);
+}
+
 }  // namespace
 
 // Two to each doubling.
@@ -25,6 +31,7 @@ int Workspace::range_of_work(const Program& program) {
 Workspace::Workspace(std::shared_ptr<Backend> backend)
     : options(backend->options().compiler),
       backend_(std::move(backend)),
+      stock_(std::make_shared<Stock>(lavish_bytes_on(backend_->device()))),
       queue_(std::make_shared<cl::Queue>(backend_->context())) {
   options.repertoire = &repertoire_;
 }

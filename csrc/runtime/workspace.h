@@ -45,7 +45,7 @@ class Workspace {
 
   std::shared_ptr<Backend> backend_;
   Repertoire repertoire_;
-  std::shared_ptr<Stock> stock_ = std::make_shared<Stock>();
+  std::shared_ptr<Stock> stock_;
   std::shared_ptr<const cl::Queue> queue_;
   std::map<std::vector<const Stock::Kernel*>, Series> series_;
   int64_t uses_ = 0;
