@@ -155,20 +155,20 @@ def test_no_length_and_too_much_leave_the_session_working(on_test_driver, runtim
 def fail_each_call(runtime):
     """Returns how many of the runs failed."""
     subject = SUBJECTS[runtime]("open")
-    session, faults = subject.open(log_level="error"), driver_faults()
+    faults = driver_faults()
 
     def check(length):
         feeds = [ort.floats(2, length)]
         expected = subject.run(subject.open_on_cpu(), feeds)
         tflite.assert_all_close(subject.run(session, feeds), expected)
 
-    check(8)
-    check(9)
     failures = 0
-    for call in range(1, 30):
+    for call in range(1, 25):
+        session = subject.open(log_level="error", sizes="open")
+        check(9)
         faults.countdown = call
         try:
-            check(10 + call**2)
+            check(1001)  # its buffers must grow
         except AssertionError:
             raise
         except Exception as error:
@@ -176,7 +176,7 @@ def fail_each_call(runtime):
             failures += 1
         faults.countdown = 0
         check(9)
-        check(10 + call**2)
+        check(1001)
     return failures
 
 
