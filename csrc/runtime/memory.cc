@@ -7,12 +7,6 @@
 #include "opencl/heap.h"
 
 namespace clpace {
-namespace {
-
-// For an output this large, the driver overlaps the transfer with the copy, which staging cannot.
-constexpr size_t kLeastUnstagedBytes = size_t{2} << 20U;
-
-}  // namespace
 
 Memory::Memory(const cl::Context& context, const Program& program, Stock& stock)
     : context_(context),
@@ -142,10 +136,8 @@ void Memory::download_each(const cl::Queue& queue, void* const* outputs) const {
 }
 
 void Memory::download(const cl::Queue& queue, void* const* outputs) {
-  const auto goes_alone = [&](const Port& port) {
-    return port.bytes >= kLeastUnstagedBytes || on_device(destination(port, outputs));
-  };
-  stages_outputs_ = staged_ && std::none_of(outputs_.begin(), outputs_.end(), goes_alone);
+  const auto is_on_device = [&](const Port& port) { return on_device(destination(port, outputs)); };
+  stages_outputs_ = staged_ && std::none_of(outputs_.begin(), outputs_.end(), is_on_device);
   state_.download(queue, outputs);
   if (!stages_outputs_) return download_each(queue, outputs);
   const auto is_output = [](const auto& arena) { return arena.role == Tensor::Role::kOutput; };

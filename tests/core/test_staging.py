@@ -1,11 +1,11 @@
-"""Transfers to and from a discrete GPU, which go in pieces when they are large."""
+"""Inputs to a discrete GPU, which go in pieces when they are large."""
 
 import numpy as np
 
 import clpace
 from ort.harness import Net, floats, opencl_session
 
-# Below a piece, a few pieces, and enough for several threads and for an unstaged output.
+# Below a piece, a few pieces, and enough for several threads.
 SIZES = [(7, 1001, 3), (70_001, 5, 90_003), (3, 1_200_007, 300_001)]
 
 
@@ -41,7 +41,7 @@ def overflow_in_a_large_model():
     return errors, repeats
 
 
-def test_the_guard_still_comes_back_with_a_large_output(on_test_driver):
+def test_the_guards_flags_travel_with_a_large_input(on_test_driver):
     errors, repeats = on_test_driver(overflow_in_a_large_model, weaknesses=["gpu"])
     assert max(errors) < 2e-3
     assert repeats[:2] == [0, 0]
