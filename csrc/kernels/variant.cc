@@ -28,6 +28,7 @@ const std::vector<Variant>& all_variants() {
                                                           pool_variant(),
                                                           depthwise_variant(),
                                                           half_sums_depthwise_variant(),
+                                                          patch_variant(),
                                                           reduce_variant(),
                                                           normalize_variant(),
                                                           attention_variant(),

@@ -117,6 +117,7 @@ Variant resample_variant();
 Variant pool_variant();
 Variant depthwise_variant();
 Variant half_sums_depthwise_variant();
+Variant patch_variant();
 Variant reduce_variant();
 Variant normalize_variant();
 Variant attention_variant();

@@ -49,7 +49,7 @@ LoadAs form_of_pixels(const Task& task, LoadAs sums) {
 
 bool unrolls(const Task& task) { return window_taps(task) <= 49; }
 
-// An item runs its code once, so a large window's would take longer to fetch than to compute.
+// Unrolled whole, a large window is slow to build, and on a CPU several times slower to run.
 int64_t lines_at_once(const Task& task) {
   return window_taps(task) <= 9 ? task.as<op::Conv>()->window[0].size : 1;
 }

@@ -152,6 +152,25 @@ def test_depthwise_columns(monkeypatch, columns):
     assert_all_launches_use(check_forced(monkeypatch, net, choice, "fp32"), choice)
 
 
+@pytest.mark.parametrize(
+    ("choice", "precision"),
+    [("patch quads=4 columns=2", "fp32"), ("patch quads=2 columns=4", "fp16")],
+)
+def test_depthwise_patches(monkeypatch, choice, precision):
+    net = Net()
+    for shape, window, stride, padding in [
+        ((2, 9, 19, 22), (7, 7), 1, SAME),
+        ((1, 3, 2, 5), (7, 7), 1, SAME),
+        ((1, 23, 18, 16), (3, 5), 2, VALID),
+    ]:
+        attributes = options(
+            "DepthwiseConv2D", padding=padding, strideH=stride, strideW=stride, depthMultiplier=1
+        )
+        operands = [net.input(shape), net.values((1, *window, shape[3])), net.values(shape[3])]
+        net.op("DEPTHWISE_CONV_2D", operands, attributes)
+    require_offered(check_forced(monkeypatch, net, choice, precision), "patch")
+
+
 def test_trials_agree_on_images_and_bytes():
     """A trial compares each choice with the portable kernel, on made-up tensors and weights."""
     net = ort.Net()

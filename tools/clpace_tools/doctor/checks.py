@@ -40,6 +40,7 @@ CHECKS = (
     Check("reduce", "mean"),
     Check("normalize", "softmax"),
     Check("depthwise", "depthwise"),
+    Check("patch", "large_window"),
     Check("direct", "stem"),
     Check("direct", "convolutions"),
     Check("recurrence", "recurrent"),

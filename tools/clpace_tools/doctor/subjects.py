@@ -44,6 +44,7 @@ _NETWORKS: dict[str, tuple[tuple[int, ...], Callable[[Builder, Tensor], Tensor]]
     "pooling": ((2, 22, 13, 11), lambda net, x: net.max_pool("pool", x, 3, 2, 1)),
     "mean": ((2, 22, 19, 17), lambda net, x: net.global_average_pool("mean", x)),
     "depthwise": ((1, 40, 57, 55), lambda net, x: net.conv("conv", x, 40, 3, depthwise=True)),
+    "large_window": ((1, 22, 19, 17), lambda net, x: net.conv("conv", x, 22, 7, depthwise=True)),
     "stem": ((2, 3, 45, 43), lambda net, x: net.conv("conv", x, 21, 3, 2)),
     "convolutions": ((1, 32, 57, 55), _convolutions),
     "block": ((1, 16, 29, 27), _block),
