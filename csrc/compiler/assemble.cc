@@ -74,6 +74,8 @@ class Assembler {
     }
     watch_count_ += most_watches(task);
     last_writers_[task.output.tensor] = launch_count();
+    for (size_t i = 1; !task.cache_parts.empty() && i <= 2; ++i)
+      last_writers_[task.inputs[i].tensor] = launch_count();
     program_.launches.push_back(std::move(launch));
   }
 

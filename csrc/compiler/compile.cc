@@ -8,6 +8,7 @@
 #include "graph/describe.h"
 #include "graph/fingerprint.h"
 #include "kernels/signature.h"
+#include "lowering/cache_fusion.h"
 #include "lowering/precision.h"
 #include "lowering/producer_fusion.h"
 #include "lowering/quantization.h"
@@ -120,6 +121,7 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   const std::string storage_signature =
       is_open && options.storage ? "" : storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);
+  fuse_cache_copies(lowered, [&](const Task& joined) { return selector.extends_cache(joined); });
   fuse_producers(lowered, [&](const Task& joined) { return selector.joins(joined); });
   if (is_open || options.forces("open_sizes")) {
     for (Task& task : lowered.tasks) task.openness = openness_of(task);

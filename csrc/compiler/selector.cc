@@ -130,11 +130,20 @@ bool Selector::joins(const Task& joined) const {
   return *joins;
 }
 
+bool Selector::extends_cache(const Task& joined) const {
+  if (options_.is_draft || options_.avoided.count("decoding") > 0) return false;
+  if (options_.forces("decoding")) return true;
+  const Restriction restriction = restriction_on(signature_of(joined, target_));
+  return target_.device.type != DeviceFacts::Type::kCpu && restriction.failed_variant.empty();
+}
+
 bool Selector::should_join(const Task& joined) const {
   if (options_.avoided.count("prologues") > 0) return false;
   const bool is_norm = joined.as<op::Normalize>() != nullptr;
   if (is_norm && options_.avoided.count("product_norm") > 0) return false;
   if (is_norm && options_.forces("product_norm")) return true;
+  if (follows_norm(joined) && options_.avoided.count("matvec") > 0) return false;
+  if (follows_norm(joined) && options_.forces("matvec")) return true;
   if (options_.forces("prologues") || options_.forces("feeders")) return true;
   const auto is_tuned = [&](const Task& task) {
     return tuned_choice(task, signature_of(task, target_)).has_value();

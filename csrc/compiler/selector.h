@@ -19,6 +19,8 @@ class Selector {
   Selection select(const Task& task);
   // Whether a task with a prologue should run as one launch.
   bool joins(const Task& joined) const;
+  // Whether an attention should take over the copies into its cache.
+  bool extends_cache(const Task& joined) const;
 
  private:
   Selection select_afresh(const Task& task, const std::string& signature);

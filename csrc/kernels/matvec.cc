@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "graph/coding.h"
 #include "kernels/product.h"
+#include "lowering/producer_fusion.h"
 
 namespace clpace {
 namespace {
@@ -27,21 +28,48 @@ double cost(const Product& product, const Tiling& tiling, const DeviceFacts& dev
   return effort.nanoseconds_on(device) * local_memory_handicap(device);
 }
 
+// With a normalization for its prologue, the product's pixels are those that the kernel normalizes.
+std::optional<Product> product_of(const Task& task) {
+  if (!task.as<op::MatMul>()) return std::nullopt;
+  if (!follows_norm(task)) return Product::of(task);
+  auto [norm, bare] = parts_of(task);
+  const Operand& raw = norm.inputs[0];
+  bare.inputs[0] = raw.viewed(raw.view.reshaped(task.inputs[0].shape()).value_or(View()));
+  return Product::of(bare);
+}
+
 void offer(const Variant& variant, const Task& task, const Target& target,
            std::vector<Choice>& choices) {
-  const std::optional<Product> product = task.as<op::MatMul>() ? Product::of(task) : std::nullopt;
+  const std::optional<Product> product = product_of(task);
   if (!product || !product->weights.constant || product->rows > kFewRows) return;
   const DeviceFacts& device = target.device;
-  for (const int group : {32, 64, 128, 256}) {
-    if (group > device.max_group_size || int64_t{16} * group > device.local_memory_bytes) break;
+  const bool normalizes = follows_norm(task);
+  const auto add = [&](const Tiling& tiling) {
+    Choice choice{
+        &variant, tiling.parameters(), cost(*product, tiling, device), {tiling.items(), 40}};
+    choice.awaits_tuning = !product->has_coded_weights() && !normalizes;
+    choices.push_back(choice);
+  };
+  // No other variant could stand in for it.
+  if (normalizes) add({1, 4, 1, 1, 1});
+  for (const int group : {32, 64, 128, 256, 512}) {
+    const int64_t floats =
+        4L * group + (normalizes ? 2L * (group + 16) + int64_t{product->depth} : 0);
+    if (group > device.max_group_size || 4 * floats >= device.local_memory_bytes) break;
     for (const int column_items : {2, 4, 8, 16}) {
       const Tiling tiling{1, 4, 1, column_items, group / column_items};
-      if (!product->suits(tiling)) continue;
-      Choice choice{&variant, tiling.parameters(), cost(*product, tiling, device), {group, 40}};
-      choice.awaits_tuning = !product->has_coded_weights();
-      choices.push_back(choice);
+      if (product->suits(tiling)) add(tiling);
     }
   }
+}
+
+void write_norm(KernelWriter& writer, const Task& norm) {
+  const auto& [kind, epsilon] = *norm.as<op::Normalize>();
+  writer.constant("DEPTH_QUADS", channels_of(norm.output.view) / 4);
+  writer.constant("CENTRED", kind == op::Normalize::Kind::kStandardize);
+  writer.real("epsilon", epsilon);
+  writer.epilogue("finish_producer", norm.epilogue);
+  writer.function("watch_gain", writer.watcher().gain_of_prologue(writer.arguments(), "$1", norm));
 }
 
 void write_plain_weights(KernelWriter& writer, const Product& product, const Tiling& tiling,
@@ -59,9 +87,11 @@ void write_plain_weights(KernelWriter& writer, const Product& product, const Til
 
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Tiling tiling = Tiling::from(parameters);
-  const Product product = Product::of(task).value_or(Product{});
+  const Product product = product_of(task).value_or(Product{});
   KernelWriter writer(target);
   product.write(writer, tiling, target);
+  writer.file("row", follows_norm(task) ? "row_from_norm.cl" : "row_in_memory.cl");
+  if (follows_norm(task)) write_norm(writer, task.prologue[0]);
   writer.constant("STEP_QUADS", step_quads(product));
   if (product.has_coded_weights()) {
     const CodedMatrix weights = product.coded_weights(writer);

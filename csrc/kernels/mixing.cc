@@ -18,7 +18,7 @@ bool has_wide_items(const DeviceFacts& device) {
 int64_t Mixing::own_sums() const { return 4 * ceil_div(ceil_div(channels, 4), group) * rows; }
 
 int64_t Mixing::shared_vectors() const {
-  return 4 * std::max<int64_t>(ceil_div(channels, 4), group) + group + 8;
+  return 4 * std::max<int64_t>(ceil_div(channels, 4), group) + group + 16;
 }
 
 bool Mixing::fits(const DeviceFacts& device, int64_t more_vectors) const {

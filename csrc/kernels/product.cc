@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "kernels/window.h"
+#include "lowering/producer_fusion.h"
 
 namespace clpace {
 namespace {
@@ -88,6 +89,7 @@ Accessor write_windows(KernelWriter& writer, const Product& product, const op::C
 std::optional<Product> Product::of(const Task& task) {
   const auto* conv = task.as<op::Conv>();
   if ((conv == nullptr && !task.as<op::MatMul>()) || is_depthwise(task)) return std::nullopt;
+  if (follows_norm(task)) return std::nullopt;
   const auto arrange = [&](const View& view) {
     return conv != nullptr ? conv_view(view, conv->groups) : matrix_view(view);
   };

@@ -32,7 +32,7 @@ struct Tiling {
 // matrix of pixels and a [taps * depth, columns] matrix of weights. A grouped convolution has one
 // batch for each group.
 struct Product {
-  // Nothing for other tasks, and for depthwise convolutions.
+  // Nothing for other tasks, for depthwise convolutions, and if the prologue is a normalization.
   static std::optional<Product> of(const Task& task);
 
   Size batches = 1;

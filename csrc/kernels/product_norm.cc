@@ -1,30 +1,25 @@
 // A normalization whose prologue is a matrix product.
 #include <algorithm>
 
-#include "kernels/effort.h"
 #include "kernels/mixing.h"
 
 namespace clpace {
 namespace {
 
 // Each group reads all the weights, so this beats two launches only while the groups are few.
-double gpu_cost(const Mixing& mixing, int64_t rows, int64_t depth, const Footprint& footprint,
-                const DeviceFacts& device) {
-  constexpr int kBarriers = 8;
+// The constants are nanoseconds, from a fit to an H200's times.
+double gpu_cost(const Mixing& mixing, int64_t rows, int64_t depth, const Target& target) {
+  constexpr double kLaunch = 3700;
+  // For each line that an item loads, and for each row and each of its multiplies.
+  const double line = target.half() ? 40 : 70;
+  constexpr double kRow = 500;
+  constexpr double kMultiply = 0.006;
   const int64_t quads = mixing.channels / 4;
-  Effort effort;
-  effort.groups = ceil_div(rows, mixing.rows);
-  effort.group_items = mixing.group;
-  effort.registers = footprint.registers;
-  effort.sums = footprint.sums;
-  effort.split = static_cast<int>(std::max<int64_t>(mixing.group / quads, 1));
-  // A step mixes four lines, and a barrier counts as one more.
-  effort.steps = ceil_div(quads, mixing.group) * ceil_div(depth, 4L * effort.split) + kBarriers;
-  effort.multiplies = 16 * mixing.rows;
-  effort.loads = 4;
-  effort.local_loads = 4 * ceil_div(mixing.rows, 4);
-  effort.group_reads = static_cast<double>(depth) * (mixing.channels + mixing.rows);
-  return effort.nanoseconds_on(device) * local_memory_handicap(device);
+  const int64_t planes = std::max<int64_t>(mixing.group / quads, 1);
+  const double group = line * ceil_div(quads, mixing.group) * ceil_div(depth, planes) +
+                       mixing.rows * (kRow + kMultiply * depth * mixing.channels);
+  const int64_t groups = ceil_div(ceil_div(rows, mixing.rows), target.device.compute_units);
+  return (kLaunch + groups * group) * local_memory_handicap(target.device);
 }
 
 void offer(const Variant& variant, const Task& task, const Target& target,
@@ -33,8 +28,8 @@ void offer(const Variant& variant, const Task& task, const Target& target,
   const DeviceFacts& device = target.device;
   const int64_t depth = task.prologue[0].inputs[0].shape().back();
   const int64_t row_count = element_count(rows_of(task.output.view).shape).value();
-  for (const int group : {1, 8, 32, 64, 128, 256, 512}) {
-    for (const int rows : {1, 4, 8, 16}) {
+  for (const int group : {1, 8, 32, 64, 128, 256, 384, 512, 768}) {
+    for (const int rows : {1, 2, 4, 8, 16}) {
       const Mixing mixing{group, rows, channels_of(task.output.view)};
       if (!mixing.fits(device, std::max(depth, mixing.channels))) continue;
       const int sums = static_cast<int>(mixing.own_sums());
@@ -42,7 +37,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       const double cost = device.type == DeviceFacts::Type::kCpu
                               ? mixing.distance_from(cpu_mixing_group(device),
                                                      row_count == 1 ? 1 : most_mixed_rows(device))
-                              : gpu_cost(mixing, row_count, depth, footprint, device);
+                              : gpu_cost(mixing, row_count, depth, target);
       choices.push_back({&variant, {group, rows}, cost, footprint});
     }
   }

@@ -65,6 +65,7 @@ std::string signature_of(const Task& task, const Target& target) {
     text += ' ' + attributes_of(*attention);
   }
   for (const Operand& input : task.inputs) text += describe_operand(input, target);
+  if (!task.cache_parts.empty()) text += " extending";
   text += " ->" + describe_operand(task.output, target);
   for (const Epilogue::Term& term : task.epilogue.terms) {
     if (term.kind == Epilogue::Term::Kind::kApply) text += cat(' ', signature_of(term.fn).name);

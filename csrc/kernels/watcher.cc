@@ -6,6 +6,16 @@
 #include "base/text.h"
 
 namespace clpace {
+namespace {
+
+Value main_value(const Task& task) {
+  for (const Epilogue::Term& term : task.epilogue.terms) {
+    if (term.kind == Epilogue::Term::Kind::kResult) return term.value;
+  }
+  return 0;
+}
+
+}  // namespace
 
 int most_watches(const Task& task) {
   const Watching& wanted = task.watching;
@@ -16,12 +26,10 @@ int most_watches(const Task& task) {
 }
 
 Watcher::Watcher(const Task& task)
-    : output_(task.output),
+    : main_(main_value(task)),
+      output_(task.output),
       has_whole_quads_(task.openness != Openness::kAll && is_vectorizable(output_.view)) {
   if (task.watching.flags_tensor >= 0) wanted_ = task.watching;
-  for (const Epilogue::Term& term : task.epilogue.terms) {
-    if (term.kind == Epilogue::Term::Kind::kResult) main_ = term.value;
-  }
   for (const Operand& input : task.inputs) factors_.push_back(input.tensor);
 }
 
@@ -66,9 +74,19 @@ std::string Watcher::pixels(const std::string& largest) {
 }
 
 std::string Watcher::gain(Arguments& arguments, const std::string& gain) {
-  if (!wanted_.gain_limit) return "";
-  return cat("if (", gain, " > ", arguments.real(*wanted_.gain_limit), ") set_flag(ARGS, ",
-             add(Watch::Kind::kLimit, main_), ", TOO_LARGE_FLAG);");
+  return gain_above(arguments, gain, wanted_.gain_limit, main_);
+}
+
+std::string Watcher::gain_of_prologue(Arguments& arguments, const std::string& gain,
+                                      const Task& prologue) {
+  return gain_above(arguments, gain, prologue.watching.gain_limit, main_value(prologue));
+}
+
+std::string Watcher::gain_above(Arguments& arguments, const std::string& gain,
+                                std::optional<float> limit, Value value) {
+  if (wanted_.flags_tensor < 0 || !limit) return "";
+  return cat("if (", gain, " > ", arguments.real(*limit), ") set_flag(ARGS, ",
+             add(Watch::Kind::kLimit, value), ", TOO_LARGE_FLAG);");
 }
 
 std::string Watcher::flags(Arguments& arguments, const std::string& output_buffer) const {

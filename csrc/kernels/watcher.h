@@ -21,9 +21,10 @@ class Watcher {
   // `is_own` is false in a prologue, which has whole quads only.
   std::string limit(Arguments& arguments, const std::string& quad, const Epilogue::Term& term,
                     bool is_own);
-  // These two take a float, in any function.
+  // These three take a float, in any function.
   std::string pixels(const std::string& largest);
   std::string gain(Arguments& arguments, const std::string& gain);
+  std::string gain_of_prologue(Arguments& arguments, const std::string& gain, const Task& prologue);
 
   const std::vector<Watch>& watches() const { return watches_; }
   // The address of the first flag.
@@ -32,6 +33,8 @@ class Watcher {
  private:
   int add(Watch::Kind kind, Value value, std::vector<int> tensors = {});
   std::string range(Arguments& arguments, int watch, const std::string& quad) const;
+  std::string gain_above(Arguments& arguments, const std::string& gain, std::optional<float> limit,
+                         Value value);
   std::string real_lanes(const std::string& quad) const;
 
   Watching wanted_;

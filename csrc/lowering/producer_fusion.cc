@@ -34,15 +34,29 @@ bool feeds_pointwise(const Task& producer, const Task& next) {
          next.inputs[1].constant && next.inputs[0].shape() == producer.output.shape();
 }
 
+bool is_norm(const Task& task) {
+  using Kind = op::Normalize::Kind;
+  const auto* norm = task.as<op::Normalize>();
+  return norm != nullptr &&
+         (norm->kind == Kind::kStandardize || norm->kind == Kind::kRootMeanSquare);
+}
+
+bool is_one_row(const View& view) { return stays_equal(element_count(rows_of(view).shape), 1); }
+
+// The joined kernel keeps the row in local memory.
+bool normalizes_only_row(const Task& norm, const Task& product) {
+  constexpr int64_t kMostChannels = 8192;
+  if (!is_norm(norm) || !product.as<op::MatMul>() || !has_constant_weights(product)) return false;
+  const Shape& row = product.inputs[0].shape();
+  return is_one_row(norm.output.view) && is_one_row(product.output.view) &&
+         row.back() == channels_of(norm.output.view) && row.back() % 4 == 0 &&
+         row.back() <= kMostChannels && !is_quantized(product) && !is_quantized(norm);
+}
+
 // Each group of the joined kernel reads all the weights, which must not take longer than a launch.
 bool projects_before_norm(const Task& attention, const Task& product, const Task& next) {
-  using Kind = op::Normalize::Kind;
   constexpr int64_t kMostWeights = 200'000;
-  const auto* norm = next.as<op::Normalize>();
-  if (!attention.as<op::Attention>() || !product.as<op::MatMul>() || norm == nullptr ||
-      (norm->kind != Kind::kStandardize && norm->kind != Kind::kRootMeanSquare)) {
-    return false;
-  }
+  if (!attention.as<op::Attention>() || !product.as<op::MatMul>() || !is_norm(next)) return false;
   const Operand& weights = product.inputs[1];
   if (!weights.constant || weights.constant->coding || is_quantized(product)) return false;
   View stack = weights.constant->view;
@@ -61,7 +75,7 @@ std::optional<Task> with_prologue(const Lowered& lowered, size_t first) {
   if (first + 1 >= lowered.tasks.size()) return std::nullopt;
   const Task& producer = lowered.tasks[first];
   const Task& next = lowered.tasks[first + 1];
-  if (!feeds_pointwise(producer, next) &&
+  if (!feeds_pointwise(producer, next) && !normalizes_only_row(producer, next) &&
       (first == 0 || !projects_before_norm(lowered.tasks[first - 1], producer, next))) {
     return std::nullopt;
   }
@@ -86,6 +100,10 @@ std::optional<Task> with_prologue(const Lowered& lowered, size_t first) {
   joined.values.insert(joined.values.begin(), producer.values.begin(), producer.values.end());
   joined.origins.insert(joined.origins.begin(), producer.origins.begin(), producer.origins.end());
   return joined;
+}
+
+bool follows_norm(const Task& joined) {
+  return !joined.prologue.empty() && is_norm(joined.prologue[0]);
 }
 
 std::array<Task, 2> parts_of(const Task& joined) {

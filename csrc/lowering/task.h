@@ -71,6 +71,9 @@ struct Task {
   Operand output;
   // At most one task that computes inputs[0] as it is needed, so that it never reaches memory.
   std::vector<Task> prologue;
+  // For an attention that extends a cache: the past and the new keys, and then such values. It
+  // reads these, and joins them in inputs[1] and inputs[2].
+  std::vector<Operand> cache_parts;
   // Where a Gather reports an index that is out of range.
   std::optional<Operand> fault;
   // What it computes of the graph, and of the model.
@@ -94,6 +97,7 @@ void for_each_read(MaybeConstTask& task, const Visit& visit) {
   for (auto& prologue : task.prologue) for_each_read(prologue, visit);
   for (size_t i = task.prologue.size(); i < task.inputs.size(); ++i) visit(task.inputs[i]);
   for (auto& operand : task.epilogue.operands) visit(operand);
+  for (auto& part : task.cache_parts) visit(part);
 }
 
 // Visits those, and then each that it writes.

@@ -4,6 +4,7 @@
 
 #include "compiler/repertoire.h"
 #include "compose/attention.h"
+#include "graph/formulas.h"
 #include "graphs.h"
 #include "passes/passes.h"
 
@@ -45,8 +46,9 @@ TEST_CASE("attention: the passes leave one projection before it, and one after")
   CHECK(products[0].shape == Shape{1, 9, 768});
 }
 
-TEST_CASE("attention: on any GPU, all lengths above one share a kernel that fits its registers") {
-  for (const char* device : {"nvidia-h200", "mali-g76-rusticl", "adreno-660-rusticl"}) {
+TEST_CASE(
+    "attention: on a mobile GPU, all lengths above one share a kernel that fits its registers") {
+  for (const char* device : {"mali-g76-rusticl", "adreno-660-rusticl"}) {
     std::set<std::string> sources;
     for (const int64_t tokens : {2, 7, 64, 1001}) {
       const Program program = compiled(encoder(tokens), device, Precision::kFp32);
@@ -61,11 +63,46 @@ TEST_CASE("attention: on any GPU, all lengths above one share a kernel that fits
   }
 }
 
+TEST_CASE("attention: a large GPU takes register tiles, or tensor cores for halves") {
+  const auto variant = [](int64_t tokens, int64_t width, Precision precision) {
+    return compiled(encoder(tokens, width), "nvidia-h200", precision).launches[1].variant;
+  };
+  for (const int64_t tokens : {128, 197, 1500}) {
+    CHECK(variant(tokens, 256, Precision::kFp32) == "flash_tiles");
+    CHECK(variant(tokens, 256, Precision::kFp16) == "flash_mma");
+  }
+  CHECK(variant(197, 160, Precision::kFp16) == "flash_tiles");
+  CHECK(variant(197, 1024, Precision::kFp16) == "attention");
+  CHECK(variant(1, 256, Precision::kFp32) == "decoding");
+}
+
+TEST_CASE("attention: on a GPU, a token's attention extends the cache, at any length") {
+  const auto variants = [](const char* device) {
+    Repertoire repertoire;
+    CompileOptions options;
+    options.repertoire = &repertoire;
+    Formulas formulas;
+    const Size past = formulas.given(64, true, "past");
+    const Program program = formulas.recording(
+        [&] { return compile(decoder_layer(1, past), recorded_device(device), {}, options); });
+    std::multiset<std::string> names;
+    for (const Launch& launch : program.launches) names.insert(launch.variant);
+    return names;
+  };
+  for (const char* device : {"nvidia-h200", "mali-g76-rusticl", "adreno-660-rusticl"}) {
+    CHECK(variants(device).count("decoding") == 1);
+    CHECK(variants(device).count("map") == 0);
+  }
+  CHECK(variants("nvidia-h200").size() == 4);
+  CHECK(variants("intel-cpu").count("map") == 4);
+}
+
 TEST_CASE("attention: a norm joins the product before it only where launches dominate") {
   const auto last = [](const char* device, int64_t tokens, int64_t width) {
     return compiled(encoder(tokens, width), device, Precision::kFp32).launches.back().variant;
   };
   CHECK(last("nvidia-h200", 9, 128) == "product_norm");
+  CHECK(last("nvidia-h200", 128, 384) == "product_norm");
   CHECK(last("nvidia-h200", 16384, 128) == "normalize");
   CHECK(last("nvidia-h200", 9, 512) == "normalize");
   CHECK(last("mali-g76-rusticl", 128, 128) == "normalize");

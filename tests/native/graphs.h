@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "compiler/compile.h"
+#include "compose/attention.h"
 #include "graph/builder.h"
 
 namespace clpace::testing {
@@ -73,6 +74,35 @@ inline Graph mobilenet_v2() {
   x = net.reduce(activated(net.convolve(x, 1280)), op::Reduce::Kind::kMean, {1, 2}, false);
   x = net.biased(net.matmul(x, net.weights({1280, 1000})));
   return net.giving({net.normalize(x, {op::Normalize::Kind::kSoftmax}, {1})});
+}
+
+// One layer of a decoder, with its cache.
+inline Graph decoder_layer(Size length, Size past) {
+  constexpr int64_t kHeads = 12;
+  constexpr int64_t kWidth = 768;
+  Net net;
+  const auto dense = [&](Value x) {
+    Constant matrix = Constant::of({}, std::vector{0.5F});
+    matrix.view = matrix.view.broadcast_to({kWidth, kWidth});
+    return net.biased(net.matmul(x, net.constant(matrix)));
+  };
+  const auto normed = [&](Value x) {
+    return net.normalize(x, {op::Normalize::Kind::kStandardize}, {2});
+  };
+  const Value x = net.image({1, length, kWidth});
+  const Value input = normed(x);
+  const auto heads = [&] { return compose::split_heads(net, dense(input), kHeads); };
+  const auto cached = [&] {
+    const Value earlier = net.image({1, kHeads, past, kWidth / kHeads});
+    return net.concat({earlier, heads()}, 2);
+  };
+  const Value keys = cached();
+  const Value values = cached();
+  compose::Attention attention;
+  attention.add_mask({op::Attention::Mask::Kind::kBias}, net.image({past + length}));
+  attention.add_mask({op::Attention::Mask::Kind::kAfter, -INFINITY, false, past});
+  const Value mixed = compose::join_heads(net, attention.of(net, heads(), keys, values));
+  return net.giving({dense(normed(net.apply(Fn::kAdd, {x, dense(mixed)}))), keys, values});
 }
 
 // The live nodes that hold this operation.

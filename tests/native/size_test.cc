@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "compiler/repertoire.h"
-#include "compose/attention.h"
 #include "graph/formulas.h"
 #include "graphs.h"
 
@@ -31,35 +30,6 @@ Shape wander(Size x, Size y, unsigned seed) {
     all.push_back(ways[random() % ways.size()]());
   }
   return all;
-}
-
-// One layer of a decoder, with its cache.
-Graph layer(Size length, Size past) {
-  constexpr int64_t kHeads = 12;
-  constexpr int64_t kWidth = 768;
-  Net net;
-  const auto dense = [&](Value x) {
-    Constant matrix = Constant::of({}, std::vector{0.5F});
-    matrix.view = matrix.view.broadcast_to({kWidth, kWidth});
-    return net.biased(net.matmul(x, net.constant(matrix)));
-  };
-  const auto normed = [&](Value x) {
-    return net.normalize(x, {op::Normalize::Kind::kStandardize}, {2});
-  };
-  const Value x = net.image({1, length, kWidth});
-  const Value input = normed(x);
-  const auto heads = [&] { return compose::split_heads(net, dense(input), kHeads); };
-  const auto cached = [&] {
-    const Value earlier = net.image({1, kHeads, past, kWidth / kHeads});
-    return net.concat({earlier, heads()}, 2);
-  };
-  const Value keys = cached();
-  const Value values = cached();
-  compose::Attention attention;
-  attention.add_mask({op::Attention::Mask::Kind::kBias}, net.image({past + length}));
-  attention.add_mask({op::Attention::Mask::Kind::kAfter, -INFINITY, false, past});
-  const Value mixed = compose::join_heads(net, attention.of(net, heads(), keys, values));
-  return net.giving({dense(normed(net.apply(Fn::kAdd, {x, dense(mixed)}))), keys, values});
 }
 
 }  // namespace
@@ -111,7 +81,7 @@ TEST_CASE("sizes: a decoder's program holds for other lengths, on every device")
         const Size length = formulas.given(is_prompt ? 20 : 1, true, "length");
         const Size past = formulas.given(9, true, "past");
         formulas.recording(
-            [&] { compile(layer(length, past), recorded_device(name), {}, options); });
+            [&] { compile(decoder_layer(length, past), recorded_device(name), {}, options); });
         for (int64_t other = 2; other <= 300; ++other) {
           const bool holds = formulas.evaluate({is_prompt ? 4 + other % 97 : 1, other});
           CHECK_MESSAGE(holds, formulas.objection());

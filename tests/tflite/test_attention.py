@@ -34,7 +34,7 @@ def test_projections_and_attention_take_a_launch_each():
     net.op("TRANSPOSE", [mixed, [0, 2, 1, 3]])
     (report,) = check(net).reports()
     assert launches(report) == 2
-    assert "attention" in {kernel["name"] for kernel in report["kernels"]}
+    assert any(" attention" in kernel["signature"] for kernel in report["kernels"])
 
 
 def test_quantized_scores_are_rounded_as_the_model_says():
@@ -48,4 +48,4 @@ def test_quantized_scores_are_rounded_as_the_model_says():
     )
     net.op("BATCH_MATMUL", [shares, v], options("BatchMatMul"), quantization=Quantization(0.02, 0))
     (report,) = check(net).reports()
-    assert "attention" not in {kernel["name"] for kernel in report["kernels"]}
+    assert all(" attention" not in kernel["signature"] for kernel in report["kernels"])

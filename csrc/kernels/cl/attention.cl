@@ -7,54 +7,14 @@
 
 #include "output.cl"
 #include "mixing.cl"
+#include "queries.cl"
 
 GIVEN int DEPTH_QUADS;
 GIVEN int OWN_KEYS;
 #define BLOCK (GROUP * OWN_KEYS)
 
-// A stack is one head of keys in one batch. Its rows are the queries of the SHARING heads that read
-// it, query by query.
-GIVEN int SHARING;
-GIVEN Divisor groups_per_stack(PARAMS);
-GIVEN Divisor stacks_per_batch(PARAMS);
-GIVEN int query_count(PARAMS);
-
-GIVEN int query_offset(PARAMS, int batch, int head, int query);
-GIVEN int key_offset(PARAMS, int batch, int shared_head, int key);
-GIVEN int value_offset(PARAMS, int batch, int shared_head, int key);
 GIVEN float4 load_query(PARAMS, int at, int channel);
 GIVEN float4 load_key(PARAMS, int at, int channel);
-GIVEN float scale(PARAMS);
-// The score after the cap and the masks.
-GIVEN float adjusted(PARAMS, float score, int batch, int head, int query, int key);
-// The keys outside these bounds have no weight.
-GIVEN int first_key(PARAMS, int batch, int head, int query);
-GIVEN int end_key(PARAMS, int batch, int head, int query);
-GIVEN float hidden_score(PARAMS);
-GIVEN int zeroes_nan(PARAMS);
-// Tells the guard of a score's size, by which the relative errors of queries and keys grow.
-GIVEN void watch_gain(PARAMS, float gain);
-
-typedef struct {
-  int batch, shared_head, first_row;
-} Tile;
-
-INLINE Tile own_tile(PARAMS) {
-  const int group = get_group_id(0);
-  const int stack = divide(group, groups_per_stack(ARGS));
-  const int batch = divide(stack, stacks_per_batch(ARGS));
-  return (Tile){batch, stack - batch * stacks_per_batch(ARGS).value,
-                ROWS * (group - stack * groups_per_stack(ARGS).value)};
-}
-
-// Spare rows repeat the last query.
-INLINE int query_of(PARAMS, Tile tile, int row) {
-  return min((int)((uint)(tile.first_row + row) / SHARING), query_count(ARGS) - 1);
-}
-INLINE int head_of(Tile tile, int row) {
-  return tile.shared_head * SHARING + (uint)(tile.first_row + row) % SHARING;
-}
-#define PLACE(tile, row) tile.batch, head_of(tile, row), query_of(ARGS, tile, row)
 
 INLINE int own_key(int i) { return own_id() + i * GROUP; }
 
@@ -110,14 +70,8 @@ INLINE float adjust_scores(PARAMS, Tile tile, int first, int end, SHARED Rows* b
 INLINE void finish_rows(PARAMS, Tile tile, SHARED const Rows* sums, SHARED const Rows* summary) {
   for (int i = own_id(); i < ROWS * LINE_QUADS; i += GROUP) {
     const int row = (uint)i / LINE_QUADS, channel = 4 * ((uint)i % LINE_QUADS);
-    if (tile.first_row + row >= SHARING * query_count(ARGS)) break;
-    const float largest = ((SHARED const float*)summary)[row];
-    const float total = ((SHARED const float*)summary)[ROWS + row];
-    const bool is_zero = (largest <= hidden_score(ARGS) && !isnan(total)) ||
-                         (zeroes_nan(ARGS) && !(total > 0));
-    const float4 result = is_zero ? (float4)0 : mixed_quad(sums, row, channel) / total;
-    const int head = tile.batch * stacks_per_batch(ARGS).value * SHARING + head_of(tile, row);
-    finish(ARGS, result, head * query_count(ARGS) + query_of(ARGS, tile, row), channel);
+    SHARED const float* numbers = (SHARED const float*)summary + row;
+    finish_query(ARGS, tile, row, channel, mixed_quad(sums, row, channel), numbers[0], numbers[ROWS]);
   }
 }
 
@@ -127,11 +81,7 @@ KERNEL {
   SHARED Rows parts[PARTS];
   const Tile tile = own_tile(ARGS);
   share_queries(ARGS, tile, queries);
-  int begin = INT_MAX, end = 0;
-  UNROLL_BY(1) for (int row = 0; row < ROWS; ++row) {
-    begin = min(begin, first_key(ARGS, PLACE(tile, row)));
-    end = max(end, end_key(ARGS, PLACE(tile, row)));
-  }
+  const int begin = first_key_of(ARGS, tile), end = end_key_of(ARGS, tile);
 
   // Starting from a finite score keeps a block of hidden keys from making NaN.
   Rows largest = -FLT_MAX;

@@ -13,14 +13,22 @@ GIVEN int STEP_QUADS;
 GIVEN float4 load_weights(PARAMS, int channel, int lane, int column);
 GIVEN float4 load_scales(PARAMS, int channel, int column);
 
+// Where the row comes from: row_in_memory.cl or row_from_norm.cl. Each defines
+//   Row                                           what finds it
+//   PREPARE_ROW(name)                             declares that, in the entry point
+//   float4 load_row(PARAMS, Row, int channel)
+typedef float Rows;
+#include "group.cl"
+GIVEN file row;
+
 INLINE int own_column(void) { return first_column() + 4 * own_item(); }
 
-INLINE float4 multiply_step(PARAMS, int at, int channel, bool is_whole) {
+INLINE float4 multiply_step(PARAMS, Row row, int channel, bool is_whole) {
   const int column = own_column();
   float4 sum = 0;
   UNROLL for (int lane = 0; lane < STEP; lane += 4) {
     if (is_whole || channel + lane < depth(ARGS)) {
-      const float4 pixels = load_tap(ARGS, at, channel + lane);
+      const float4 pixels = load_row(ARGS, row, channel + lane);
       sum += pixels.s0 * load_weights(ARGS, channel, lane, column);
       sum += pixels.s1 * load_weights(ARGS, channel, lane + 1, column);
       sum += pixels.s2 * load_weights(ARGS, channel, lane + 2, column);
@@ -31,12 +39,12 @@ INLINE float4 multiply_step(PARAMS, int at, int channel, bool is_whole) {
 }
 
 // Adds up the planes, eight at a time. The first plane's items get the totals.
-INLINE float4 total_of(float4 sum, local float4* sums) {
-  const int item = get_local_id(0);
+INLINE float4 total_of(float4 sum, SHARED float4* sums) {
+  const int item = own_id();
   UNROLL for (int planes = SPLIT; planes > 1; planes = (planes + 7) / 8) {
     const int left = (planes + 7) / 8;
     if (own_plane() >= left && own_plane() < planes) sums[item] = sum;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    WAIT_FOR_GROUP();
     if (own_plane() < left) {
       UNROLL for (int i = 1; i < planes / left; ++i) sum += sums[item + i * left * PLANE];
     }
@@ -45,16 +53,16 @@ INLINE float4 total_of(float4 sum, local float4* sums) {
 }
 
 KERNEL {
-  local float4 sums[GROUP];
+  SHARED float4 sums[GROUP];
   prefetch_upcoming(ARGS);
-  const int at = tap_offset(ARGS, origin_of(ARGS, first_row()), 0);
+  PREPARE_ROW(row);
 
   float4 sum = 0;
   int channel = STEP * own_plane();
   UNROLL_BY(4) for (; channel + STEP <= depth(ARGS); channel += STEP * SPLIT) {
-    sum += multiply_step(ARGS, at, channel, true);
+    sum += multiply_step(ARGS, row, channel, true);
   }
-  if (channel < depth(ARGS)) sum += multiply_step(ARGS, at, channel, false);
+  if (channel < depth(ARGS)) sum += multiply_step(ARGS, row, channel, false);
 
   sum = total_of(sum, sums);
   if (own_plane() == 0 && own_column() < channel_count(ARGS)) {

@@ -8,14 +8,7 @@ GIVEN int LINE_QUADS;
 GIVEN int line_stride(PARAMS);
 GIVEN float4 load_line(PARAMS, int at, int channel);
 
-// A group of one item needs no local memory.
-#if GROUP > 1
-#define SHARED local
-#define WAIT_FOR_GROUP() barrier(CLK_LOCAL_MEM_FENCE)
-#else
-#define SHARED private
-#define WAIT_FOR_GROUP()
-#endif
+#include "group.cl"
 
 #define PLANE (LINE_QUADS < GROUP ? LINE_QUADS : GROUP)
 #define PLANES (GROUP / PLANE)
@@ -23,7 +16,6 @@ GIVEN float4 load_line(PARAMS, int at, int channel);
 // The vectors that `share_sums` writes.
 #define SHARED_SUMS (PLANES * LINE_QUADS * 4)
 
-INLINE int own_id(void) { return GROUP > 1 ? get_local_id(0) : 0; }
 INLINE int own_plane(void) { return (uint)own_id() / PLANE; }
 INLINE int own_quad(int i) { return (uint)own_id() % PLANE + i * PLANE; }
 INLINE bool has_quad(int i) { return own_plane() < PLANES && own_quad(i) < LINE_QUADS; }
@@ -46,6 +38,13 @@ INLINE void clear_sums(Rows sums[4 * OWN_QUADS]) {
   for (int i = 0; i < 4 * OWN_QUADS; ++i) sums[i] = 0;
 }
 
+// A large group of few rows has the registers to keep more loads waiting.
+#if GROUP >= 384 && ROWS <= 2
+#define LINES_IN_FLIGHT 8
+#else
+#define LINES_IN_FLIGHT 4
+#endif
+
 // An item that is alone takes two quads at once, or it would wait for each of its sums.
 #define STRIP (GROUP == 1 && LINE_QUADS % 2 == 0 ? 2 : 1)
 
@@ -56,7 +55,7 @@ INLINE void mix_lines(PARAMS, Rows sums[4 * OWN_QUADS], Rows decay, SHARED const
     if (!has_quad(i)) continue;
     Rows strip[4 * STRIP];
     UNROLL for (int j = 0; j < 4 * STRIP; ++j) strip[j] = decay * sums[4 * i + j];
-    UNROLL_BY(4) for (int line = own_plane(); line < count; line += PLANES) {
+    UNROLL_BY(LINES_IN_FLIGHT) for (int line = own_plane(); line < count; line += PLANES) {
       const Rows weight = weights[line];
       UNROLL for (int j = 0; j < STRIP; ++j) {
         const float4 value = load_line(ARGS, at + line * line_stride(ARGS), 4 * own_quad(i + j));
@@ -85,27 +84,4 @@ INLINE float4 mixed_quad(SHARED const Rows* all, int row, int channel) {
     total += get_quad(all, row, 4 * plane * LINE_QUADS + channel);
   }
   return total;
-}
-
-#define FAN (GROUP < 8 ? GROUP : 8)
-// The vectors that `across_group` needs.
-#define PARTS (FAN + GROUP)
-
-INLINE Rows fold(bool maximum, Rows a, Rows b) { return maximum ? fmax(a, b) : a + b; }
-
-// Gives every item the maximum or the sum of all their values.
-INLINE Rows across_group(bool maximum, Rows value, SHARED Rows* parts) {
-#if GROUP > 1
-  const int id = own_id();
-  parts[FAN + id] = value;
-  WAIT_FOR_GROUP();
-  if (id < FAN) {
-    for (int i = FAN; i < GROUP; i += FAN) value = fold(maximum, value, parts[FAN + id + i]);
-    parts[id] = value;
-  }
-  WAIT_FOR_GROUP();
-  value = parts[0];
-  for (int i = 1; i < FAN; ++i) value = fold(maximum, value, parts[i]);
-#endif
-  return value;
 }

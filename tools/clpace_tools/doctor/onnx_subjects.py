@@ -25,11 +25,12 @@ def _model(
     shape: tuple[int, ...],
     stored: list[TensorProto],
     dtype: DTypeLike = np.float32,
+    outputs: tuple[str, ...] = ("y",),
 ) -> bytes:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     x = helper.make_tensor_value_info("x", element, shape)
-    y = helper.make_tensor_value_info("y", element, None)
-    graph = helper.make_graph(nodes, nodes[0].op_type, [x], [y], stored)
+    results = [helper.make_tensor_value_info(name, element, None) for name in outputs]
+    graph = helper.make_graph(nodes, nodes[0].op_type, [x], results, stored)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, ir_version=8, opset_imports=opsets)
     content: bytes = model.SerializeToString()
@@ -73,6 +74,10 @@ def _noise(*shape: int) -> ArrayLike:
     return np.random.default_rng(0).normal(0, 0.7, shape).astype(np.float32)
 
 
+def _stored(constants: dict[str, ArrayLike]) -> list[TensorProto]:
+    return [numpy_helper.from_array(np.asarray(c), name) for name, c in constants.items()]
+
+
 def _attention(*, projected: bool) -> bytes:
     """Its input is the keys and the values. A projection and a norm may follow."""
     constants = {"queries": _noise(19, 44), "bias": _noise(19, 301)}
@@ -87,11 +92,40 @@ def _attention(*, projected: bool) -> bytes:
             helper.make_node("MatMul", ["mixed", "matrix"], ["product"]),
             helper.make_node("LayerNormalization", ["product", "gain"], ["y"]),
         ]
-    stored = [numpy_helper.from_array(np.asarray(c), name) for name, c in constants.items()]
-    return _model(nodes, (301, 44), stored)
+    return _model(nodes, (301, 44), _stored(constants))
+
+
+def _heads() -> bytes:
+    """Its input attends to itself, so all three operands can be halves."""
+    nodes = [
+        helper.make_node("Gemm", ["x", "x", "bias"], ["scores"], transB=1, alpha=0.05),
+        helper.make_node("Softmax", ["scores"], ["weights"]),
+        helper.make_node("MatMul", ["weights", "x"], ["y"]),
+    ]
+    return _model(nodes, (301, 48), _stored({"bias": _noise(301, 301)}))
+
+
+def _token() -> bytes:
+    """Its input is a cache, from which the query and one more key and value are made."""
+    nodes = [
+        helper.make_node("ReduceMean", ["x"], ["mean"], axes=[0]),
+        helper.make_node("LayerNormalization", ["mean", "gain"], ["row"]),
+        helper.make_node("MatMul", ["row", "matrix"], ["query"]),
+        helper.make_node("Slice", ["x", "start", "end"], ["key"]),
+        helper.make_node("ReduceMax", ["x"], ["value"], axes=[0]),
+        helper.make_node("Concat", ["x", "key"], ["keys"], axis=0),
+        helper.make_node("Concat", ["x", "value"], ["values"], axis=0),
+        helper.make_node("Gemm", ["query", "keys"], ["scores"], transB=1, alpha=0.005),
+        helper.make_node("Softmax", ["scores"], ["weights"]),
+        helper.make_node("MatMul", ["weights", "values"], ["y"]),
+    ]
+    stored = _stored({"start": [7], "end": [8], "gain": _noise(44), "matrix": _noise(44, 44)})
+    return _model(nodes, (301, 44), stored, outputs=("y", "keys", "values"))
 
 
 SUBJECTS = {
+    "heads": _heads,
+    "token": _token,
     "attention": lambda: _attention(projected=False),
     "encoder": lambda: _attention(projected=True),
     "padding": lambda: _operator("Pad", (9, 7, 22), np.array([1, 3, 0, 2, 1, 0], np.int64)),

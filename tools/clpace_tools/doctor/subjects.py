@@ -16,8 +16,10 @@ from clpace_tools.workload import Workload, load_workload
 _CHAIN_PAIRS = 16
 # The subjects that only one runtime has an operator for, and that runtime's package.
 _EXCLUSIVE: dict[str, tuple[Format, str]] = {
+    "heads": ("onnx", "onnxruntime"),
     "packed": ("onnx", "onnxruntime"),
     "suppression": ("tflite", "ai_edge_litert"),
+    "token": ("onnx", "onnxruntime"),
     "warping": ("onnx", "onnxruntime"),
 }
 
