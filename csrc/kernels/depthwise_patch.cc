@@ -34,8 +34,9 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       effort.multiplies = effort.sums * window_taps(task);
       effort.local_loads = down.size * (2 * across.size + (columns - 1) * across.stride);
       const Footprint footprint{group, 24 + 4 * static_cast<int>(turns + columns), 4 * columns};
-      const double cost = effort.nanoseconds_on(device) * local_memory_handicap(device);
-      choices.push_back({&variant, {quads, columns}, cost, footprint});
+      const bool awaits_tuning = local_memory_handicap(device) > 1;
+      choices.push_back(
+          {&variant, {quads, columns}, effort.nanoseconds_on(device), footprint, awaits_tuning});
     }
   }
 }
