@@ -76,6 +76,7 @@ class Assembler {
     last_writers_[task.output.tensor] = launch_count();
     for (size_t i = 1; !task.cache_parts.empty() && i <= 2; ++i)
       last_writers_[task.inputs[i].tensor] = launch_count();
+    if (task.kept) last_writers_[task.kept->tensor] = launch_count();
     program_.launches.push_back(std::move(launch));
   }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "compiler/assemble.h"
+#include "compiler/choose_blocks.h"
 #include "compiler/selector.h"
 #include "graph/coding.h"
 #include "graph/describe.h"
@@ -54,6 +55,7 @@ std::vector<Widening> widenings_of(const Program& program, const Treatments& tre
 std::vector<Task> tasks_and_alternatives(const Lowered& lowered) {
   std::vector<Task> tasks = lowered.tasks;
   for (size_t i = 0; i < lowered.tasks.size(); ++i) {
+    if (lowered.tasks[i].is_block()) continue;
     if (!lowered.tasks[i].prologue.empty()) {
       for (Task& part : parts_of(lowered.tasks[i])) tasks.push_back(std::move(part));
     } else if (std::optional<Task> joined = with_prologue(lowered, i)) {
@@ -122,6 +124,7 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
       is_open && options.storage ? "" : storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);
   fuse_cache_copies(lowered, [&](const Task& joined) { return selector.extends_cache(joined); });
+  if (storage == Storage::kBuffer) choose_blocks(lowered, target, tuning, options);
   fuse_producers(lowered, [&](const Task& joined) { return selector.joins(joined); });
   if (is_open || options.forces("open_sizes")) {
     for (Task& task : lowered.tasks) task.openness = openness_of(task);

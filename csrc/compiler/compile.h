@@ -24,7 +24,8 @@ struct Restriction {
 struct CompileOptions {
   Precision precision = Precision::kFp32;
   // For tests: choices whose names contain one of these are preferred. "prologues" turns on every
-  // producer fusion, and "staged_edges" turns on stage_edges.
+  // producer fusion, and "staged_edges" turns on stage_edges. "block" turns on every block and
+  // anything else none, and "slices=3" cuts them so.
   std::vector<std::string> forced;
   // Of activations. Without it, the tuning decides, and then the device's family.
   std::optional<Storage> storage;

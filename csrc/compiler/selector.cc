@@ -40,7 +40,9 @@ DeviceFacts restricted(DeviceFacts device, const Restriction& restriction) {
 }  // namespace
 
 Selection portable_selection(const Task& task, const Target& target) {
-  const DeviceFacts weak = target.device.at_its_plainest();
+  DeviceFacts weak = target.device.at_its_plainest();
+  // Only a trial asks this of a block. One that fails in a model is taken apart.
+  if (task.is_block()) weak.local_memory_bytes = target.device.local_memory_bytes;
   const Target weak_target{weak, target.precision};
   const Choice choice = choices_for(task, weak_target).front();
   return {choice, ChosenBy::kFallback, choice.write(task, weak_target)};

@@ -67,7 +67,10 @@ Accessor Accessor::reading(Arguments& arguments, const Operand& operand) {
   } else {
     start = cat("((", type, ')', arguments.bundled(*operand.constant, dense), ')');
   }
-  return {arguments, operand.format, start, &operand.view};
+  Accessor accessor(arguments, operand.format, start, &operand.view);
+  if (const auto [count, stride] = operand.addends; count > 0)
+    accessor.addends_ = arguments.addends(count, stride);
+  return accessor;
 }
 
 Accessor Accessor::writing(Arguments& arguments, const Operand& operand) {
@@ -142,11 +145,14 @@ std::string Accessor::element(const std::string& at) const {
   if (format_.storage == Storage::kImage) {
     return cat("lane_of(read_imagef(", texel(at), "), ", first_, " + ", at, ')');
   }
+  if (!addends_.empty()) return cat("sum_of_elements(", address("float", at), ", ", addends_, ')');
   return decoded('*' + address(stored_type(format_.type), at), 1, LoadAs::kValues);
 }
 
 std::string Accessor::vector_at(int lanes, const std::string& at, LoadAs form) const {
   if (format_.storage == Storage::kImage) return read_texel(texel(at), form);
+  if (!addends_.empty())
+    return as(cat("sum_of_quads(", address("float", at), ", ", addends_, ')'), form);
   return decoded('*' + address(memory_type(lanes, form), at), lanes, form);
 }
 

@@ -82,6 +82,8 @@ class Accessor {
   std::string channels_;
   // Where that depends on an open size, the test that tells.
   std::string has_vectors_;
+  // Empty unless the tensor is a sum of planes.
+  std::string addends_;
 };
 
 }  // namespace clpace

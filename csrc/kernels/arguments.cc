@@ -86,6 +86,12 @@ std::string Arguments::bundled(const Constant& constant, const Packing& packing)
   return cat("(bundle + ", word(bundle_.add(constant, packing)), ')');
 }
 
+std::string Arguments::addends(int count, int64_t stride) {
+  has_addends_ = true;
+  const std::string first = word(count);
+  return cat(first, ", ", word(stride));
+}
+
 std::pair<std::string, std::string> Arguments::upcoming() {
   std::string pointer = memory("global const char*", KernelCall::Upcoming{call_.words.size()});
   return {std::move(pointer), word(0)};

@@ -47,6 +47,9 @@ class Arguments {
                      std::variant<int, Weights, KernelCall::Upcoming> what);
   // A `global const char*` into the one buffer that a kernel's own constants share.
   std::string bundled(const Constant& constant, const Packing& packing);
+  // The last arguments of addends.cl's functions.
+  std::string addends(int count, int64_t stride);
+  bool has_addends() const { return has_addends_; }
   // The pointer to the upcoming weights, and their size.
   std::pair<std::string, std::string> upcoming();
 
@@ -60,6 +63,7 @@ class Arguments {
   std::string move_words_to_memory(size_t kept);
 
   Openness openness_;
+  bool has_addends_ = false;
   KernelCall call_;
   Weights bundle_;
   // The types and the names of the parameters.

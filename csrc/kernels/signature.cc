@@ -4,6 +4,7 @@
 #include "graph/coding.h"
 #include "graph/describe.h"
 #include "kernels/accessor.h"
+#include "lowering/block.h"
 #include "lowering/producer_fusion.h"
 
 namespace clpace {
@@ -44,10 +45,7 @@ Size traffic_bytes(const Task& task, const Target& target) {
   return total;
 }
 
-}  // namespace
-
-std::string signature_of(const Task& task, const Target& target) {
-  const PresentSizes present;
+std::string describe_stages(const Task& task, const Target& target) {
   std::string text =
       cat(name_of(target.of(task).precision), ' ', task.op ? name_of(*task.op) : "map");
   if (const auto* conv = task.as<op::Conv>()) {
@@ -70,13 +68,24 @@ std::string signature_of(const Task& task, const Target& target) {
   for (const Epilogue::Term& term : task.epilogue.terms) {
     if (term.kind == Epilogue::Term::Kind::kApply) text += cat(' ', signature_of(term.fn).name);
   }
-  for (const Task& prologue : task.prologue) text += " after " + signature_of(prologue, target);
+  for (const Task& prologue : task.prologue) text += " after " + describe_stages(prologue, target);
   return text;
+}
+
+}  // namespace
+
+std::string signature_of(const Task& task, const Target& target) {
+  const PresentSizes present;
+  std::string text = describe_stages(task, target);
+  if (!task.is_block()) return text;
+  text += cat(task.adds_input ? " with shortcut" : "", kBlockMark, task.cut.slices, " slices");
+  const int addends = Chain::of(task).input_addends();
+  return addends > 1 ? cat(text, " from ", addends, " planes") : text;
 }
 
 Work work_of(const Task& task, const Target& target) {
   Work work{signature_of(task, target), {}, task.operations, traffic_bytes(task, target)};
-  if (!task.prologue.empty()) {
+  if (!task.prologue.empty() && !task.is_block()) {
     for (const Task& part : parts_of(task)) work.parts.push_back(signature_of(part, target));
   }
   return work;

@@ -49,6 +49,12 @@ const std::vector<Variant>& all_variants() {
   return variants;
 }
 
+// The other variants would take a block for its last stage.
+const std::vector<Variant>& variants_for(const Task& task) {
+  static const auto& for_blocks = *new std::vector<Variant>{block_variant()};
+  return task.is_block() ? for_blocks : all_variants();
+}
+
 }  // namespace
 
 std::string Choice::name() const {
@@ -62,7 +68,7 @@ std::string Choice::name() const {
 std::vector<Choice> choices_for(const Task& task, const Target& target) {
   const PresentSizes present;
   std::vector<Choice> choices;
-  for (const Variant& variant : all_variants())
+  for (const Variant& variant : variants_for(task))
     variant.offer(variant, task, target.of(task), choices);
   require(!choices.empty(), "no kernel fits ", target.device.name);
   for (Choice& choice : choices) choice.cost *= handicap_of(choice.footprint, target.device.family);
@@ -80,7 +86,7 @@ std::optional<Choice> choice_named(const Task& task, const Target& target,
                                    const std::string& name) {
   const PresentSizes present;
   std::vector<Choice> choices;
-  for (const Variant& variant : all_variants()) {
+  for (const Variant& variant : variants_for(task)) {
     if (starts_with(name, variant.name)) variant.offer(variant, task, target.of(task), choices);
   }
   const Choice* choice = find_choice(choices, name);

@@ -135,5 +135,6 @@ Variant tiled_conv_variant();
 Variant winograd_conv_variant();
 Variant tensor_core_conv_variant();
 Variant matvec_variant();
+Variant block_variant();
 
 }  // namespace clpace

@@ -47,6 +47,12 @@ void KernelWriter::load_by_row(const std::string& name, const Operand& operand, 
                      ";\n  return ", accessor.quad("at", "$2", form), ';'));
 }
 
+std::string KernelWriter::store_by_row(const Operand& operand) {
+  const Accessor accessor = Accessor::writing(arguments_, operand);
+  return cat("const int at = ", arguments_.offset(rows_of(operand.view), "$2"), ";\n  ",
+             accessor.store_quad("$1", "at", "$3"));
+}
+
 void KernelWriter::epilogue(const std::string& name, const Epilogue& epilogue) {
   function(name, terms_of(epilogue, false));
 }
@@ -117,6 +123,7 @@ KernelCall KernelWriter::finish(std::string_view file, int64_t group_size, const
   constant("GROUP", group_size);
   const bool is_guarded = !watcher_.watches().empty();
   definitions_["guard"] = is_guarded ? "guard.cl" : "";
+  definitions_["addends"] = arguments_.has_addends() ? "addends.cl" : "";
   if (is_guarded) returns("guard_flags", watcher_.flags(arguments_, output_memory_));
   KernelCall call = std::move(arguments_).finish(max_parameter_bytes_);
   call.watches = watcher_.watches();

@@ -44,6 +44,9 @@ class KernelWriter {
   // name(result, row, channel): the last term of a prologue's epilogue.
   void epilogue(const std::string& name, const Epilogue& epilogue);
 
+  // The body of a function (value, row, channel) that stores a quad.
+  std::string store_by_row(const Operand& operand);
+
   // What output.cl, rounding.cl and quads.cl declare. `output` precedes all that the guard watches.
   void output(const Task& task, bool sums_in_half = false);
   void rounding(bool rounds_pixels);

@@ -12,8 +12,9 @@ namespace {
 bool computes_on_quads(const Task& map) {
   const auto& operands = map.epilogue.operands;
   return map.epilogue.terms.size() > 1 &&
-         std::all_of(operands.begin(), operands.end(),
-                     [](const Operand& operand) { return operand.view.strides.back() == 1; });
+         std::all_of(operands.begin(), operands.end(), [](const Operand& operand) {
+           return operand.view.strides.back() == 1 && operand.addends.count == 0;
+         });
 }
 
 bool can_be_prologue(const Task& task) {
@@ -29,8 +30,7 @@ bool can_be_prologue(const Task& task) {
 
 bool feeds_pointwise(const Task& producer, const Task& next) {
   const auto* conv = next.as<op::Conv>();
-  return can_be_prologue(producer) && conv != nullptr && conv->groups == 1 &&
-         reads_one_pixel(*conv) && conv->window[0].stride * conv->window[1].stride == 1 &&
+  return can_be_prologue(producer) && conv != nullptr && conv->groups == 1 && is_pointwise(*conv) &&
          next.inputs[1].constant && next.inputs[0].shape() == producer.output.shape();
 }
 
@@ -75,6 +75,7 @@ std::optional<Task> with_prologue(const Lowered& lowered, size_t first) {
   if (first + 1 >= lowered.tasks.size()) return std::nullopt;
   const Task& producer = lowered.tasks[first];
   const Task& next = lowered.tasks[first + 1];
+  if (producer.is_block() || next.is_block()) return std::nullopt;
   if (!feeds_pointwise(producer, next) && !normalizes_only_row(producer, next) &&
       (first == 0 || !projects_before_norm(lowered.tasks[first - 1], producer, next))) {
     return std::nullopt;

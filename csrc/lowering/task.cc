@@ -42,6 +42,11 @@ bool is_depthwise(const Task& task) {
          conv->groups == task.output.shape()[3] && conv->spread[0] == 1 && conv->spread[1] == 1;
 }
 
+const op::Window& window_of(const Task& task) {
+  const auto* pool = task.as<op::Pool>();
+  return pool != nullptr ? pool->window : task.as<op::Conv>()->window;
+}
+
 int64_t window_taps(const Task& task) {
   if (const auto* pool = task.as<op::Pool>()) return pool->window[0].size * pool->window[1].size;
   const Shape& filter = task.inputs[1].shape();
@@ -55,6 +60,10 @@ bool reads_one_pixel(const op::Conv& conv) {
            conv.spread[axis] == 1;
   };
   return plain(0) && plain(1) && !conv.depth;
+}
+
+bool is_pointwise(const op::Conv& conv) {
+  return reads_one_pixel(conv) && conv.window[0].stride * conv.window[1].stride == 1;
 }
 
 void Lowered::mark_lifetimes() {

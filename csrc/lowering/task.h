@@ -7,6 +7,13 @@
 
 namespace clpace {
 
+// A tensor may lie in memory as several planes of floats, whose sum it is. Its view is then of the
+// first. Only blocks and elementwise tasks are given such a tensor to read.
+struct Addends {
+  int count = 0;
+  int64_t stride = 0;
+};
+
 // A tensor as a kernel reads or writes it: a view of one in memory, or of a dense copy of a
 // constant.
 struct Operand {
@@ -16,13 +23,14 @@ struct Operand {
   std::optional<Constant> constant;
   // If the constant stays coded on the device, its block_along the depth; or else 0.
   int64_t coded_block = 0;
+  Addends addends;
 
   static Operand of(const Constant& constant) {
     return {{constant.type}, View::dense(constant.view.shape), -1, constant};
   }
   const Shape& shape() const { return view.shape; }
   Operand viewed(View other) const {
-    return {format, std::move(other), tensor, constant, coded_block};
+    return {format, std::move(other), tensor, constant, coded_block, addends};
   }
 };
 
@@ -63,13 +71,24 @@ struct Watching {
   Size flags_offset = 0;
 };
 
+// The part that a task plays in a block. See block.h.
+enum class Stage { kNone, kInput, kGather, kExpand, kWindow, kScale, kMean, kProject };
+
+// How a block is shared out among work groups.
+struct Cut {
+  int slices = 1;
+  int tile_height = 1;
+  int tile_width = 1;
+};
+
 // The work of one launch: at most one operation that is not elementwise, then the epilogue.
 struct Task {
   std::optional<op::Any> op;
   std::vector<Operand> inputs;
   Epilogue epilogue;
   Operand output;
-  // At most one task that computes inputs[0] as it is needed, so that it never reaches memory.
+  // At most one task that computes inputs[0] as it is needed, so that it never reaches memory. Only
+  // in a block may that have a prologue too.
   std::vector<Task> prologue;
   // For an attention that extends a cache: the past and the new keys, and then such values. It
   // reads these, and joins them in inputs[1] and inputs[2].
@@ -84,6 +103,15 @@ struct Task {
   bool needs_fp32 = false;
   Watching watching;
   Openness openness = Openness::kNone;
+
+  Stage stage = Stage::kNone;
+  // Of a whole block: its cut, whether its input is added after the epilogue, and where it stores
+  // the pixels that it averages.
+  Cut cut;
+  bool adds_input = false;
+  std::optional<Operand> kept;
+
+  bool is_block() const { return stage != Stage::kNone; }
 
   template <typename Op>
   const Op* as() const {
@@ -105,6 +133,7 @@ template <typename MaybeConstTask, typename Visit>
 void for_each_operand(MaybeConstTask& task, const Visit& visit) {
   for_each_read(task, visit);
   visit(task.output);
+  if (task.kept) visit(*task.kept);
   if (task.fault) visit(*task.fault);
 }
 
@@ -117,10 +146,13 @@ bool is_quantized(const Task& task);
 Task without_weights(Task task);
 
 bool is_depthwise(const Task& task);
-// The pixels in the window of a convolution or a pooling.
+// The window of a convolution or a pooling, and the pixels in it.
+const op::Window& window_of(const Task& task);
 int64_t window_taps(const Task& task);
 // Whether the window is a single tap that never leaves the image.
 bool reads_one_pixel(const op::Conv& conv);
+// Whether each pixel of the output comes from the same pixel of the input.
+bool is_pointwise(const op::Conv& conv);
 
 // A graph as launches. The tensors start with the graph's inputs and outputs, in order.
 struct Lowered {

@@ -118,8 +118,11 @@ std::vector<double> typical_times(const std::vector<const cl::Launch*>& launches
 Trial::Trial(Backend& backend, Task task) : backend_(backend), task_(std::move(task)) {
   std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): trials must repeat
   const auto reach = [](const View& view) { return round_up(view.extent().second + 1, 4); };
+  const auto extent = [&](const Operand& operand) {
+    return reach(operand.view) + std::max(operand.addends.count - 1, 0) * operand.addends.stride;
+  };
   const auto add_tensor = [&](const Operand& operand, Tensor::Role role, Storage storage) {
-    Operand whole{operand.format, View::dense({reach(operand.view)}),
+    Operand whole{operand.format, View::dense({extent(operand)}),
                   static_cast<int>(tensors_.size())};
     whole.format.storage = storage;
     tensors_.push_back({role, whole.shape()[0] * whole.format.element_bytes(), 0, 0, whole.format});
@@ -130,7 +133,7 @@ Trial::Trial(Backend& backend, Task task) : backend_(backend), task_(std::move(t
   for_each_read(task_, [&](Operand& operand) {
     if (!operand.constant) {
       edges.emplace_back(&operand, add_tensor(operand, Tensor::Role::kInput, Storage::kBuffer));
-      inputs_.push_back(noise(operand, reach(operand.view), random));
+      inputs_.push_back(noise(operand, extent(operand), random));
     } else if (Constant& constant = *operand.constant; !constant.storage) {
       constant.storage = noise(operand, reach(constant.view), random).storage;
     }
@@ -139,6 +142,8 @@ Trial::Trial(Backend& backend, Task task) : backend_(backend), task_(std::move(t
                      add_tensor(task_.output, Tensor::Role::kOutput, Storage::kBuffer));
   output_ = edges.back().second.viewed(task_.output.view);
   task_.fault.reset();
+  if (auto& kept = task_.kept)
+    kept->tensor = add_tensor(*kept, Tensor::Role::kScratch, Storage::kBuffer).tensor;
 
   // The host reaches an image through a buffer.
   for (const auto& [operand, buffer] : edges) {

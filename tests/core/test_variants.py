@@ -110,6 +110,21 @@ def test_fused_launches(monkeypatch, forced, precision):
     require_offered(session, forced)
 
 
+def test_blocks(monkeypatch):
+    """tests/ort/test_blocks.py has the other kinds."""
+    net = Net()
+    x = net.input((2, 7, 9, 8))
+    for stride in (1, 2):
+        attributes = options(
+            "DepthwiseConv2D", padding=SAME, strideH=stride, strideW=stride, depthMultiplier=1
+        )
+        operands = [convolve(net, x, 8, 20), net.values((1, 3, 3, 20)), net.values(20)]
+        x = convolve(net, net.op("DEPTHWISE_CONV_2D", operands, attributes), 20, 8)
+    monkeypatch.setenv("CLPACE_STORAGE", "buffer")
+    session = check_forced(monkeypatch, net, "block,slices=2", "fp32")
+    assert variants_used(session) == ["block", "block", "map"]
+
+
 def assert_all_launches_use(session, choice):
     assert {kernel["variant"] for kernel in session.reports()[0]["kernels"]} == {choice}
 

@@ -13,6 +13,7 @@ from clpace_models.catalog import Format
 from clpace_tools.agreement import Agreement, compare
 from clpace_tools.avoid_file import AvoidFile
 from clpace_tools.doctor.checks import (
+    BLOCK,
     HALF_TYPES,
     IMAGE_STORAGE,
     PRODUCT_NORM,
@@ -70,6 +71,7 @@ def attempt(bench: Bench, check: Check, avoided: frozenset[str]) -> Result:
         return Result("not offered")
     # Inputs and outputs are always floats in buffers. Staging lets one operator meet halves.
     forced = check.target + ",staged_edges" * check.is_half
+    forced += ",slices=2" * (check.target == BLOCK)
     if check.target not in (PROLOGUES, PRODUCT_NORM):
         avoided |= {PROLOGUES}
     workload, options = bench.prepare(check.subject, avoided, forced)

@@ -8,8 +8,9 @@ IMAGE_STORAGE = "image_storage"
 HALF_TYPES = "half_types"
 PORTABLE = "portable"
 FEATURES = (PROLOGUES, IMAGE_STORAGE, HALF_TYPES)
-# A variant that exists only with a prologue.
+# Variants that exist only with a prologue.
 PRODUCT_NORM = "product_norm"
+BLOCK = "block"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ CHECKS = (
     Check("matvec", "packed"),
     Check("integer", "signed"),
     Check("integer", "asymmetric"),
+    Check(BLOCK, "residuals"),
     Check(PROLOGUES, "block"),
     Check(PROLOGUES, "token"),
     Check(IMAGE_STORAGE, "block"),

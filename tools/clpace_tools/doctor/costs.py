@@ -7,7 +7,7 @@ import numpy as np
 
 from clpace_tools import timing
 from clpace_tools.doctor.attempt import Bench
-from clpace_tools.doctor.checks import PROLOGUES
+from clpace_tools.doctor.checks import BLOCK, PROLOGUES
 from clpace_tools.sweep import sweep_workload
 from clpace_tools.sweep_experiment import best_fixed
 
@@ -20,7 +20,7 @@ _SETTLING_SECONDS = 3
 
 def sweep_chain(bench: Bench, avoided: frozenset[str]) -> dict[str, Any]:
     """The flush experiment on a chain of small convolutions."""
-    workload, options = bench.prepare("chain", avoided | {PROLOGUES})
+    workload, options = bench.prepare("chain", avoided | {PROLOGUES, BLOCK})
     options = replace(options, storage="buffer")
     pilot = workload.open(replace(options, flush="never"))
     affordable = _SECONDS_PER_POLICY * 1e6 / min(timing.sample(pilot.infer, 2))

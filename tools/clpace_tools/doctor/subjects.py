@@ -33,6 +33,14 @@ def _block(net: Builder, x: Tensor) -> Tensor:
     return net.conv("project", x, 24, activation="none")
 
 
+def _residuals(net: Builder, x: Tensor) -> Tensor:
+    for index in range(2):
+        y = net.conv(f"expand{index}", x, 44)
+        y = net.conv(f"depthwise{index}", y, 44, 3, depthwise=True)
+        x = net.add(f"add{index}", x, net.conv(f"project{index}", y, x.channels, activation="none"))
+    return net.dense("classes", net.global_average_pool("mean", net.conv("head", x, 36)), 21)
+
+
 def _chain(net: Builder, x: Tensor) -> Tensor:
     for index in range(_CHAIN_PAIRS):
         x = net.conv(f"window{index}", x, x.channels, 3)
@@ -50,6 +58,7 @@ _NETWORKS: dict[str, tuple[tuple[int, ...], Callable[[Builder, Tensor], Tensor]]
     "stem": ((2, 3, 45, 43), lambda net, x: net.conv("conv", x, 21, 3, 2)),
     "convolutions": ((1, 32, 57, 55), _convolutions),
     "block": ((1, 16, 29, 27), _block),
+    "residuals": ((1, 16, 19, 17), _residuals),
     "chain": ((1, 32, 14, 14), _chain),
 }
 
