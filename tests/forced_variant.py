@@ -37,6 +37,7 @@ def variant(name, precision=None):
 MODES = {
     "half_products": variant("half_products", "fp16"),
     "tensor_core": variant("tensor_core", "fp16"),
+    "tensor_pipeline": variant("tensor_pipeline", "fp16"),
     "half_sums": variant("half_sums", "fp16-fast"),
     "open_sizes": Mode(r"if \(words\w+\.s\w\) \*ADDRESS", "open_sizes", marker=""),
     "image_storage": Mode(r"scratch float32, .* of image", storage="image", marker=""),

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/describe.h"
+#include "kernels/product.h"
 #include "kernels/signature.h"
 #include "opencl/discovery.h"
 #include "runtime/partition.h"
@@ -153,6 +154,21 @@ std::vector<Grid> grids(int partition, int launch, const Texts& choices) {
   return all;
 }
 
+std::vector<std::vector<double>> cost_terms(int partition, int launch, const Texts& choices) {
+  const Subject subject(partition, launch);
+  const Target target = subject.plan->backend().target().of(subject.task);
+  const Product product = Product::of(subject.task).value_or(Product{});
+  std::vector<std::vector<double>> all;
+  for (const Choice& choice : subject.named(choices)) {
+    std::vector<double>& listed = all.emplace_back();
+    if (choice.variant->effort == nullptr) continue;
+    const Terms counts =
+        choice.variant->effort(product, target, choice.parameters).counts_on(target.device);
+    listed.assign(counts.begin(), counts.end());
+  }
+  return all;
+}
+
 Texts trial_sources(int partition, int launch, const Texts& choices) {
   const Subject subject(partition, launch);
   return subject.trial().sources(subject.named(choices));
@@ -191,6 +207,7 @@ const Interface& interface() {
                                            layers,
                                            offers,
                                            grids,
+                                           cost_terms,
                                            trial_sources,
                                            measure,
                                            save_precompiled};

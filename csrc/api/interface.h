@@ -133,6 +133,8 @@ struct Interface {
   std::vector<Offer> (*offers)(int partition, int launch);
   // How each choice would be launched. Nothing is built.
   std::vector<Grid> (*grids)(int partition, int launch, const Texts& choices);
+  // For each choice, how much of each Term its cost is reckoned from; nothing if it is not so.
+  std::vector<std::vector<double>> (*cost_terms)(int partition, int launch, const Texts& choices);
   // What `measure` would have to build.
   Texts (*trial_sources)(int partition, int launch, const Texts& choices);
   std::vector<Measurement> (*measure)(int partition, int launch, const Texts& choices, int rounds);

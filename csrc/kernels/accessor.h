@@ -57,6 +57,8 @@ class Accessor {
   // gives a row of so many channels that all hold the value.
   std::optional<Cursor> quads(Arguments& arguments, LoadAs form,
                               std::optional<std::pair<int64_t, float>> padding) const;
+  // A pointer of this type to an element of a buffer.
+  std::string address(const std::string& type, const std::string& at) const;
   // Sets a kI32 flag, which many items may do at once.
   std::string raise() const;
   // The parameter through which it reaches memory.
@@ -66,7 +68,6 @@ class Accessor {
   Accessor(Arguments& arguments, const Format& format, std::string start, const View* view);
   std::string memory_type(int lanes, LoadAs form) const;
   std::string decoded(const std::string& stored, int lanes, LoadAs form) const;
-  std::string address(const std::string& type, const std::string& at) const;
   std::string texel(const std::string& at) const;
   std::string read_texel(const std::string& texel, LoadAs form) const;
   std::string encoded(const std::string& value) const;

@@ -31,9 +31,10 @@ int products_at_once(Path path, const DeviceFacts& device) {
   return path == kHalfSums ? 2 : 1;
 }
 
-double gpu_cost(Path path, const Product& product, const Tiling& tiling,
-                const DeviceFacts& device) {
-  const double packing = products_at_once(path, device);
+template <Path path>
+Effort effort_of(const Product& product, const Target& target, const Parameters& parameters) {
+  const Tiling tiling = Tiling::from(parameters);
+  const double packing = products_at_once(path, target.device);
   Effort effort = product.effort(tiling);
   effort.steps = product.depth < 4 ? ceil_div(Size(product.taps), tiling.split)
                                    : product.taps * ceil_div(product.depth, 4L * tiling.split);
@@ -42,7 +43,7 @@ double gpu_cost(Path path, const Product& product, const Tiling& tiling,
     effort.multiplies += 4 * tiling.tile_columns * Product::kUnpackingCost;
   effort.loads = tiling.tile_rows * product.fetch_cost() + tiling.tile_columns / packing;
   effort.registers = 24 + effort.sums + 8 * (tiling.tile_rows + tiling.tile_columns) / packing;
-  return effort.nanoseconds_on(device);
+  return effort;
 }
 
 // With one step in flight: the sums, four lines of weights, and each row's cursor and quad.
@@ -94,7 +95,8 @@ void offer(const Variant& variant, const Task& task, const Target& target,
         (t.tile_rows > 1 && t.tile_rows > product->rows)) {
       return;
     }
-    const double cost = cpu ? cpu_cost(*product, t, device) : gpu_cost(path, *product, t, device);
+    const double cost =
+        cpu ? cpu_cost(*product, t, device) : product->nanoseconds(variant, target, t.parameters());
     choices.push_back(
         {&variant, t.parameters(), handicap * cost, footprint(path, *product, t, device)});
   };
@@ -216,6 +218,7 @@ Variant variant(std::string_view name) {
                  offer<path>,
                  write<path>,
                  path == kHalfSums || path == kIntegers}
+      .priced_by(effort_of<path>)
       .for_any_size();
 }
 

@@ -18,18 +18,21 @@ bool has_wide_loads(const Product& product) {
          is_vectorizable(product.pixels.view, 8);
 }
 
-double cost(const Product& product, const Tiling& tiling, int ahead, const DeviceFacts& device) {
+Effort effort_of(const Product& product, const Target& /*target*/, const Parameters& parameters) {
+  const Tiling tiling = Tiling::from(parameters);
+  const int ahead = parameters[5];
   const double row_loads = has_wide_loads(product) ? 1 : 2 * product.fetch_cost();
   Effort effort = product.effort(tiling);
   effort.group_items *= kWarp;
   effort.sums /= kWarp;
+  effort.finishing_rounds = std::ceil(effort.finishing_rounds / kWarp);
   effort.group_reads /= 2;
   effort.steps = ceil_div(padded_depth(product), kStepDepth * tiling.split * ahead);
   // A step's mma instructions take as long as two multiplies for each sum.
   effort.multiplies = 2 * effort.sums * ahead;
   effort.loads = ahead * (tiling.tile_rows * row_loads + tiling.tile_columns) / 8;
   effort.registers = 32 + effort.sums + ahead * (tiling.tile_rows + tiling.tile_columns) / 2.0;
-  return effort.nanoseconds_on(device);
+  return effort;
 }
 
 void offer(const Variant& variant, const Task& task, const Target& target,
@@ -52,7 +55,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       if (int64_t{t.split} * ahead < 2 * steps && registers <= (t.items() > 8 ? 84 : 176)) {
         choices.push_back({&variant,
                            t.parameters(ahead),
-                           cost(*product, t, ahead, target.device),
+                           product->nanoseconds(variant, target, t.parameters(ahead)),
                            {t.items() * static_cast<int>(kWarp), 32 + registers}});
       }
     }
@@ -91,6 +94,7 @@ Variant tensor_core_conv_variant() {
                  {"tile_rows", "tile_columns", "row_warps", "column_warps", "split", "ahead"},
                  offer,
                  write}
+      .priced_by(effort_of)
       .for_any_size();
 }
 

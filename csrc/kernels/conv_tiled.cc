@@ -6,7 +6,9 @@
 namespace clpace {
 namespace {
 
-double cost(const Product& product, const Tiling& tiling, int stage, const DeviceFacts& device) {
+Effort effort_of(const Product& product, const Target& /*target*/, const Parameters& parameters) {
+  const Tiling tiling = Tiling::from(parameters);
+  const int stage = parameters[5];
   const double pixel_loads = ceil_div(tiling.group_rows() * stage, tiling.items());
   const double weight_loads = ceil_div(tiling.group_columns() * stage, tiling.items());
   const int own_quads = stage / tiling.split;
@@ -17,7 +19,7 @@ double cost(const Product& product, const Tiling& tiling, int stage, const Devic
   if (product.has_coded_weights()) effort.multiplies += 4 * weight_loads * Product::kUnpackingCost;
   effort.local_loads = (tiling.tile_rows + tiling.tile_columns) * own_quads;
   effort.registers = 48 + effort.sums + 4 * (pixel_loads + weight_loads + tiling.tile_rows);
-  return effort.nanoseconds_on(device) * local_memory_handicap(device);
+  return effort;
 }
 
 // The sums, the next stage's share, and the operands of one step.
@@ -48,7 +50,9 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       if (stage >= t.split && stage <= 8 * t.split && stage < 2 * std::max<int64_t>(quads, 4) &&
           staged <= 12L * t.items() &&
           std::max(16 * staged, t.split_bytes()) < device.local_memory_bytes) {
-        choices.push_back({&variant, t.parameters(stage), cost(*product, t, stage, device),
+        choices.push_back({&variant, t.parameters(stage),
+                           product->nanoseconds(variant, target, t.parameters(stage)) *
+                               local_memory_handicap(device),
                            footprint(*product, t, stage)});
       }
     }
@@ -96,6 +100,7 @@ Variant tiled_conv_variant() {
                  {"tile_rows", "tile_columns", "row_items", "column_items", "split", "stage"},
                  offer,
                  write}
+      .priced_by(effort_of)
       .for_any_size();
 }
 

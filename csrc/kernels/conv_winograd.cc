@@ -30,7 +30,9 @@ Grid groups_of(const Product& product, const Tiling& tiling) {
   return groups;
 }
 
-double cost(const Product& product, const Tiling& tiling, int stage, const DeviceFacts& device) {
+Effort effort_of(const Product& product, const Target& /*target*/, const Parameters& parameters) {
+  const Tiling tiling = Tiling::from(parameters);
+  const int stage = parameters[5];
   const PresentSizes present;
   const auto [down, across, batches] = groups_of(product, tiling);
   Effort effort = product.effort(tiling);
@@ -41,7 +43,7 @@ double cost(const Product& product, const Tiling& tiling, int stage, const Devic
   effort.loads = 8 + tiling.tile_columns * stage;
   effort.local_loads = tiling.tile_rows * stage;
   effort.registers = 96 + effort.sums;
-  return effort.nanoseconds_on(device) * local_memory_handicap(device);
+  return effort;
 }
 
 void offer(const Variant& variant, const Task& task, const Target& target,
@@ -57,7 +59,8 @@ void offer(const Variant& variant, const Task& task, const Target& target,
           std::max(staged_bytes, t.split_bytes()) < target.device.local_memory_bytes) {
         choices.push_back({&variant,
                            t.parameters(stage),
-                           cost(*product, t, stage, target.device),
+                           product->nanoseconds(variant, target, t.parameters(stage)) *
+                               local_memory_handicap(target.device),
                            {t.items(), 96 + sums, sums}});
       }
     }
@@ -87,10 +90,11 @@ KernelCall write(const Task& task, const Target& target, const Parameters& param
 }  // namespace
 
 Variant winograd_conv_variant() {
-  return {"winograd",
-          {"tile_rows", "tile_columns", "row_items", "column_items", "split", "stage"},
-          offer,
-          write};
+  return Variant{"winograd",
+                 {"tile_rows", "tile_columns", "row_items", "column_items", "split", "stage"},
+                 offer,
+                 write}
+      .priced_by(effort_of);
 }
 
 }  // namespace clpace

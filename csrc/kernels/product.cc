@@ -1,6 +1,7 @@
 #include "kernels/product.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "kernels/window.h"
@@ -142,6 +143,12 @@ int Product::registers_per_row() const {
   return (window && depth < 4 ? origin + 2 : 2) + (has_vectors ? 0 : 2);
 }
 
+bool Product::has_tensor_operands() const {
+  const std::vector<Operand>& operands = task.epilogue.operands;
+  return std::any_of(operands.begin(), operands.end(),
+                     [](const Operand& operand) { return !operand.constant; });
+}
+
 Effort Product::effort(const Tiling& tiling) const {
   const auto [down, across, layers] = groups(tiling);
   Effort effort;
@@ -151,7 +158,26 @@ Effort Product::effort(const Tiling& tiling) const {
   effort.split = tiling.split;
   const int64_t pixel_lines = tiling.group_rows() * (task.prologue.empty() ? 1 : 3);
   effort.group_reads = static_cast<double>(pixel_lines + tiling.group_columns()) * taps * depth;
+  const double results = static_cast<double>(rows.value()) * columns.value();
+  effort.has_tensor_operands = has_tensor_operands();
+  effort.distinct_elements =
+      batches.value() *
+      ((effort.has_tensor_operands ? 2 : 1) * results +
+       static_cast<double>(rows.value() + taps * columns.value()) * depth.value());
+  effort.finishing_rounds = std::ceil(effort.sums / 4 / tiling.split);
   return effort;
+}
+
+const Prices* Product::fitted_prices(const Variant& variant, const DeviceFacts& device) const {
+  const bool is_plain = task.prologue.empty() && weights.constant && !has_coded_weights();
+  return is_plain ? Prices::fitted(device.family, variant.name) : nullptr;
+}
+
+double Product::nanoseconds(const Variant& variant, const Target& target,
+                            const Parameters& parameters) const {
+  const Prices* fitted = fitted_prices(variant, target.device);
+  return (fitted != nullptr ? *fitted : Prices::general())
+      .total(variant.effort(*this, target, parameters).counts_on(target.device));
 }
 
 Grid Product::groups(const Tiling& tiling) const {

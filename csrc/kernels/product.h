@@ -67,8 +67,15 @@ struct Product {
     return weights.format.quantization ? weights.format : Format{target.float_type()};
   }
   Grid groups(const Tiling& tiling) const;
+  // Whether its epilogue reads more than constants.
+  bool has_tensor_operands() const;
   // All but the loop's part.
   Effort effort(const Tiling& tiling) const;
+  // The prices that were fitted to the variant, on products of this kind; or nothing.
+  const Prices* fitted_prices(const Variant& variant, const DeviceFacts& device) const;
+  // Of a choice of a variant that has an `effort`.
+  double nanoseconds(const Variant& variant, const Target& target,
+                     const Parameters& parameters) const;
   // Whether each group needs one range of taps, and no tile is mostly outside the product.
   bool suits(const Tiling& tiling) const;
 

@@ -30,10 +30,12 @@ double underfill(const DeviceFacts& device, int64_t items) {
   return std::max(1.0, capacity / static_cast<double>(items));
 }
 
-// The time for `lanes` items to share each of `results` reductions of `count` steps.
-double shared_reduction_cost(const DeviceFacts& device, int64_t results, int64_t count, int lanes) {
+// The time for `lanes` items to share each of `results` reductions of `count` steps, in so many
+// passes.
+double shared_reduction_cost(const DeviceFacts& device, int64_t results, int64_t count, int lanes,
+                             int passes = 1) {
   const double barriers = std::log2(lanes) * (device.type == DeviceFacts::Type::kCpu ? 1e3 : 1);
-  const double steps = ceil_div(count, lanes) + barriers;
+  const double steps = passes * ceil_div(count, lanes) + barriers;
   return steps * results * lanes * underfill(device, results * lanes);
 }
 
@@ -113,7 +115,7 @@ void offer_normalize(const Variant& variant, const Task& task, const Target& tar
     if (group > device.max_group_size) break;
     if (group > 1 && int64_t{group} * 16 > device.local_memory_bytes) break;
     offered.push_back(
-        {&variant, {group}, shared_reduction_cost(device, rows, quads, group), {group}});
+        {&variant, {group}, shared_reduction_cost(device, rows, quads, group, 3), {group}});
     least = std::min(least, offered.back().cost);
   }
   // Producer fusion compares nanoseconds. The best choice counts as one pass over the elements.

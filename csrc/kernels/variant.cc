@@ -45,6 +45,8 @@ const std::vector<Variant>& all_variants() {
                                                           tiled_conv_variant(),
                                                           winograd_conv_variant(),
                                                           tensor_core_conv_variant(),
+                                                          pipelined_conv_variant(),
+                                                          tensor_pipeline_conv_variant(),
                                                           matvec_variant()};
   return variants;
 }

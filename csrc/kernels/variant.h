@@ -2,6 +2,7 @@
 
 #include "device/facts.h"
 #include "kernels/arguments.h"
+#include "kernels/effort.h"
 #include "lowering/task.h"
 
 namespace clpace {
@@ -44,6 +45,7 @@ struct Footprint {
 };
 
 struct Choice;
+struct Product;
 using Parameters = std::array<int, 8>;
 
 // One way to run a kind of task.
@@ -59,7 +61,13 @@ struct Variant {
   // even if it is then no longer worth offering. If not, all that `offer` asks of an open size
   // becomes a condition of the program, so its costs should use Size::value.
   bool fits_any_size = false;
+  // What a choice's cost is reckoned from, if benchmarks/refit.py can fit the variant's prices.
+  Effort (*effort)(const Product&, const Target&, const Parameters&) = nullptr;
 
+  Variant priced_by(decltype(effort) function) && {
+    effort = function;
+    return std::move(*this);
+  }
   Variant for_any_size() && {
     fits_any_size = true;
     return std::move(*this);
@@ -134,6 +142,8 @@ Variant integer_conv_variant();
 Variant tiled_conv_variant();
 Variant winograd_conv_variant();
 Variant tensor_core_conv_variant();
+Variant pipelined_conv_variant();
+Variant tensor_pipeline_conv_variant();
 Variant matvec_variant();
 Variant block_variant();
 

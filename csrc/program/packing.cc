@@ -84,6 +84,25 @@ std::vector<float> in_fragments(const Constant& weights, int64_t width, int64_t 
   return packed;
 }
 
+std::vector<float> in_left_operands(const Constant& weights) {
+  constexpr int64_t kSide = 16;
+  const std::vector<float> panels = in_panels(weights, kSide, 4);
+  const Matrices matrices(weights.view.shape);
+  const int64_t depth = matrices.taps * round_up(matrices.depth, 4);
+  const int64_t padded_depth = round_up(depth, kFragmentDepth);
+  const int64_t lines = static_cast<int64_t>(panels.size()) / kSide;
+  std::vector<float> packed(lines / depth * padded_depth * kSide);
+  for (int64_t line = 0; line < lines; ++line) {
+    const int64_t k = line % depth;
+    const int64_t operand = (line / depth * padded_depth + k) / kSide;
+    float* first = &packed[operand * kSide * kSide + k % 8 / 2 * 8 + k % kSide / 8 * 4 + k % 2];
+    const float* source = &panels[line * kSide];
+    for (int64_t column = 0; column < kSide; ++column)
+      first[column % 8 * 32 + column / 8 * 2] = source[column];
+  }
+  return packed;
+}
+
 std::vector<float> in_quads(const Constant& weights, int64_t width) {
   const std::vector<float> panels = in_panels(weights, width, 4);
   const auto quads = static_cast<int64_t>(panels.size()) / (4 * width);
@@ -160,6 +179,8 @@ std::vector<float> arranged(const Packing& packing, const Constant& source) {
       return in_winograd_products(source, packing.width);
     case Packing::Layout::kFragments:
       return in_fragments(source, packing.width, packing.step);
+    case Packing::Layout::kLeftOperands:
+      return in_left_operands(source);
     case Packing::Layout::kQuads:
       return in_quads(source, packing.width);
     case Packing::Layout::kScales:
@@ -179,7 +200,8 @@ int64_t Packing::bytes_for(const Shape& shape) const {
   const auto [count, taps, depth, columns] = Matrices(shape);
   int64_t lines = taps * round_up(depth, layout == Layout::kPanels ? step : 4);
   if (layout == Layout::kWinograd) lines = kWinogradProducts * depth;
-  if (layout == Layout::kFragments) lines = round_up(lines, kFragmentDepth);
+  if (layout == Layout::kFragments || layout == Layout::kLeftOperands)
+    lines = round_up(lines, kFragmentDepth);
   if (layout == Layout::kColumnSums) lines = 1;
   if (layout >= Layout::kCodes) lines = ceil_div(depth, step);
   return element_count({count, lines, round_up(columns, width)}) * format.element_bytes();

@@ -18,6 +18,8 @@ struct Packing {
     kWinograd,
     // For tensor cores whose warps take `step` columns each; see conv_tensor_core.cl.
     kFragments,
+    // [panels of 16, steps of 16 depths, 32 lanes, 8]: as `mma` in ptx.cl takes its left operand.
+    kLeftOperands,
     // [panels, taps, quads of depth, `width`, 4]
     kQuads,
     // [panels, `width`]: the sum of each column.

@@ -135,6 +135,7 @@ PYBIND11_MODULE(_core, module) {
       .def("layers", unlocked(library.layers))
       .def("offers", unlocked(library.offers))
       .def("grids", unlocked(library.grids))
+      .def("cost_terms", unlocked(library.cost_terms))
       .def("trial_sources", unlocked(library.trial_sources))
       .def("measure", unlocked(library.measure))
       .def("save_precompiled", unlocked(library.save_precompiled));

@@ -60,9 +60,11 @@ FORCED = [
     ("image", "fp32"),
     ("image", "fp16"),
     ("tiled", "fp32"),
+    ("pipelined", "fp32"),
     ("winograd", "fp32"),
     ("half_products", "fp16"),
     ("tensor_core", "fp16"),
+    ("tensor_pipeline", "fp16"),
 ]
 
 
@@ -82,7 +84,8 @@ def test_convolutions(monkeypatch, forced, precision):
 
 
 @pytest.mark.parametrize(
-    ("forced", "precision"), [("direct", "fp32"), ("tiled", "fp32"), ("tensor_core", "fp16")]
+    ("forced", "precision"),
+    [("direct", "fp32"), ("tiled", "fp32"), ("tensor_core", "fp16"), ("tensor_pipeline", "fp16")],
 )
 def test_fused_launches(monkeypatch, forced, precision):
     net = Net()

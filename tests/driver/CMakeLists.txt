@@ -21,6 +21,10 @@ add_library(corrupting_driver MODULE failing_driver.cc corrupting_device.cc)
 target_include_directories(corrupting_driver PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
 target_link_libraries(corrupting_driver PRIVATE ${CMAKE_DL_LIBS})
 
+add_library(ptx_driver MODULE failing_driver.cc ptx_device.cc)
+target_include_directories(ptx_driver PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
+target_link_libraries(ptx_driver PRIVATE ${CMAKE_DL_LIBS})
+
 add_library(android_system MODULE android_system.cc)
 target_link_libraries(android_system PRIVATE ${CMAKE_DL_LIBS})
 

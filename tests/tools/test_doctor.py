@@ -31,7 +31,7 @@ def test_the_device_at_hand_is_healthy_and_its_report_is_impersonal(command, tmp
     assert json.loads(saved.read_text()) == report
     assert (report["format"], report["version"]) == ("clpace-doctor", 1)
     assert (report["healthy"], report["culprits"], report["avoided"]) == (True, [], [])
-    special = {"image", "image_storage", "half_products", "tensor_core"}
+    special = {"image", "image_storage", "half_products", "tensor_core", "tensor_pipeline"}
     special |= {"half_sums", "half_sums_depthwise", "flash_mma"}
     for check in report["checks"]:
         if check["verdict"] != "not offered" or check["target"] not in special:

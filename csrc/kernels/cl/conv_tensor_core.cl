@@ -7,6 +7,7 @@
 
 #include "product.cl"
 #include "rounding.cl"
+#include "ptx.cl"
 
 #define OWN_ROWS (TILE_ROWS / 8)
 #define COLUMN_BLOCKS (TILE_COLUMNS / 16)
@@ -68,28 +69,19 @@ INLINE void load_fragments(PARAMS, int step, bool needed, uint4 weights[2 * COLU
   }
 }
 
-// The sums are two columns of the upper row, and the same of the lower.
-INLINE float4 mma(float4 sums, uint2 upper, uint2 lower, uint2 weights) {
-  float c0 = sums.s0, c1 = sums.s1, c2 = sums.s2, c3 = sums.s3;
-  __asm__ __volatile__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-                       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                       : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
-                       : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(weights.x),
-                         "r"(weights.y));
-  return (float4)(c0, c1, c2, c3);
-}
-
 INLINE void multiply_step(float4 sums[OWN_QUADS], const uint4 pixels[OWN_ROWS],
                           const uint4 weights[2 * COLUMN_BLOCKS]) {
   UNROLL for (int i = 0; i < OWN_ROWS; i += 2) {
+    const uint4 shallow = (uint4)(pixels[i].x, pixels[i + 1].x, pixels[i].y, pixels[i + 1].y);
+    const uint4 deep = (uint4)(pixels[i].z, pixels[i + 1].z, pixels[i].w, pixels[i + 1].w);
     UNROLL for (int j = 0; j < COLUMN_BLOCKS; ++j) {
       const int upper = i * COLUMN_BLOCKS + j, lower = upper + COLUMN_BLOCKS;
       float4 left = (float4)(sums[upper].lo, sums[lower].lo);
       float4 right = (float4)(sums[upper].hi, sums[lower].hi);
-      left = mma(left, pixels[i].lo, pixels[i + 1].lo, weights[2 * j].lo);
-      right = mma(right, pixels[i].lo, pixels[i + 1].lo, weights[2 * j + 1].lo);
-      left = mma(left, pixels[i].hi, pixels[i + 1].hi, weights[2 * j].hi);
-      right = mma(right, pixels[i].hi, pixels[i + 1].hi, weights[2 * j + 1].hi);
+      left = mma(left, shallow, weights[2 * j].lo);
+      right = mma(right, shallow, weights[2 * j + 1].lo);
+      left = mma(left, deep, weights[2 * j].hi);
+      right = mma(right, deep, weights[2 * j + 1].hi);
       sums[upper] = (float4)(left.lo, right.lo);
       sums[lower] = (float4)(left.hi, right.hi);
     }
