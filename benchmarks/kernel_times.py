@@ -23,7 +23,7 @@ from clpace_tools.tuning.layer import Layer, layers_of
 from clpace_tools.tuning.store import TuningStore
 
 ROUNDS = 7  # as in the tuner's search
-NEW_KERNELS_PER_VISIT = 3
+MOST_NEW_KERNELS = 5  # in one visit
 PROPOSALS = 8
 
 
@@ -35,7 +35,7 @@ class Kindred:
         self.choices: list[str] = []
 
     def propose(self, dice: random.Random) -> None:
-        for _ in range(NEW_KERNELS_PER_VISIT):
+        for _ in range(min(len(self.layers) + 1, MOST_NEW_KERNELS)):
             proposals = dice.choice(self.layers).next_choices(PROPOSALS, [])
             if new := [choice for choice in proposals if choice not in self.choices]:
                 self.choices.append(dice.choice(new))
@@ -90,7 +90,7 @@ def main() -> None:
             if time.monotonic() > deadline:
                 break
             # A kernel that serves only a layer or two yields less for its build.
-            if len(kindred.layers) > 2 or visit % 2 == 0:
+            if len(kindred.layers) > 2 or visit % 3 == 0:
                 kindred.propose(dice)
                 kindred.measure(dice, deadline)
     finally:

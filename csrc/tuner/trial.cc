@@ -83,12 +83,32 @@ int64_t bytes_taken(const cl::Launch& launch, const cl::Device& device, uint32_t
   return static_cast<int64_t>(bytes);
 }
 
+// A GPU's timestamps put microseconds more or less on a kernel, according to whether it had to wait
+// in the queue. This launch keeps the GPU busy while the host enqueues that many, so that all wait.
+std::optional<cl::Launch> delay_for(size_t launches, Backend& backend) {
+  constexpr size_t kStepsPerLaunch = 8000;
+  constexpr const char* kSource = R"(
+kernel void run(global float* nowhere, int steps) {
+  float x = 1.0f / steps;
+  for (int i = 0; i < steps; ++i) x = x * x * 0.25f + 0.5f;
+  if (x < 0) *nowhere = x;
+})";
+  if (backend.device().type == DeviceFacts::Type::kCpu) return std::nullopt;
+  const cl::Launch delay{backend.kernels().kernel(kSource), {1, 1, 1}, {1, 1, 1}};
+  const auto set = backend.context().api().clSetKernelArg;
+  const auto steps = static_cast<int32_t>(kStepsPerLaunch * (launches + 1));
+  cl::check(set(delay.kernel.get(), 0, sizeof(void*), nullptr), "clSetKernelArg");
+  cl::check(set(delay.kernel.get(), 1, sizeof steps, &steps), "clSetKernelArg");
+  return delay;
+}
+
 // The launches take turns, so each finds caches as cold as it would in a network. A time is the
 // first quartile of its rounds, since a disturbance only ever adds to it.
 std::vector<double> typical_times(const std::vector<const cl::Launch*>& launches, int rounds,
-                                  const cl::Queue& queue) {
+                                  const std::optional<cl::Launch>& delay, const cl::Queue& queue) {
   std::vector<cl::Event> events;
   for (int round = 0; round < rounds; ++round) {
+    if (delay && !launches.empty()) queue.enqueue(*delay);
     for (const cl::Launch* launch : launches) events.push_back(queue.enqueue_with_event(*launch));
   }
   if (!events.empty()) queue.wait(events.back());
@@ -225,7 +245,8 @@ std::vector<Measurement> Trial::measure(const std::vector<Choice>& choices, int 
   }
 
   all.erase(all.begin());
-  const std::vector<double> times = typical_times(right, std::max(rounds, 1), queue);
+  const std::vector<double> times =
+      typical_times(right, std::max(rounds, 1), delay_for(right.size(), backend_), queue);
   auto time = times.begin();
   for (Measurement& measurement : all) {
     if (measurement.error.empty()) measurement.us = *time++;

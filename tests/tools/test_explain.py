@@ -4,9 +4,13 @@ import json
 import math
 from itertools import product
 
+import numpy as np
 import pytest
 
 from clpace_tools.explaining.dataset import launch_features, read_dataset
+from clpace_tools.tuning.features import ChoiceFeatures, Estimate, Geometry, LayerFeatures
+from clpace_tools.tuning.guide import Guide
+from clpace_tools.tuning.layer import Layer
 from clpace_tools.tuning.store import TuningStore
 
 UNITS = 4
@@ -117,6 +121,10 @@ def test_a_models_own_layers_are_explained(command, built_in, document, tmp_path
         ({"entries": {"map": {"us": {"map group=8": 1}}}}, "lacks 'operations'"),
         ({"entries": []}, "damaged"),
         ({"entries": {"map": {"operations": "n/a", "bytes": 1, "us": {"a": 1}}}}, "has 'n/a' in"),
+        (
+            {"entries": {"fp32 map -> [4]": {**planted_entry(7, 16, 32)[1], "earlier_us": 3}}},
+            "earlier times",
+        ),
         ({"device": None}, "its device has no name"),
         ({"entries": dict([planted_entry(7, 16, 32)])}, "1 layer shapes, and 5 are needed"),
     ],
@@ -126,3 +134,54 @@ def test_a_bad_file_gets_one_line(command, document, save, change, cause):
     line = command("explain", "--measurements", path).complaint()
     assert str(path) in line
     assert cause in line
+
+
+def test_the_noise_floor_is_the_error_of_a_perfect_model(command, document, save):
+    random = np.random.default_rng(0)
+    for entry in document["entries"].values():
+        entry["earlier_us"] = {
+            choice: (us * random.normal(1, 0.04, 3)).tolist() for choice, us in entry["us"].items()
+        }
+        entry["us"] = {choice: us * random.normal(1, 0.04) for choice, us in entry["us"].items()}
+    held_out = command("explain", "--measurements", save(document), "--json").json()["held_out"]
+    assert held_out["repeats"] == 3 * 4 * 30
+    assert held_out["noise_floor"] == pytest.approx(0.04 * math.sqrt(2 / math.pi), rel=0.1)
+    assert held_out["time_error"]["costs and trees"] < 2 * held_out["noise_floor"]
+
+
+def unknown_variants_layer(channels):
+    """A variant with no known parameter, whose time follows its waves of groups."""
+    features = LayerFeatures("map", (1, 1), (1, 1), [], [channels], 32, False)
+    choices, times = {}, {}
+    for knob in range(24):
+        groups, registers = channels * (1 + knob * 7 % 8), 64 << knob % 3
+        waves = math.ceil(math.ceil(groups / UNITS) / (65536 // (256 * registers)))
+        geometry, estimate = Geometry(256, groups), Estimate(24 - knob, registers, 4)
+        choices[f"new knob={knob}"] = ChoiceFeatures("new", {"knob": knob}, geometry, estimate)
+        times[f"new knob={knob}"] = 3 + waves
+    return Layer(
+        f"layer {channels}", 0, 0, 1, 1, list(choices), 1, (), times, {}, {}, features, choices
+    )
+
+
+def test_waves_are_found_from_what_any_variant_reports(command, tmp_path):
+    store = TuningStore({"cache_dir": str(tmp_path)})
+    store.write_measurements([unknown_variants_layer(size) for size in range(9, 60, 5)])
+    path = store.measurements_path
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"compute_units": UNITS}))
+    outcome = command("explain", "--measurements", path)
+    assert "waves of work groups" in outcome.out
+    assert "unknown, since the file has only one time" in outcome.out
+    held_out = command("explain", "--measurements", path, "--json").json()["held_out"]
+    assert held_out["time_error"]["costs and trees"] < 0.01
+    assert held_out["tries"]["time model"] == 1 < held_out["tries"]["cost model"]
+
+
+def test_the_search_starts_with_what_the_model_favours():
+    *timed, new = (unknown_variants_layer(size) for size in range(9, 60, 5))
+    times, new.times = new.times, {}
+    assert Guide([*timed[:2], new], UNITS).next_choices(new, 4, []) == new.offered[:4]
+    choices = Guide([*timed, new], UNITS).next_choices(new, 4, [])
+    assert [times[choice] for choice in choices[:3]] == sorted(times.values())[:3]
+    assert choices[3] in new.offered[:4]
+    assert len(set(choices)) == 4

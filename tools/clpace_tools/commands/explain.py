@@ -51,11 +51,19 @@ def explain(
             "Device": result.device,
             "Data": f"{amount}, in {result.path}",
             "Split": f"{FOLDS} folds over {validation.shapes} layer shapes, each held out once",
+            "Noise": _noise(validation),
         }
     )
     _print_validation(validation)
     print_list("Which variant wins, where it can run", result.rules)
     _print_layers(result.layers)
+
+
+def _noise(validation: "Validation") -> str:
+    if validation.noise_floor is None:
+        return "unknown, since the file has only one time for each kernel"
+    repeats = f"{validation.repeats:,} repeated times"
+    return f"a perfect model would be off by {validation.noise_floor:.1%}, by {repeats}"
 
 
 def _print_validation(validation: "Validation") -> None:
@@ -69,6 +77,9 @@ def _print_validation(validation: "Validation") -> None:
         title = f"On the {validation.contested_layers} of those layers with a choice of variants"
         numeric = ["Within 5%", "Fastest"]
         print_table(["Variant, by", *numeric], picks, title, numeric)
+    if tries := [(name, f"{count:.2f}") for name, count in validation.tries.items()]:
+        title = "Until a kernel is within 5% of its layer's fastest"
+        print_table(["Order, by", "Mean tries"], tries, title, ["Mean tries"])
 
 
 def _print_layers(layers: Sequence["Explanation"]) -> None:

@@ -1,8 +1,10 @@
 """How well the models do on layer shapes that they were not fitted to."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
@@ -24,20 +26,38 @@ class Validation:
     time_error: dict[str, float]  # by predictor: the mean of |predicted - measured| / measured
     close_picks: dict[str, float]  # by picker: how often its variant is close enough to the fastest
     exact_picks: dict[str, float]
+    noise_floor: float | None = None  # the time error of a perfect model, if times were repeated
+    repeats: int = 0
+    # By order: the kernels timed, on average, until one is close enough to the fastest.
+    tries: dict[str, float] = field(default_factory=dict)
 
 
 def contested(layers: Sequence[MeasuredLayer]) -> list[MeasuredLayer]:
     return [layer for layer in layers if len(layer.fastest()) > 1]
 
 
-def validate(dataset: Dataset) -> Validation:
-    """Holds out every layer once, together with all others of its shape."""
+def noise_of(layers: Sequence[MeasuredLayer]) -> list[float]:
+    """For each pair of times of one kernel: how far, as a fraction, one is from the true time.
+
+    Both times are off, so they lie the root of two times as far from each other.
+    """
+    pairs = (pair for x in layers for times in x.repeats.values() for pair in pairwise(times))
+    return [abs(a - b) / ((a + b) / 2) / math.sqrt(2) for a, b in pairs]
+
+
+def validate(dataset: Dataset, held_out: Collection[str] = ()) -> Validation:
+    """Holds out every layer once, together with all others of its shape; or only these shapes."""
     layers = dataset.layers
     shapes = [layer.shape for layer in layers]
     errors: dict[str, list[float]] = {}
     regrets: dict[str, list[float]] = {}
-    for fold in GroupKFold(FOLDS).split(layers, groups=shapes):
+    tries: dict[str, list[int]] = {}
+    tested: list[MeasuredLayer] = []
+    is_held_out = np.isin(shapes, list(held_out))
+    one_fold = [(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))]
+    for fold in one_fold if held_out else GroupKFold(FOLDS).split(layers, groups=shapes):
         known, unseen = ([layers[index] for index in part] for part in fold)
+        tested += unseen
         model = TimeModel(known, dataset.compute_units)
         samples = samples_of(unseen)
         predictions = {
@@ -47,6 +67,16 @@ def validate(dataset: Dataset) -> Validation:
         }
         for name, predicted in predictions.items():
             errors.setdefault(name, []).extend(abs(predicted / times_of(samples) - 1))
+        ends = np.cumsum([len(layer.times) for layer in unseen])
+        by_layer = np.split(predictions["costs and trees"], ends[:-1])
+        orders = {
+            layer.signature: [list(layer.times)[index] for index in times.argsort()]
+            for layer, times in zip(unseen, by_layer, strict=True)
+        }
+        for layer in unseen:
+            if estimated := _by_estimate(layer):
+                tries.setdefault("time model", []).append(_tries(layer, orders[layer.signature]))
+                tries.setdefault("cost model", []).append(_tries(layer, estimated))
 
         if not (examples := contested(known)):
             continue
@@ -54,9 +84,8 @@ def validate(dataset: Dataset) -> Validation:
         wins = Counter(next(iter(layer.fastest())) for layer in examples)
         for layer in contested(unseen):
             fastest = layer.fastest()
-            times = model.predict(samples_of([layer]))
             picks = {
-                "time model": layer.variant(list(layer.times)[times.argmin()]),
+                "time model": layer.variant(orders[layer.signature][0]),
                 "rule": rule.pick(layer),
                 "usual winner": max(sorted(fastest), key=wins.__getitem__),
             }
@@ -66,12 +95,26 @@ def validate(dataset: Dataset) -> Validation:
     def share_within(limit: float) -> dict[str, float]:
         return {name: float(np.less_equal(each, limit).mean()) for name, each in regrets.items()}
 
+    noise = noise_of(tested)
     return Validation(
-        shapes=len(set(shapes)),
-        layers=len(layers),
-        contested_layers=len(contested(layers)),
-        kernels=len(samples_of(layers)),
+        shapes=len({layer.shape for layer in tested}),
+        layers=len(tested),
+        contested_layers=len(contested(tested)),
+        kernels=len(samples_of(tested)),
         time_error={name: float(np.mean(each)) for name, each in errors.items()},
         close_picks=share_within(CLOSE_ENOUGH),
         exact_picks=share_within(0),
+        noise_floor=float(np.mean(noise)) if noise else None,
+        repeats=len(noise),
+        tries={name: float(np.mean(each)) for name, each in tries.items()},
     )
+
+
+def _by_estimate(layer: MeasuredLayer) -> list[str]:
+    """The choices in the compiler's order. Empty if there is none, or the file does not have it."""
+    costs = {c: estimate.cost for c in layer.times if (estimate := layer.choices[c].estimate)}
+    return sorted(costs, key=costs.__getitem__) if 1 < len(costs) == len(layer.times) else []
+
+
+def _tries(layer: MeasuredLayer, order: Sequence[str]) -> int:
+    return next(n for n, choice in enumerate(order, 1) if layer.regret(choice) <= CLOSE_ENOUGH)

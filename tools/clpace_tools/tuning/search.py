@@ -11,6 +11,7 @@ from multiprocessing.pool import AsyncResult, Pool
 import clpace
 from clpace import _core
 from clpace_tools.runner import usable_cores
+from clpace_tools.tuning.guide import Guide
 from clpace_tools.tuning.layer import Layer
 
 _CHOICES_PER_VISIT = 10
@@ -27,8 +28,10 @@ _Visit = tuple[Layer, list[str], list["AsyncResult[None]"]]
 def search(layers: Sequence[Layer], options: Mapping[str, str], deadline: float) -> Iterator[Layer]:
     """Yields each layer after measuring more of its choices. `deadline` is a monotonic time."""
     workers = max(1, min(usable_cores() - 1, _MAX_WORKERS))
+    device = _core.select_device(dict(options))
+    guide = Guide(layers, device.compute_units)
     # A CPU device would be timed against its own compiler.
-    lookahead = 1 if _core.select_device(dict(options)).is_cpu else workers
+    lookahead = 1 if device.is_cpu else workers
     idle_visits = dict.fromkeys((layer.signature for layer in layers), 0)
     with multiprocessing.get_context("spawn").Pool(workers, _ignore_interrupts) as pool:
         compiler = _Compiler(pool, options)
@@ -38,7 +41,7 @@ def search(layers: Sequence[Layer], options: Mapping[str, str], deadline: float)
             while waiting or started:
                 while waiting and len(started) < lookahead:
                     layer = waiting.popleft()
-                    choices = layer.next_choices(_CHOICES_PER_VISIT, _favourites(layers))
+                    choices = guide.next_choices(layer, _CHOICES_PER_VISIT, _favourites(layers))
                     started.append((layer, choices, compiler.start(layer, choices)))
                 layer, choices, builds = started.popleft()
                 for build in builds:
