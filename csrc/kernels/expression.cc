@@ -48,6 +48,8 @@ std::string expression(Fn fn, DType from, DType to, const std::vector<std::strin
     case Fn::kSign:
       return real ? cat("select(sign(", a, "), ", a, ", isnan(", a, "))")
                   : cat("(", a, " < 0) - (", a, " > 0)");
+    case Fn::kErf:
+      return cat(kErfCall, a, ')');
     case Fn::kSigmoid:
       return cat("1.0f / (1.0f + exp(-", a, "))");
     case Fn::kAdd:

@@ -1,5 +1,7 @@
 #include "kernels/writer.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "kernels/expression.h"
 
@@ -124,6 +126,9 @@ KernelCall KernelWriter::finish(std::string_view file, int64_t group_size, const
   const bool is_guarded = !watcher_.watches().empty();
   definitions_["guard"] = is_guarded ? "guard.cl" : "";
   definitions_["addends"] = arguments_.has_addends() ? "addends.cl" : "";
+  const auto calls_erf = [](const auto& entry) { return contains(entry.second, kErfCall); };
+  const bool needs_erf = std::any_of(definitions_.begin(), definitions_.end(), calls_erf);
+  definitions_["erf"] = needs_erf ? "erf.cl" : "";
   if (is_guarded) returns("guard_flags", watcher_.flags(arguments_, output_memory_));
   KernelCall call = std::move(arguments_).finish(max_parameter_bytes_);
   call.watches = watcher_.watches();

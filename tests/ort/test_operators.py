@@ -1,5 +1,7 @@
 """What the float conformance cases leave out: other types, old opsets and quantization."""
 
+import math
+
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -35,6 +37,15 @@ def test_special_values():
     x = net.input(SPECIAL)
     infinite = net.add("IsInf", x, detect_negative=0)
     net.check(net.add("IsNaN", x), infinite, net.add("Cast", x, to=TensorProto.BOOL))
+
+
+def test_erf_is_within_a_few_ulp_at_every_size():
+    sizes = np.concatenate([np.linspace(0, 5, 4001), np.geomspace(1e-30, 1e30, 999)])
+    net = Net()
+    net.add("Erf", net.input(np.float32([*sizes, *-sizes, *SPECIAL])))
+    (result,) = opencl_session(net.model()).run(None, net.feeds)
+    expected = [math.erf(x) for x in net.feeds["input0"]]
+    np.testing.assert_allclose(result, expected, rtol=3e-7, atol=0)
 
 
 def test_cast_rounds_even_inside_a_partition():

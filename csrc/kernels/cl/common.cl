@@ -61,6 +61,8 @@ GIVEN int NARROW_OFFSETS;
        : (global type*)((buffer) + (first) + (at)))
 
 GIVEN file addends;  // addends.cl, if a tensor is read as a sum of planes
+GIVEN file erf;      // erf.cl, if it is called
+
 // Where an element lies in a tensor that is an image.
 INLINE int2 texel_of(int at) { return (int2)((at >> 2) & 255, at >> 10); }
 
