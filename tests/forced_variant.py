@@ -37,7 +37,9 @@ def variant(name, precision=None):
 MODES = {
     "half_products": variant("half_products", "fp16"),
     "tensor_core": variant("tensor_core", "fp16"),
-    "tensor_pipeline": variant("tensor_pipeline", "fp16"),
+    "tensor_pipeline": Mode(
+        r"kernel \d+, tensor_pipeline ", "staged_edges,tensor_pipeline", "fp16"
+    ),
     "half_sums": variant("half_sums", "fp16-fast"),
     "open_sizes": Mode(r"if \(words\w+\.s\w\) \*ADDRESS", "open_sizes", marker=""),
     "image_storage": Mode(r"scratch float32, .* of image", storage="image", marker=""),
@@ -56,7 +58,7 @@ _evidence = []
 
 
 def _is_staged():
-    return _mode is not None and _mode.forced == "staged_edges"
+    return _mode is not None and "staged_edges" in _mode.forced
 
 
 def adjusted(tolerance, options):

@@ -15,9 +15,11 @@ namespace clpace {
 namespace {
 
 // In nanoseconds. However short a kernel is, the host takes this long to launch it.
-constexpr double kHostLaunch = 7000;
+constexpr double kHostLaunch = 5500;
+// Estimates are of a kernel alone. In a queue, this much of its start overlaps the one before.
+constexpr double kOverlap = 1500;
 
-double launch_cost(double kernel) { return std::max(kernel, kHostLaunch); }
+double launch_cost(double kernel) { return std::max(kernel - kOverlap, kHostLaunch); }
 
 bool allows_blocks(const Target& target, const CompileOptions& options) {
   // The planes tie a block to its neighbours, so an objection to one is held against all.

@@ -169,7 +169,10 @@ Effort Product::effort(const Tiling& tiling) const {
 }
 
 const Prices* Product::fitted_prices(const Variant& variant, const DeviceFacts& device) const {
-  const bool is_plain = task.prologue.empty() && weights.constant && !has_coded_weights();
+  // The layers that they are fitted to are all like this.
+  constexpr int64_t kLeastRows = 16;
+  const bool is_plain = task.prologue.empty() && weights.constant && !has_coded_weights() &&
+                        rows.value() >= kLeastRows;
   return is_plain ? Prices::fitted(device.family, variant.name) : nullptr;
 }
 

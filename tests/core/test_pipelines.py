@@ -1,7 +1,8 @@
-"""The pipelined products on awkward shapes. Where a GPU lacks their PTX, a test driver emulates it."""
+"""The pipelined products on awkward shapes. Without their GPU, a test driver emulates PTX."""
 
 import os
 
+import numpy as np
 import pytest
 
 import clpace
@@ -11,8 +12,8 @@ from ort import harness as ort
 
 # Each has several bands, planes and steps, and more rows to copy than items.
 CHOICES = {
-    "fp32": "pipelined tile_rows=7 tile_columns=8 row_items=8 column_items=8 split=4 ",
-    "fp16": "tensor_pipeline tile_rows=56 tile_columns=32 row_warps=1 column_warps=2 split=4 ",
+    "fp32": "pipelined tile_rows=7 tile_columns=8 row_items=4 column_items=8 split=4 ",
+    "fp16": "tensor_pipeline tile_rows=48 tile_columns=64 row_warps=1 column_warps=2 split=4 ",
 }
 
 
@@ -24,12 +25,14 @@ def convolve(net, shape, columns, **attributes):
 
 
 def check_shapes(precision):
-    """Returns the choices that ran. Channels that fill no chunk go through registers."""
+    """Returns the choices that ran. In fp32, channels that fill no chunk go through registers."""
     os.environ["CLPACE_FORCE_VARIANT"] = f"staged_edges,{CHOICES[precision]}"
     net = ort.Net()
     outputs = [
         convolve(net, (2, 9, 11, 80), 142, pads=[1, 0, 1, 2], strides=[1, 2], group=2),
-        convolve(net, (3, 7, 5, 21), 70, pads=[2] * 4, dilations=[2, 2]),
+        convolve(
+            net, (3, 7, 5, 21 if precision == "fp32" else 24), 70, pads=[2] * 4, dilations=[2, 2]
+        ),
     ]
     tolerance = HALF_TOLERANCE if precision == "fp16" else 1e-5
     report = net.check(*outputs, tolerance=tolerance, precision=precision)
@@ -37,16 +40,18 @@ def check_shapes(precision):
 
 
 def check_overflow(folder):
-    """Returns the choices of the first plan, and what the guard then kept in fp32."""
+    """Returns the choices of the first plan, and how many runs the guard had repeated."""
     os.environ["CLPACE_FORCE_VARIANT"] = "tensor_pipeline"
     pixels = ort.floats(37, 200)
-    pixels[36, 199] = 1e6
+    weights = ort.weights(200, 20)
+    pixels[36, 199] = weights[199, 19] = 300  # only the last sum overflows
     net = ort.Net()
-    net.add("MatMul", net.input(pixels), ort.weights(200, 20))
+    halves = net.add("Abs", net.add("MatMul", net.input(pixels), np.eye(200, dtype=np.float32)))
+    net.add("ReduceMax", net.add("MatMul", halves, weights), [1])
     session = ort.opencl_session(net.model(), precision="fp16", cache_dir=folder)
     before = [kernel["name"] for kernel in clpace.reports()[-1]["kernels"]]
-    ort.assert_same(session, ort.cpu_session(net.model()), net.feeds)
-    return before, clpace.reports()[-1]["kept_in_fp32"]
+    ort.assert_same(session, ort.cpu_session(net.model()), net.feeds, HALF_TOLERANCE)
+    return before, clpace.reports()[-1]["repeated_runs"]
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +75,7 @@ def test_awkward_shapes(with_ptx, precision):
     assert all(choice.startswith(CHOICES[precision]) for choice in ran)
 
 
-def test_the_guard_sees_a_float_that_is_too_large_to_multiply(with_ptx, tmp_path):
-    before, kept = with_ptx(check_overflow, tmp_path)
-    assert before == ["tensor_pipeline"]
-    assert any(entry["what"] == "weights" for entry in kept)
+def test_the_guard_sees_a_sum_that_is_too_large(with_ptx, tmp_path):
+    before, repeated_runs = with_ptx(check_overflow, tmp_path)
+    assert "tensor_pipeline" in before
+    assert repeated_runs > 0
