@@ -11,7 +11,7 @@ import functools
 import statistics
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import onnxruntime
@@ -19,24 +19,28 @@ import onnxruntime
 import clpace
 from clpace_models import catalog, decoder
 
-_tensor_device = functools.cache(clpace.get_tensor_device)
 
-
-def run_with_cache_on_device(
-    session: onnxruntime.InferenceSession, feeds: Mapping[str, Any]
-) -> list[Any]:
-    """As `session.run`, but only the logits come back to the host."""
+def runner_with_cache_on_device(
+    session: onnxruntime.InferenceSession,
+) -> Callable[[Mapping[str, Any]], list[Any]]:
+    """Returns a function like `session.run`, but only the logits come back to the host."""
     binding = session.io_binding()
-    for name, value in feeds.items():
-        is_bound = isinstance(value, onnxruntime.OrtValue)
-        (binding.bind_ortvalue_input if is_bound else binding.bind_cpu_input)(name, value)
-    logits, *cached = session.get_outputs()
-    binding.bind_output(logits.name)
-    for output in cached:
-        binding.bind_output(output.name, *_tensor_device())
-    session.run_with_iobinding(binding)
-    logits, *cache = binding.get_outputs()
-    return [logits.numpy(), *cache]
+    logits_name, *cache_names = (output.name for output in session.get_outputs())
+    device = clpace.get_tensor_device()
+
+    def run(feeds: Mapping[str, Any]) -> list[Any]:
+        for name, value in feeds.items():
+            is_bound = isinstance(value, onnxruntime.OrtValue)
+            (binding.bind_ortvalue_input if is_bound else binding.bind_cpu_input)(name, value)
+        # Bound anew, an output gets new memory of its new size.
+        binding.bind_output(logits_name)
+        for name in cache_names:
+            binding.bind_output(name, *device)
+        session.run_with_iobinding(binding)
+        logits, *cache = binding.get_outputs()
+        return [logits.numpy(), *cache]
+
+    return run
 
 
 def generate(
@@ -47,14 +51,14 @@ def generate(
     device_tensors: bool = False,
 ) -> tuple[list[int], list[float]]:
     """Takes the likeliest token each time. Returns the tokens, and the seconds that each took."""
+    plain_run = functools.partial(session.run, None)
+    run = runner_with_cache_on_device(session) if device_tensors else plain_run
     tokens, seconds = [], []
     unread, cache = prompt, []
     for _ in range(count):
         began = time.perf_counter()
         feeds = decoder.feeds(sizes, unread, cache, past=len(prompt) + len(tokens) - len(unread))
-        logits, *cache = (
-            run_with_cache_on_device(session, feeds) if device_tensors else session.run(None, feeds)
-        )
+        logits, *cache = run(feeds)
         seconds.append(time.perf_counter() - began)
         unread = [int(logits[0, -1].argmax())]
         tokens += unread

@@ -22,14 +22,14 @@ int intern(std::unordered_map<std::string, int>& positions, std::string key,
 
 class Assembler {
  public:
-  Assembler(const Lowered& lowered, const Target& target)
+  Assembler(const Lowered& lowered, const Target& target, bool separates_edges)
       : target_(target), last_writers_(lowered.tensors.size(), -1) {
     const DeviceFacts& device = target.device;
     program_.tensors = lowered.tensors;
     program_.input_count = lowered.input_count;
     program_.output_count = lowered.output_count;
     program_.fault_tensor = lowered.fault_tensor.value_or(-1);
-    program_.memory = MemoryPlan::of(lowered.tensors, max_arena_bytes());
+    program_.memory = MemoryPlan::of(lowered.tensors, max_arena_bytes(), separates_edges);
     add_guard(lowered.tasks);
     Size total = 0;
     for (const auto& arena : program_.memory.arenas) total += arena.bytes;
@@ -180,8 +180,8 @@ class Assembler {
 }  // namespace
 
 Program assemble(Lowered lowered, const Target& target,
-                 const std::function<Selection(const Task&)>& select) {
-  Assembler assembler(lowered, target);
+                 const std::function<Selection(const Task&)>& select, bool separates_edges) {
+  Assembler assembler(lowered, target, separates_edges);
   for (Task& task : lowered.tasks) {
     assembler.locate(task);
     assembler.add(task, select(task));

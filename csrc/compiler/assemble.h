@@ -16,6 +16,6 @@ struct Selection {
 
 // Plans the memory, asks `select` for each task's kernel in turn, and puts them together.
 Program assemble(Lowered lowered, const Target& target,
-                 const std::function<Selection(const Task&)>& select);
+                 const std::function<Selection(const Task&)>& select, bool separates_edges = false);
 
 }  // namespace clpace

@@ -132,8 +132,9 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
   if (storage == Storage::kImage) store_in_images(lowered, device.max_image_lines);
   if (tasks != nullptr) *tasks = is_open ? lowered.tasks : tasks_and_alternatives(lowered);
 
-  Program program =
-      assemble(std::move(lowered), target, [&](const Task& task) { return selector.select(task); });
+  Program program = assemble(
+      std::move(lowered), target, [&](const Task& task) { return selector.select(task); },
+      options.separates_edges);
   if (is_open) limit_reach(program);
   program.graph = operations_of(optimized);
   if (target.half()) {

@@ -38,6 +38,8 @@ struct CompileOptions {
   Findings findings;
   // For a program that is quick to build and slower to run: its kernels are few and small.
   bool is_draft = false;
+  // For inputs and outputs that are on the device already: kernels can then use them in place.
+  bool separates_edges = false;
   // For a graph whose sizes change: kernels are written to take any, and are chosen from here if
   // they can be. Compiling adds to it.
   Repertoire* repertoire = nullptr;

@@ -147,6 +147,7 @@ class Factory : public abi::Factory {
     if (!names_device && index && index != cat(first_device_))
       entries.emplace_back("device", index);
     Options options = Options::parse(entries);
+    options.compiler.separates_edges = memory_ != nullptr;
     if (!names_log_level) options.log = log_through(logger);
     auto provider = std::make_unique<Provider>(options, cpu_fallback, context);
     offer_profiler(*provider);

@@ -85,10 +85,11 @@ bool can_hold(const MemoryPlan::Arena& arena, const Tensor& tensor) {
          (arena.format.storage == Storage::kBuffer || arena.format.type == tensor.format.type);
 }
 
-MemoryPlan at_present_sizes(const std::vector<Tensor>& tensors, int64_t max_arena_bytes) {
+MemoryPlan at_present_sizes(const std::vector<Tensor>& tensors, int64_t max_arena_bytes,
+                            bool separates_edges) {
   const PresentSizes present;
   using Slot = MemoryPlan::Slot;
-  MemoryPlan plan{std::vector<Slot>(tensors.size())};
+  MemoryPlan plan{std::vector<Slot>(tensors.size()), {}, separates_edges};
   std::vector<size_t> largest_first(tensors.size());
   std::iota(largest_first.begin(), largest_first.end(), 0);
   std::stable_sort(largest_first.begin(), largest_first.end(),
@@ -121,7 +122,8 @@ MemoryPlan at_present_sizes(const std::vector<Tensor>& tensors, int64_t max_aren
       Size& arena_bytes = plan.arenas[arena].bytes;
       const int64_t offset = scratch ? occupancies[arena].lowest_gap(tensor)
                                      : round_up(arena_bytes.value(), kAlignment);
-      if (!image && arena_bytes > 0 && offset + tensor.bytes > max_arena_bytes) continue;
+      const bool is_full = offset + tensor.bytes > max_arena_bytes || (separates_edges && !scratch);
+      if (!image && arena_bytes > 0 && is_full) continue;
       slot = {arena, offset};
       arena_bytes = std::max(arena_bytes, offset + tensor.bytes);
     }
@@ -168,8 +170,9 @@ void stack_up(MemoryPlan& plan, const std::vector<Tensor>& tensors) {
 
 }  // namespace
 
-MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes) {
-  MemoryPlan plan = at_present_sizes(tensors, max_arena_bytes);
+MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes,
+                          bool separates_edges) {
+  MemoryPlan plan = at_present_sizes(tensors, max_arena_bytes, separates_edges);
   const auto is_open = [](const Tensor& tensor) { return tensor.bytes.is_open(); };
   if (std::none_of(tensors.begin(), tensors.end(), is_open)) return plan;
   MemoryPlan present = plan;
@@ -185,7 +188,8 @@ MemoryPlan MemoryPlan::of(const std::vector<Tensor>& tensors, int64_t max_arena_
 
 void MemoryPlan::add_guard(int64_t bytes, int64_t max_arena_bytes) {
   auto arena = std::find_if(arenas.begin(), arenas.end(), [&](const Arena& it) {
-    return it.role == Tensor::Role::kOutput && it.bytes + kAlignment + bytes <= max_arena_bytes;
+    return it.role == Tensor::Role::kOutput && !has_separate_edges &&
+           it.bytes + kAlignment + bytes <= max_arena_bytes;
   });
   if (arena == arenas.end()) arena = arenas.insert(arena, {Tensor::Role::kOutput});
   slots.push_back({static_cast<int>(arena - arenas.begin()), round_up(arena->bytes, kAlignment)});
@@ -196,6 +200,7 @@ void MemoryPlan::gather_round_guard(int64_t max_arena_bytes) {
   const auto [host, flags] = slots.back();
   Size end = arenas[host].bytes;
   for (const Tensor::Role role : {Tensor::Role::kInput, Tensor::Role::kScratch}) {
+    if (role == Tensor::Role::kInput && has_separate_edges) continue;
     const auto guest = std::find_if(arenas.begin(), arenas.end(), [&](const Arena& it) {
       return it.role == role && it.format.storage == Storage::kBuffer;
     });

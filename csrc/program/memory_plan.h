@@ -25,11 +25,14 @@ struct MemoryPlan {
 
   std::vector<Slot> slots;  // one for each tensor
   std::vector<Arena> arenas;
+  // Whether each input and output is alone in its arena, so that any buffer can stand in for it.
+  bool has_separate_edges = false;
 
   // Scratch tensors that are never alive at once share memory. Inputs lie side by side, and so do
-  // outputs, so that each kind can travel in one transfer. If sizes are open, the plan holds for
-  // any.
-  static MemoryPlan of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes);
+  // outputs, so that each kind can travel in one transfer, unless they are to be separate. If sizes
+  // are open, the plan holds for any.
+  static MemoryPlan of(const std::vector<Tensor>& tensors, int64_t max_arena_bytes,
+                       bool separates_edges = false);
 
   // Gives the guard's flags the next slot, at the end of the outputs.
   void add_guard(int64_t bytes, int64_t max_arena_bytes);

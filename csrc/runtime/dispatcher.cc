@@ -17,6 +17,8 @@ Dispatcher::Dispatcher(Backend& backend, Executable& executable, const std::stri
           backend, executable,
           std::make_shared<Pace>(backend, key, static_cast<int>(executable.launches().size())),
           std::make_shared<cl::Queue>(backend.context())) {
+  // A recording would keep the buffers of one run.
+  if (memory_.can_borrow()) return;
   replay_signature_ = "replay " + key;
   record_if_tuned();
 }

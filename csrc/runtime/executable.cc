@@ -52,6 +52,7 @@ Executable::Executable(Backend& backend, const Program& program, std::shared_ptr
 }
 
 void Executable::resume(const Program& program) {
+  memory_.return_loans();
   if (stock_->user == this && !is_resized_) return;
   bool is_bound = std::exchange(stock_->user, nullptr) == this;
   if (is_resized_ && memory_.resize(program)) is_bound = false;
@@ -64,6 +65,20 @@ void Executable::resume(const Program& program) {
   if (is_resized_) follow_sizes(program, is_bound);
   is_resized_ = false;
   stock_->user = this;
+}
+
+// A buffer that looks like the last run's may be a new one, so all are set again.
+void Executable::borrow(const Program& program, const void* const* inputs, void* const* outputs) {
+  if (!memory_.can_borrow()) return;
+  memory_.borrow(inputs, outputs);
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const std::vector<Binding>& bindings = program.launches[i].memory;
+    for (size_t position = 0; position < bindings.size(); ++position) {
+      const auto& [kind, index] = bindings[position];
+      if (kind == Binding::Kind::kTensor && index < program.input_count + program.output_count)
+        set_object(launches_[i].kernel.get(), position, memory_.object_of(index));
+    }
+  }
 }
 
 // Sets only the arguments that are known to differ, or that may.
@@ -171,10 +186,8 @@ cl::Launch Executable::launch_of(const Program& program, const Launch& launch,
 
 void Executable::bind(const Program& program, const Launch& launch, cl::cl_kernel kernel) {
   size_t position = 0;
-  for (const Binding& binding : launch.memory) {
-    cl::cl_mem object = object_for(program, binding);
-    set_argument(kernel, position++, sizeof(void*), static_cast<const void*>(&object));
-  }
+  for (const Binding& binding : launch.memory)
+    set_object(kernel, position++, object_for(program, binding));
   for (size_t first = 0; first < launch.words.size(); first += Launch::kWordsPerArgument) {
     const Words words = words_at(launch, first);
     set_argument(kernel, position++, sizeof words, words.data());
@@ -191,6 +204,10 @@ void Executable::set_argument(cl::cl_kernel kernel, size_t position, size_t byte
                               const void* value) const {
   cl::check(backend_.context().api().clSetKernelArg(kernel, position, bytes, value),
             "clSetKernelArg");
+}
+
+void Executable::set_object(cl::cl_kernel kernel, size_t position, cl::cl_mem object) const {
+  set_argument(kernel, position, sizeof(void*), static_cast<const void*>(&object));
 }
 
 cl::cl_mem Executable::object_for(const Program& program, const Binding& binding) {

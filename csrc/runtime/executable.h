@@ -19,6 +19,8 @@ class Executable {
   // Binds the same program again, if another executable has used the stock meanwhile. It allocates
   // nothing, unless the stock has released its memory.
   void resume(const Program& program);
+  // Has the next run use inputs and outputs that are on the device where they lie, if it can.
+  void borrow(const Program& program, const void* const* inputs, void* const* outputs);
   // The program has been given other sizes, which `resume` will follow. Only then may it allocate.
   void note_resize() { is_resized_ = true; }
   // Tells the stock that these kernels need no further trial.
@@ -48,6 +50,7 @@ class Executable {
   void bind(const Program& program, const Launch& launch, cl::cl_kernel kernel);
   void follow_sizes(const Program& program, bool may_be_stale);
   void set_argument(cl::cl_kernel kernel, size_t position, size_t bytes, const void* value) const;
+  void set_object(cl::cl_kernel kernel, size_t position, cl::cl_mem object) const;
   static Words words_at(const Launch& launch, size_t first);
   cl::cl_mem object_for(const Program& program, const Binding& binding);
 

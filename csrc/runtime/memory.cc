@@ -12,7 +12,8 @@ Memory::Memory(const cl::Context& context, const Program& program, Stock& stock)
     : context_(context),
       layout_(program.memory),
       arenas_(stock.blocks_for(layout_.arenas)),
-      staged_(!context.device().shares_host_memory),
+      loans_(arenas_.size()),
+      staged_(!context.device().shares_host_memory && !can_borrow()),
       watches_(program.watches) {
   const auto add_port = [&](std::vector<Port>& ports, size_t index, size_t tensor,
                             void* own = nullptr) {
@@ -82,6 +83,25 @@ std::optional<cl::Span> Memory::on_device(const void* address) const {
   return place->span;
 }
 
+void Memory::borrow(const void* const* inputs, void* const* outputs) {
+  for (Port& port : inputs_) port.callers = on_device(inputs[port.index]).value_or(cl::Span{});
+  for (Port& port : outputs_)
+    port.callers = on_device(destination(port, outputs)).value_or(cl::Span{});
+  const auto shares_buffer = [](const Port& port, const std::vector<Port>& others) {
+    return std::any_of(others.begin(), others.end(), [&](const Port& other) {
+      return &other != &port && other.callers.buffer == port.callers.buffer;
+    });
+  };
+  // Kernels suppose that an output overlaps nothing, and a repeated run needs its inputs intact.
+  const auto lend = [&](const Port& port, bool overlaps) {
+    loans_[port.place.arena] =
+        port.callers.offset == 0 && !overlaps ? port.callers.buffer : nullptr;
+  };
+  for (const Port& port : inputs_) lend(port, shares_buffer(port, outputs_));
+  for (const Port& port : outputs_)
+    lend(port, shares_buffer(port, inputs_) || shares_buffer(port, outputs_));
+}
+
 void Memory::clear_flags(const cl::Queue& queue, bool stages) const {
   for (const Port& port : outputs_) {
     if (port.own == nullptr || (port.own == &fault_ ? fault_ == 0 : stages && inputs_clear_flags_))
@@ -98,6 +118,7 @@ void Memory::upload(const cl::Queue& queue, const void* const* inputs) {
   clear_flags(queue, stages);
   if (stages) return upload_staged(queue, inputs);
   for (const Port& port : inputs_) {
+    if (is_borrowed(port)) continue;
     const void* input = inputs[port.index];
     const cl::Span target = span_of(port);
     if (const std::optional<cl::Span> source = on_device(input)) {
@@ -112,12 +133,13 @@ void Memory::upload_staged(const cl::Queue& queue, const void* const* inputs) {
   for (size_t i = 0; i < arenas_.size(); ++i) {
     const auto& [role, bytes, format, host, start] = layout_.arenas[i];
     if (role != Tensor::Role::kInput) continue;
-    parcels_.clear();
+    departures_.clear();
     for (const Port& port : inputs_) {
       if (port.slot.arena != static_cast<int>(i)) continue;
-      parcels_.push_back({inputs[port.index], static_cast<size_t>(port.slot.offset), port.bytes});
+      departures_.push_back({static_cast<const std::byte*>(inputs[port.index]),
+                             static_cast<size_t>(port.slot.offset), port.bytes});
     }
-    send(queue, parcels_, arenas_[i]->staging(), bytes,
+    send(queue, departures_, arenas_[i]->staging(), bytes,
          {arenas_[host < 0 ? i : host]->object(), static_cast<size_t>(start)});
   }
 }
@@ -127,7 +149,7 @@ void Memory::download_each(const cl::Queue& queue, void* const* outputs) const {
     const bool is_last = &port == &outputs_.back();
     const cl::Span source = span_of(port);
     if (const std::optional<cl::Span> target = on_device(destination(port, outputs))) {
-      queue.copy(source, *target, port.bytes);
+      if (!is_borrowed(port)) queue.copy(source, *target, port.bytes);
       if (is_last) queue.finish();
     } else {
       queue.read(source.buffer, source.offset, port.bytes, destination(port, outputs), is_last);
@@ -157,13 +179,21 @@ std::vector<std::byte> Memory::read(const cl::Queue& queue, int tensor, size_t b
   return content;
 }
 
-void Memory::deliver(void* const* outputs) {
-  if (stages_outputs_) {
+void Memory::deliver_staged(void* const* outputs) {
+  for (size_t i = 0; i < arenas_.size(); ++i) {
+    if (layout_.arenas[i].role != Tensor::Role::kOutput) continue;
+    arrivals_.clear();
     for (const Port& port : outputs_) {
-      const std::byte* staged = arenas_[port.slot.arena]->staging() + port.slot.offset;
-      std::memcpy(destination(port, outputs), staged, port.bytes);
+      if (port.slot.arena != static_cast<int>(i)) continue;
+      arrivals_.push_back({static_cast<std::byte*>(destination(port, outputs)),
+                           static_cast<size_t>(port.slot.offset), port.bytes});
     }
+    hand_out(arrivals_, arenas_[i]->staging(), layout_.arenas[i].bytes);
   }
+}
+
+void Memory::deliver(void* const* outputs) {
+  if (stages_outputs_) deliver_staged(outputs);
   alarms_ = alarms_of(watches_, flags_);
   if (!alarms_.empty()) return;
   if (fault_ != 0) fail("a scatter or gather index is out of range");

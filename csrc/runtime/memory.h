@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "opencl/queue.h"
 #include "program/program.h"
 #include "runtime/staging.h"
@@ -20,8 +22,16 @@ class Memory {
   // Follows the program to other sizes. Returns whether an object has changed.
   bool resize(const Program& program);
   cl::cl_mem object_of(int tensor) const {
-    return arenas_[layout_.place_of(tensor).arena]->object();
+    const int arena = layout_.place_of(tensor).arena;
+    return loans_[arena] != nullptr ? loans_[arena] : arenas_[arena]->object();
   }
+
+  bool can_borrow() const { return layout_.has_separate_edges; }
+  // For the next run, makes the caller's buffers the objects of the inputs and outputs that can be
+  // used where they lie. The others are copied.
+  void borrow(const void* const* inputs, void* const* outputs);
+  // The caller may have freed them since.
+  void return_loans() { std::fill(loans_.begin(), loans_.end(), nullptr); }
 
   State& state() { return state_; }
 
@@ -47,6 +57,8 @@ class Memory {
     size_t bytes;
     // Where it goes if it is not the caller's.
     void* own = nullptr;
+    // Set by `borrow`, if the caller's tensor is on the device.
+    cl::Span callers{};
   };
 
   static void* destination(const Port& port, void* const* outputs) {
@@ -55,19 +67,25 @@ class Memory {
   cl::Span span_of(const Port& port) const {
     return {arenas_[port.place.arena]->object(), static_cast<size_t>(port.place.offset)};
   }
+  bool is_borrowed(const Port& port) const { return loans_[port.place.arena] != nullptr; }
   bool reserve();
   std::optional<cl::Span> on_device(const void* address) const;
   void clear_flags(const cl::Queue& queue, bool stages) const;
   void upload_staged(const cl::Queue& queue, const void* const* inputs);
+  void deliver_staged(void* const* outputs);
   void download_each(const cl::Queue& queue, void* const* outputs) const;
 
   const cl::Context& context_;
   MemoryPlan layout_;
   // An arena that lies in another's has at most its staging here.
   std::vector<std::shared_ptr<Block>> arenas_;
+  // For each arena: the caller's buffer that stands in for it, or null.
+  std::vector<cl::cl_mem> loans_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
-  std::vector<Parcel> parcels_;  // kept, so that a run does not allocate
+  // Kept, so that a run does not allocate.
+  Departures departures_;
+  Arrivals arrivals_;
   State state_;
   bool staged_;
   // In this run. Staging would carry the tensors that stay on the device too.

@@ -211,6 +211,7 @@ void Plan::run(const void* const* inputs, void* const* outputs) {
 
 void Plan::dispatch(const void* const* inputs, void* const* outputs) try {
   build_->executable->resume(build_->program);
+  build_->executable->borrow(build_->program, inputs, outputs);
   build_->dispatcher->run(inputs, outputs);
 } catch (...) {
   // Some drivers find out only now that they lack the memory. Smaller sizes must not inherit that.

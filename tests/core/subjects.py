@@ -30,7 +30,7 @@ class _Faults(ctypes.Structure):
 class _Counts(ctypes.Structure):
     _fields_ = [
         (name, ctypes.c_int64)
-        for name in ("refusals", "source_programs", "binary_programs", "bytes_moved")
+        for name in ("refusals", "source_programs", "binary_programs", "bytes_moved", "copies")
     ]
 
 

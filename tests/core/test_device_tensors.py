@@ -27,12 +27,14 @@ def bytes_moved_by_a_run():
         state, sums = binding.get_outputs()
         binding.bind_ortvalue_input("input0", state)
     np.testing.assert_allclose(sums.numpy()[0], (STATE + 3).sum(axis=0), rtol=1e-5)
-    return driver_counts().bytes_moved - before, everything()
+    return driver_counts().bytes_moved - before, driver_counts().copies, everything()
 
 
-def test_only_the_hosts_own_tensors_cross_the_bus(on_test_driver):
-    moved, (cache, plain, in_place) = on_test_driver(bytes_moved_by_a_run, weaknesses=["gpu"])
-    assert moved == 2 * 256 * 4
+def test_only_the_hosts_own_tensors_are_moved_or_copied(on_test_driver):
+    moved, copies, (cache, plain, in_place) = on_test_driver(
+        bytes_moved_by_a_run, weaknesses=["gpu"]
+    )
+    assert (moved, copies) == (2 * 256 * 4, 0)
     assert (cache, plain, in_place[0]) == ((True, True), [True, True], [100 * 2**13])
 
 

@@ -1,4 +1,4 @@
-"""Inputs to a discrete GPU, which go in pieces when they are large."""
+"""Inputs and outputs of a discrete GPU, which go in pieces when they are large."""
 
 import numpy as np
 

@@ -396,6 +396,12 @@ int32_t transfer(cl_command_queue queue, cl_mem buffer, uint32_t blocks, size_t 
   }
 }
 
+template <typename... Rest>
+int32_t copy(cl_command_queue queue, cl_mem from, cl_mem to, Rest... rest) {
+  ++weak_counts.copies;
+  return SYSTEM(clEnqueueCopyBuffer)(queue, from, to, rest...);
+}
+
 void* extension_function(cl_platform_id platform, const char* name) {
   if (has(kNoExtensionSymbols)) return nullptr;
   return SYSTEM(clGetExtensionFunctionAddressForPlatform)(platform, name);
@@ -422,6 +428,7 @@ void* weak_function(const char* name) {
       OWN(clEnqueueNDRangeKernel, launch),
       OWN(clEnqueueReadBuffer, transfer),
       OWN(clEnqueueWriteBuffer, transfer),
+      OWN(clEnqueueCopyBuffer, copy),
       OWN(clWaitForEvents, wait),
       OWN(clGetExtensionFunctionAddressForPlatform, extension_function)};
   if (system_function(name) == nullptr) return nullptr;

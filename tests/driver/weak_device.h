@@ -6,7 +6,7 @@
 extern "C" {
 // What the weak device has seen. Tests reach this through ctypes.
 struct WeakCounts {
-  std::atomic<int64_t> refusals, source_programs, binary_programs, bytes_moved;
+  std::atomic<int64_t> refusals, source_programs, binary_programs, bytes_moved, copies;
 };
 __attribute__((visibility("default"))) extern WeakCounts weak_counts;
 }

@@ -69,6 +69,22 @@ def overflow_in_place():
     return np.unique(binding.copy_outputs_to_cpu()).tolist(), clpace.reports()[-1]["repeated_runs"]
 
 
+def transpose_in_place():
+    """A kernel that wrote straight to its input's buffer would read its own results."""
+    net = Net()
+    net.add("Transpose", net.input(floats(200, 200)))
+    session = opencl_session(net.model(), device_tensors=True)
+    binding = session.io_binding()
+    binding.bind_cpu_input("input0", net.feeds["input0"])
+    binding.bind_output("Transpose0", *clpace.get_tensor_device())
+    session.run_with_iobinding(binding)
+    (value,) = binding.get_outputs()
+    binding.bind_ortvalue_input("input0", value)
+    binding.bind_ortvalue_output("Transpose0", value)
+    session.run_with_iobinding(binding)
+    return np.array_equal(binding.copy_outputs_to_cpu()[0], net.feeds["input0"])
+
+
 def negated_on_the_device(session):
     binding = session.io_binding()
     binding.bind_cpu_input("input0", floats(2, 8))
@@ -115,6 +131,10 @@ def test_plain_runs_cross_to_the_cpus_nodes_and_back(results):
 def test_a_run_in_place_is_repeated_from_its_own_inputs(results):
     values, repeated_runs = results[2]
     assert (values, repeated_runs > 0) == ([100 * 2**13], True)
+
+
+def test_an_output_may_take_its_inputs_place():
+    assert Child(transpose_in_place, (), {}).result()
 
 
 def test_a_tensor_may_outlive_the_registration():
