@@ -22,8 +22,9 @@ PROMPT = 16
 
 def attention() -> tuple[bytes, Iterator[decoder.Feeds]]:
     sizes = decoder.Sizes(heads=4, width=96)
-    noise = np.random.default_rng(0).standard_normal
-    feeds = ({"x": noise((1, length, sizes.width), np.float32)} for length in LENGTHS)
+    # Making an input just before a run would slow that run, at any length.
+    noise = np.random.default_rng(0).standard_normal((1, max(LENGTHS), sizes.width), np.float32)
+    feeds = ({"x": noise[:, :length]} for length in LENGTHS)
     return decoder.attention_block(sizes, decoder.seeded_parameters()), feeds
 
 
@@ -72,7 +73,7 @@ def measure(name: str, precision: str) -> None:
         "difference, ms": first - repeated,
         "ratio": first / repeated,
     }.items():
-        print(f"  {label:22}{np.median(values):9.2f}{values.min():9.2f}{values.max():9.2f}")
+        print(f"  {label:22}{np.median(values):9.3f}{values.min():9.3f}{values.max():9.3f}")
 
 
 if __name__ == "__main__":

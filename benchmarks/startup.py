@@ -3,7 +3,9 @@
     python benchmarks/startup.py MODEL [--format onnx] [--starts 5]
 
 MODEL is a file or a built-in network. A "cold" start has empty caches, the drivers' own too, and a
-"warm" one finds what that left. The precompiled ones have no cache folder, and the drivers' are empty.
+"warm" one finds what that left. The precompiled ones have no cache folder, and the drivers'
+are empty. Then they start again with what the driver has kept, since some, such as NVIDIA's, still
+compile the binaries that they gave.
 """
 
 import argparse
@@ -80,10 +82,10 @@ def main() -> None:
     model = find_model(arguments.model, ModelFlags(arguments.format))
     inputs = make_inputs(open_on_cpu(model).input_specs(), ModelFlags())
 
-    def measure(label: str, model: Model, starts: int, **options: Any) -> None:
+    def measure(label: str, model: Model, starts: int, is_cold: bool, **options: Any) -> None:
         rows = []
         for _ in range(starts):
-            if options:
+            if is_cold:
                 use_caches_in(tempfile.mkdtemp(dir=folder))
             row, facts = in_new_process(start, model, inputs, options)
             rows.append([1e3 * seconds for seconds in row])
@@ -97,10 +99,9 @@ def main() -> None:
         if isinstance(content := model.source(), bytes):
             model = Model(f"{folder}/model.{model.format}", model.format)
             Path(model.name).write_bytes(content)
-        measure("cold, quick", model, arguments.starts, start="quick")
-        use_caches_in(folder)
-        measure("cold", model, 1)
-        measure("warm", model, arguments.starts)
+        measure("cold, quick", model, arguments.starts, True, start="quick")
+        measure("cold", model, arguments.starts, True)
+        measure("warm", model, arguments.starts, False)
 
         file = f"{folder}/model.clpace"
         command = [sys.executable, "-m", "clpace_tools", "compile", model.name, "-o", file]
@@ -108,10 +109,12 @@ def main() -> None:
         contexts = {"beside": False, "embedded": True} if model.format == "onnx" else {}
         for name, embeds in contexts.items():
             in_new_process(write_context, model.name, f"{folder}/{name}.onnx", embeds)
-        measure("precompiled", model, arguments.starts, cache_dir="", precompiled=file)
+        subjects = {"precompiled": (model, {"precompiled": file})}
         for name in contexts:
-            context = Model(f"{folder}/{name}.onnx", "onnx")
-            measure(f"EPContext, {name}", context, arguments.starts, cache_dir="")
+            subjects[f"EPContext, {name}"] = Model(f"{folder}/{name}.onnx", "onnx"), {}
+        for label, (subject, options) in subjects.items():
+            for suffix, is_cold in ("", True), (", with the driver's cache", False):
+                measure(label + suffix, subject, arguments.starts, is_cold, cache_dir="", **options)
 
 
 if __name__ == "__main__":

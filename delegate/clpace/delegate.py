@@ -30,6 +30,7 @@ def load_delegate(**options: object) -> Any:
     """A delegate to pass in an interpreter's `experimental_delegates`.
 
     Options: device, precision, storage, flush, cache_dir, max_delegated_partitions, log_level,
-    performance_hint, priority_hint, sizes, start and precompiled; also those of Google's GPU delegate.
+    performance_hint, priority_hint, sizes, start and precompiled; also those of Google's GPU
+    delegate.
     """
     return _stock_loader()(get_library_path(), checked_options(options))
