@@ -121,7 +121,15 @@ def test_explain_gives_the_released_explanation(release, command):
     for old in released["layers"]:
         new = layers[old["signature"]]
         assert (new["choice"], new["rival"]) == (old["choice"], old["rival"])
-        assert new["predicted_us"] == pytest.approx(old["predicted_us"], rel=0.05)
+        assert new["us"] == old["us"]
+
+    def error(layers):
+        return sum(abs(layer["predicted_us"] / layer["us"] - 1) for layer in layers)
+
+    # The time model may improve, so its predictions are held to the measured times.
+    assert error(layers[old["signature"]] for old in released["layers"]) <= error(
+        released["layers"]
+    )
 
 
 @pytest.mark.usefixtures("cpu_device")

@@ -25,9 +25,9 @@ KERNEL {
   local float4 patch[PIXEL_TURNS * CREW][QUADS];
   local float4 filter[TAP_TURNS * CREW][QUADS];
 
-  const int quad = get_local_id(0) % QUADS;
+  const int own_quad = get_local_id(0) % QUADS;
   const int member = get_local_id(0) / QUADS;
-  const int channel = 4 * (get_group_id(1) * QUADS + quad);
+  const int channel = 4 * (get_group_id(1) * QUADS + own_quad);
   const int near_channel = min(channel, (channel_count(ARGS) - 1) & ~3);
   const Pixel tile = nth_pixel(get_group_id(0), tiles_down(ARGS), tiles_across(ARGS));
   const Slide down = slide_down(ARGS);
@@ -40,16 +40,16 @@ KERNEL {
     const int pixel = turn * CREW + member;
     const int y = clamp(top + pixel / PATCH_WIDTH, 0, down.input_size - 1);
     const int x = clamp(left + pixel % PATCH_WIDTH, 0, across.input_size - 1);
-    patch[pixel][quad] = load_input(ARGS, input_offset(ARGS, tile.image, y, x), near_channel);
+    patch[pixel][own_quad] = load_input(ARGS, input_offset(ARGS, tile.image, y, x), near_channel);
   }
   UNROLL for (int turn = 0; turn < TAP_TURNS; ++turn) {
     const int tap = turn * CREW + member;
-    filter[tap][quad] = load_filter(ARGS, min(tap, TAPS - 1), near_channel);
+    filter[tap][own_quad] = load_filter(ARGS, min(tap, TAPS - 1), near_channel);
   }
   UNROLL for (int turn = 0; turn < PIXEL_TURNS; ++turn) {
     const int pixel = turn * CREW + member;
     if (!is_in_image(ARGS, top + pixel / PATCH_WIDTH, left + pixel % PATCH_WIDTH)) {
-      patch[pixel][quad] = pad_value(ARGS);
+      patch[pixel][own_quad] = pad_value(ARGS);
     }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -61,8 +61,8 @@ KERNEL {
   UNROLL_BY(1) for (int ky = 0; ky < WINDOW_HEIGHT; ++ky) {
     const int first = (line * STEP + ky) * PATCH_WIDTH + column * STEP;
     UNROLL for (int kx = 0; kx < WINDOW_WIDTH; ++kx) {
-      const float4 weight = filter[ky * WINDOW_WIDTH + kx][quad];
-      UNROLL for (int i = 0; i < COLUMNS; ++i) sums[i] += patch[first + i * STEP + kx][quad] * weight;
+      const float4 weight = filter[ky * WINDOW_WIDTH + kx][own_quad];
+      UNROLL for (int i = 0; i < COLUMNS; ++i) sums[i] += patch[first + i * STEP + kx][own_quad] * weight;
     }
   }
 

@@ -31,13 +31,13 @@ INLINE void finish_band(PARAMS, local const float4* planes, int band) {
     UNROLL for (int i = 0; i < TOGETHER; ++i) {
       const uint slot = turn + i * GROUP;
       const int line = min((int)(slot / ROW_QUADS), rows - 1);
-      const int quad = min((int)(slot % ROW_QUADS), quads - 1);
-      float4 sum = planes[line * BAND_PITCH + quad];
+      const int column = min((int)(slot % ROW_QUADS), quads - 1);
+      float4 sum = planes[line * BAND_PITCH + column];
       UNROLL for (int plane = 1; plane < SPLIT; ++plane) {
-        sum += planes[(plane * BAND_ROWS + line) * BAND_PITCH + quad];
+        sum += planes[(plane * BAND_ROWS + line) * BAND_PITCH + column];
       }
       row[i] = first + line;
-      channel[i] = first_column() + 4 * quad;
+      channel[i] = first_column() + 4 * column;
       values[i] = epilogue(ARGS, sum, row[i], channel[i]);
     }
     UNROLL for (int i = 0; i < TOGETHER; ++i) store_output(ARGS, values[i], row[i], channel[i]);

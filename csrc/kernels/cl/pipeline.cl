@@ -45,10 +45,10 @@ typedef struct {
 
 INLINE Source source_of(PARAMS, int first) {
   const Divisor tap_quads = quads_per_tap(ARGS);
-  const int quad = first + copied_chunk(0) % ROW_CHUNKS * CHUNK_QUADS;
-  const int tap = TAPS > 1 ? divide(quad, tap_quads) : 0;
-  const int is_needed = (TAPS == 1 || quad >= begin_quad(ARGS)) & (quad < end_quad(ARGS));
-  return (Source){tap, 4 * (quad - tap * tap_quads.value), is_needed};
+  const int position = first + copied_chunk(0) % ROW_CHUNKS * CHUNK_QUADS;
+  const int tap = TAPS > 1 ? divide(position, tap_quads) : 0;
+  const int is_needed = (TAPS == 1 || position >= begin_quad(ARGS)) & (position < end_quad(ARGS));
+  return (Source){tap, 4 * (position - tap * tap_quads.value), is_needed};
 }
 
 #if ASYNCHRONOUS
