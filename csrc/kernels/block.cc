@@ -176,7 +176,7 @@ class BlockWriter {
 
     const auto number = [&](int64_t value) { return sizes_.convolves ? word(value) : "0"; };
     const auto& [down, across] = sizes_.filter;
-    const int64_t pitch = layout_.input_quads | 1;
+    const int64_t pitch = pitch_of(layout_.input_quads);
     const int64_t line = layout_.input.width * pitch;
     const int64_t pointwise =
         sizes_.convolves ? block_.expand->as<op::Conv>()->pointwise_channels : 0;

@@ -47,7 +47,7 @@ BlockLayout::Product product_of(int64_t rows, int strip_rows, int64_t steps, int
 
 // A driver may keep a few bytes for itself.
 int64_t space_on(const DeviceFacts& device) {
-  constexpr int64_t kMostBytes = 48 * 1024;
+  constexpr int64_t kMostBytes = int64_t{48} * 1024;
   constexpr int64_t kSpareBytes = 256;
   return (std::min(device.local_memory_bytes, kMostBytes) - kSpareBytes) / 16;
 }
@@ -95,10 +95,10 @@ BlockLayout::BlockLayout(const BlockSizes& sizes, const Cut& cut, int group, int
             std::min(hidden.width, sizes.hidden.width)};
   input = covered(hidden, sizes.filter);
   if (input.height > space || input.width > space) return;
-  const int64_t pitch = slice_quads | 1;
+  const int64_t pitch = pitch_of(slice_quads);
 
   // The mixed pixels take the place of the expansion's input, unless that is needed again.
-  const int64_t input_size = sizes.expands ? input.area() * (input_quads | 1) : 0;
+  const int64_t input_size = sizes.expands ? input.area() * pitch_of(input_quads) : 0;
   const int64_t mixed_size = sizes.mixes ? tile.area() * pitch : 0;
   mixed_start = sizes.adds_input ? input_size : 0;
   mean_start = std::max(input_size, mixed_start + mixed_size);

@@ -5,6 +5,9 @@
 
 namespace clpace {
 
+// As in block_patches.cl: the next odd number.
+inline int64_t pitch_of(int64_t quads) { return quads / 2 * 2 + 1; }
+
 // What the layout and the cost of a block depend on. Channels are counted in quads.
 struct BlockSizes {
   explicit BlockSizes(const Chain& block);
@@ -47,7 +50,7 @@ struct BlockLayout {
     int strip_rows = 1;
 
     int64_t jobs() const { return planes * strips * quads; }
-    int64_t plane_size() const { return rows * (quads | 1); }
+    int64_t plane_size() const { return rows * pitch_of(quads); }
   };
 
   int group;

@@ -58,7 +58,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
         const int64_t floats =
             layout.planes() * round_up(queries.channels(), 4) + int64_t{keys} * group + 4;
         if (group <= device.max_group_size && 4 * floats <= device.local_memory_bytes &&
-            (lanes == 4 || 4 * lanes < 2 * queries.depth()))
+            (lanes == 4 || int64_t{2} * lanes < queries.depth()))
           add(layout);
       }
     }

@@ -30,7 +30,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
       if (group > device.max_group_size || 16 * turns * group > device.local_memory_bytes) continue;
       Effort effort = Effort::flat(0, columns, static_cast<double>(turns));
       effort.group_items = group;
-      effort.groups = tiles * ceil_div(out[3].value(), 4 * quads);
+      effort.groups = tiles * ceil_div(out[3].value(), int64_t{4} * quads);
       effort.multiplies = effort.sums * window_taps(task);
       effort.local_loads = down.size * (2 * across.size + (columns - 1) * across.stride);
       const Footprint footprint{group, 24 + 4 * static_cast<int>(turns + columns), 4 * columns};
@@ -43,7 +43,7 @@ void offer(const Variant& variant, const Task& task, const Target& target,
 
 KernelCall write(const Task& task, const Target& target, const Parameters& parameters) {
   const Shape& out = task.output.shape();
-  const int quads = parameters[0];
+  const int64_t quads = parameters[0];
   const int columns = parameters[1];
   const Size down = ceil_div(out[1], kSide);
   const Size across = ceil_div(out[2], kSide);

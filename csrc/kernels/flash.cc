@@ -150,8 +150,9 @@ bool lies_as_halves(const Operand& heads) {
 // Where the guard bounds the scores, their scale can be part of the exponential's.
 bool adjusts_scores(const Task& task) {
   const op::Attention& attention = *task.as<op::Attention>();
+  const bool has_usual_scale = attention.scale > 0x1p-20F && attention.scale < 0x1p20F;
   return !attention.masks.empty() || attention.cap || attention.hidden_score ||
-         !task.watching.gain_limit || !(attention.scale > 0x1p-20F && attention.scale < 0x1p20F);
+         !task.watching.gain_limit || !has_usual_scale;
 }
 
 void consider(const Variant& variant, const Task& task, const Warps& warps,

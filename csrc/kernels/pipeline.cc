@@ -22,7 +22,9 @@ int even_share(int64_t count, int64_t limit) {
 }
 
 // Only loads of whole tensors are slow enough to repay the code for eight.
-int most_quads_together(const Product& product) { return product.has_tensor_operands() ? 8 : 4; }
+int64_t most_quads_together(const Product& product) {
+  return product.has_tensor_operands() ? 8 : 4;
+}
 
 }  // namespace
 

@@ -112,8 +112,10 @@ void fuse_blocks(Lowered& lowered, std::vector<Fusion> fusions) {
   };
   for (auto& [candidate, leaves_planes] : fusions) {
     std::vector<Task>& blocks = candidate.blocks;
-    if (sum && candidate.first == next && can_add_planes(lowered, candidate))
-      absorb(blocks, *std::exchange(sum, std::nullopt));
+    if (sum && candidate.first == next && can_add_planes(lowered, candidate)) {
+      absorb(blocks, std::move(*sum));
+      sum.reset();
+    }
     keep_until(candidate.first);
     if (blocks.size() == 2) place_between(lowered, blocks);
     if (leaves_planes) sum = leave_planes(lowered, blocks.back());

@@ -94,7 +94,7 @@ kernel void run(global float* nowhere, int steps) {
   if (x < 0) *nowhere = x;
 })";
   if (backend.device().type == DeviceFacts::Type::kCpu) return std::nullopt;
-  const cl::Launch delay{backend.kernels().kernel(kSource), {1, 1, 1}, {1, 1, 1}};
+  cl::Launch delay{backend.kernels().kernel(kSource), {1, 1, 1}, {1, 1, 1}};
   const auto set = backend.context().api().clSetKernelArg;
   const auto steps = static_cast<int32_t>(kStepsPerLaunch * (launches + 1));
   cl::check(set(delay.kernel.get(), 0, sizeof(void*), nullptr), "clSetKernelArg");
