@@ -48,6 +48,12 @@ def unavailable():
     return pytest.fail if os.environ.get("CLPACE_TEST_REQUIRE_ALL") else pytest.skip
 
 
+@pytest.fixture
+def without_blocks(monkeypatch):
+    """For tests of what lies between two layers, which a GPU might run as one launch."""
+    monkeypatch.setenv("CLPACE_FORCE_VARIANT", os.environ.get("CLPACE_FORCE_VARIANT", "none"))
+
+
 @pytest.fixture(scope="session")
 def system_driver(unavailable):
     """The test drivers sit on the system's ICD loader, which does not list pip's driver."""

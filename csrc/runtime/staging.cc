@@ -87,7 +87,9 @@ void send(const cl::Queue& queue, const Departures& parcels, std::byte* pinned, 
 }
 
 void hand_out(const Arrivals& parcels, const std::byte* pinned, size_t bytes) {
-  const size_t threads = threads_for(bytes);
+  // The cores have been idle during the run, and are slow to wake.
+  constexpr size_t kLeastToShare = 4 * kLeastBytesPerThread;
+  const size_t threads = bytes < kLeastToShare ? 1 : threads_for(bytes);
   const auto copy = [&](std::byte* data, size_t offset, size_t count) {
     std::memcpy(data, pinned + offset, count);
   };

@@ -199,6 +199,7 @@ def test_open_sizes_are_planned_as_they_come_or_taken_from_a_precompiled_file(tm
     run_and_report(session, net, input0=floats(2, 12))
 
 
+@pytest.mark.usefixtures("without_blocks")
 def test_the_precision_is_the_models_and_the_guard_still_mends_a_run(tmp_path):
     model = two_layers(first=100)
     context = generate(model, tmp_path / "half.onnx", precision="fp16", cache_dir="")

@@ -8,6 +8,8 @@ import pytest
 import clpace
 from ort.harness import Net, cpu_session, floats, opencl_session
 
+pytestmark = pytest.mark.usefixtures("without_blocks")
+
 WARNING = "clpace warning: half precision failed"
 PIXELS = floats(1, 4, 6, 6)
 MIXING = floats(4, 4, 1, 1)

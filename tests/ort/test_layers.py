@@ -207,6 +207,7 @@ def test_resize_before_opset_11(mode):
     check_node("Resize", image, [1, 1, 0.6, 1.5], mode=mode, opset=10)
 
 
+@pytest.mark.usefixtures("without_blocks")
 def test_activations_and_transposes_cost_no_launch():
     net = Net()
     x = net.add("Transpose", net.input(floats(1, 6, 6, 8)), perm=[0, 3, 1, 2])
