@@ -69,7 +69,7 @@ class CacheFusion {
     if (whole.constant || lowered_.tensors[whole.tensor].role == Tensor::Role::kScratch)
       return false;
     const std::optional<Operand> past = take_copy(whole, 0);
-    if (!past || past->shape()[kKeyAxis] == whole.shape()[kKeyAxis]) return false;
+    if (!past || past->shape()[kKeyAxis] >= whole.shape()[kKeyAxis]) return false;
     const Size first = past->shape()[kKeyAxis];
     const Size rest = whole.shape()[kKeyAxis] - first;
     const std::optional<Operand> fresh = take_copy(whole, first, rest);

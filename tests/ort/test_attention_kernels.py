@@ -136,6 +136,16 @@ def test_new_keys_that_are_made_in_place_stay_there(monkeypatch):
     assert variants(net.check(mixed, k, v, storage="buffer")) == ["map", "decoding"]
 
 
+@pytest.mark.needs_fp32
+def test_a_cache_is_whole_though_only_its_first_keys_are_read(monkeypatch):
+    force(monkeypatch, ONE_QUERY)
+    net = Net()
+    k, v = (cached(net, net.input(sign * floats(2, 2, 1, 8))) for sign in (1, -1))
+    first_k, first_v = (net.add("Slice", each, [0], [6], [2]) for each in (k, v))
+    mixed = mix(net, scores_of(net, net.input(floats(2, 2, 1, 8)), first_k), first_v)
+    assert "decoding" in variants(net.check(mixed, k, v))
+
+
 def test_a_cache_that_is_read_earlier_is_copied_earlier(monkeypatch):
     force(monkeypatch, ONE_QUERY)
     net = Net()
