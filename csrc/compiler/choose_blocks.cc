@@ -46,11 +46,9 @@ std::optional<int64_t> forced_slices(const CompileOptions& options) {
 
 class Chooser {
  public:
-  Chooser(const Lowered& lowered, const Target& target, const TuningTable& tuning,
-          const CompileOptions& options)
+  Chooser(const Lowered& lowered, const Target& target, const CompileOptions& options)
       : lowered_(lowered),
         target_(target),
-        tuning_(tuning),
         is_forced_(options.forces("block")),
         forced_slices_(forced_slices(options)),
         whole_(lowered.tasks.size() + 1),
@@ -95,30 +93,12 @@ class Chooser {
         // A block of one task saves no launch, but for that which would add up planes.
         const bool follows_projection =
             std::any_of(all[before].begin(), all[before].end(), std::mem_fn(&Candidate::projects));
-        if ((candidate.first == last && !follows_projection) || is_tuned(candidate)) continue;
+        if (candidate.first == last && !follows_projection) continue;
         std::fill(matters_.begin() + before, matters_.begin() + std::min(last + 2, count), true);
         all[last].push_back(std::move(candidate));
       }
     }
     return all;
-  }
-
-  // A measurement of the separate kernels beats an estimate, and so does having them precompiled.
-  bool is_tuned(const Candidate& candidate) const {
-    if (is_forced_ || (tuning_.entries.empty() && tuning_.estimates.empty())) return false;
-    const auto has_entry = [&](const Task& task) {
-      const std::string signature = signature_of(task, target_);
-      return tuning_.has(signature) || tuning_.estimates.count(signature) > 0;
-    };
-    for (size_t i = candidate.first; i <= candidate.last; ++i) {
-      const auto joined = i > candidate.first ? with_prologue(lowered_, i - 1) : std::nullopt;
-      const auto joining = i < candidate.last ? with_prologue(lowered_, i) : std::nullopt;
-      if (!has_entry(lowered_.tasks[i]) && !(joined && has_entry(*joined)) &&
-          !(joining && has_entry(*joining))) {
-        return false;
-      }
-    }
-    return true;
   }
 
   double cost_of(const Task& task) {
@@ -186,7 +166,6 @@ class Chooser {
 
   const Lowered& lowered_;
   const Target& target_;
-  const TuningTable& tuning_;
   bool is_forced_;
   std::optional<int64_t> forced_slices_;
   // By the number of tasks.
@@ -199,10 +178,9 @@ class Chooser {
 
 }  // namespace
 
-void choose_blocks(Lowered& lowered, const Target& target, const TuningTable& tuning,
-                   const CompileOptions& options) {
+void choose_blocks(Lowered& lowered, const Target& target, const CompileOptions& options) {
   if (!allows_blocks(target, options)) return;
-  std::vector<Fusion> fusions = Chooser(lowered, target, tuning, options).run();
+  std::vector<Fusion> fusions = Chooser(lowered, target, options).run();
   if (!fusions.empty()) fuse_blocks(lowered, std::move(fusions));
 }
 

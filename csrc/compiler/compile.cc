@@ -124,7 +124,7 @@ Program compile(const Graph& graph, const DeviceFacts& device, const TuningTable
       is_open && options.storage ? "" : storage_signature_of(lowered, target);
   const Storage storage = choose_storage(storage_signature, device, tuning, options);
   fuse_cache_copies(lowered, [&](const Task& joined) { return selector.extends_cache(joined); });
-  if (storage == Storage::kBuffer) choose_blocks(lowered, target, tuning, options);
+  if (storage == Storage::kBuffer) choose_blocks(lowered, target, options);
   fuse_producers(lowered, [&](const Task& joined) { return selector.joins(joined); });
   if (is_open || options.forces("open_sizes")) {
     for (Task& task : lowered.tasks) task.openness = openness_of(task);

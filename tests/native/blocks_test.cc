@@ -48,7 +48,6 @@ TEST_CASE("blocks: what takes them apart") {
   const Program fused = compile(graph, device, {});
   REQUIRE(blocks_in(fused) == 3);
   CompileOptions options;
-  TuningTable tuning;
   Repertoire repertoire;
   SUBCASE("an objection to one") {
     CHECK(step_down(options, fused, {{Objection::Kind::kFails, 1, "no"}}));
@@ -57,12 +56,22 @@ TEST_CASE("blocks: what takes them apart") {
   SUBCASE("the doctor") { options.avoided = {"block"}; }
   SUBCASE("images") { options.storage = Storage::kImage; }
   SUBCASE("sizes that change") { options.repertoire = &repertoire; }
-  SUBCASE("a tuning of the separate layers") {
-    const Program apart = compile(graph, device, {}, {Precision::kFp32, {"none"}});
-    for (const Launch& launch : apart.launches)
-      tuning.entries[launch.work.signature] = {launch.choice};
+  CHECK(blocks_in(compile(graph, device, {}, options)) == 0);
+}
+
+TEST_CASE("blocks: a tuning or a precompiled file leaves them as they are") {
+  const DeviceFacts device = recorded_device("nvidia-h200");
+  const Graph graph = inverted_residuals(1, 14);
+  const Program fused = compile(graph, device, {});
+  // The same layers may run apart elsewhere in a model.
+  const Program apart = compile(graph, device, {}, {Precision::kFp32, {"none"}});
+  TuningTable tuned, precompiled;
+  for (const Launch& launch : apart.launches) {
+    tuned.entries[launch.work.signature] = {launch.choice};
+    precompiled.estimates[launch.work.signature] = launch.choice;
   }
-  CHECK(blocks_in(compile(graph, device, tuning, options)) == 0);
+  CHECK(compile(graph, device, tuned).kernels == fused.kernels);
+  CHECK(compile(graph, device, precompiled).kernels == fused.kernels);
 }
 
 TEST_CASE("blocks: one plane can have an epilogue only if it just adds to the result") {
