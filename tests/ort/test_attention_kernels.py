@@ -155,17 +155,26 @@ def test_a_cache_that_is_read_earlier_is_copied_earlier(monkeypatch):
     assert variants(report).count("map") == 4
 
 
+@pytest.mark.needs_fp32
 @pytest.mark.parametrize(
     "choice", ["column_items=1 split=1,matvec", "column_items=2 split=16,matvec"]
 )
 def test_a_norm_joins_the_product_of_its_row(monkeypatch, choice):
     force(monkeypatch, f"matvec tile_rows=1 tile_columns=4 row_items=1 {choice}")
     net = Net()
-    x = net.input(floats(1, 1, 148) + 10)
-    standardized = net.add("LayerNormalization", x, floats(148), floats(148, low=0))
+    row, gain, bias = floats(1, 1, 148) + 10, floats(148), floats(148, low=0)
+    standardized = net.add("LayerNormalization", net.input(row), gain, bias)
     y = net.add("MatMul", standardized, weights(148, 36))
     net.add("MatMul", net.add("SimplifiedLayerNormalization", y, floats(36)), weights(36, 37))
-    assert variants(net.check(optimize=False)) == ["matvec", "matvec"]
+    session = opencl_session(net.model(), optimize=False)
+    (actual,) = session.run(None, net.feeds)
+    assert variants(clpace.reports()[-1]) == ["matvec", "matvec"]
+
+    # With such a mean, older CPU providers lose too many digits to be the reference.
+    centred = np.float64(row) - np.float64(row).mean()
+    y = (centred / np.sqrt(centred.var() + 1e-5) * gain + bias) @ weights(148, 36)
+    expected = y / np.sqrt(np.mean(y**2) + 1e-5) * floats(36) @ weights(36, 37)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-5 * np.abs(expected).max())
 
 
 def test_a_large_mean_in_half_precision_repeats_the_run(monkeypatch, tmp_path):
