@@ -6,6 +6,14 @@
 #include "kernels/expression.h"
 
 namespace clpace {
+namespace {
+
+std::string store_in_row(Arguments& arguments, const Accessor& accessor, const View& view) {
+  return cat("const int at = ", arguments.offset(rows_of(view), "$2"), ";\n  ",
+             accessor.store_quad("$1", "at", "$3"));
+}
+
+}  // namespace
 
 Task reindex_output(Task task, const std::function<View(const View&)>& reindex) {
   task.output.view = reindex(task.output.view);
@@ -50,9 +58,7 @@ void KernelWriter::load_by_row(const std::string& name, const Operand& operand, 
 }
 
 std::string KernelWriter::store_by_row(const Operand& operand) {
-  const Accessor accessor = Accessor::writing(arguments_, operand);
-  return cat("const int at = ", arguments_.offset(rows_of(operand.view), "$2"), ";\n  ",
-             accessor.store_quad("$1", "at", "$3"));
+  return store_in_row(arguments_, Accessor::writing(arguments_, operand), operand.view);
 }
 
 void KernelWriter::epilogue(const std::string& name, const Epilogue& epilogue) {
@@ -105,9 +111,7 @@ void KernelWriter::output(const Task& task, bool sums_in_half) {
   const Accessor accessor = Accessor::writing(arguments_, task.output);
   output_memory_ = accessor.memory();
   const std::string store_watch = watcher_.store(arguments_, "$1");
-  function("store_output",
-           cat(store_watch, "const int at = ", arguments_.offset(rows_of(task.output.view), "$2"),
-               ";\n  ", accessor.store_quad("$1", "at", "$3")));
+  function("store_output", store_watch + store_in_row(arguments_, accessor, task.output.view));
 }
 
 void KernelWriter::rounding(bool rounds_pixels) {

@@ -1,7 +1,5 @@
 // Makes the system's device miscompile the kernels whose source holds CLPACE_TEST_CORRUPT.
 // CLPACE_TEST_DAMAGE says how: they store nothing, unless it is "crash" or "refuse".
-#include <dlfcn.h>
-
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -17,11 +15,6 @@ using namespace clpace::cl;
 std::string setting(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
-}
-
-void* system_function(const char* name) {
-  static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  return loader != nullptr ? dlsym(loader, name) : nullptr;
 }
 
 // A program holds several kernels, each from one start marker to the next.

@@ -59,10 +59,6 @@ bool has(const std::string& trait) {
          std::string::npos;
 }
 
-void* system_function(const char* name) {
-  static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  return loader != nullptr ? dlsym(loader, name) : nullptr;
-}
 #define SYSTEM(name) reinterpret_cast<decltype(&(name))>(system_function(#name))
 
 cl_int violation(cl_int status) {

@@ -1,7 +1,5 @@
 // Makes a device with Intel's subgroups pose as NVIDIA's, and gives it ptx.cl's functions in OpenCL
 // C. That checks a kernel's indexing and its barriers, though not its waits: a copy ends at once.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstring>
 #include <string>
@@ -51,10 +49,6 @@ __attribute__((noinline)) float4 mma(float4 sums, uint4 left, uint2 right) {
 }
 )";
 
-void* system_function(const char* name) {
-  static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  return loader != nullptr ? dlsym(loader, name) : nullptr;
-}
 #define SYSTEM(name) reinterpret_cast<decltype(Api::name)>(system_function(#name))
 
 template <typename Value>

@@ -2,8 +2,6 @@
 // CLPACE_TEST_WEAKNESSES is a comma-separated list of the names in kNames.
 #include "weak_device.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -127,10 +125,6 @@ bool has(Weakness weakness) {
 
 bool admits(Weakness weakness) { return has(weakness) && !has(kSecretive); }
 
-void* system_function(const char* name) {
-  static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  return loader != nullptr ? dlsym(loader, name) : nullptr;
-}
 #define SYSTEM(name) reinterpret_cast<decltype(Api::name)>(system_function(#name))
 
 int32_t refuse(int32_t status) {

@@ -18,9 +18,25 @@ GIVEN int AVERAGES;
 GIVEN int PROJECTS;
 GIVEN file products;   // block_product.cl
 GIVEN file expansion;  // block_expand.cl
-GIVEN file mixture;    // block_window.cl or block_scale.cl
+GIVEN file mixture;    // block_window.cl or block_scale.cl, which define mixed_at
 GIVEN file mean;       // block_mean.cl
 GIVEN file projection; // block_project.cl
+
+#if MIXES
+INLINE void mix_pixels(PARAMS, local float4* space) {
+  const Patch tile = own_tile(ARGS);
+  const Divisor quads = slice_quads(ARGS);
+  FOR_EACH_JOB(job, area_of(tile) * quads.value) {
+    const Cell cell = cell_of(job, quads);
+    const Cell position = position_in(tile, cell.line);
+    float4 value = 0;
+    if (is_in_image(tile, position) & (hidden_channel(ARGS, cell.column) < hidden_channels(ARGS))) {
+      value = mixed_at(ARGS, space, position, row_at(tile, position), cell.column);
+    }
+    space[starts(ARGS).mixed + cell.line * pitch_of(quads) + cell.column] = value;
+  }
+}
+#endif
 
 KERNEL {
   local float4 space[SPACE];

@@ -29,18 +29,6 @@ INLINE float4 window_at(PARAMS, local const float4* space, Cell position, int co
   return result;
 }
 
-INLINE void mix_pixels(PARAMS, local float4* space) {
-  const Patch tile = own_tile(ARGS);
-  const Divisor quads = slice_quads(ARGS);
-  FOR_EACH_JOB(job, area_of(tile) * quads.value) {
-    const Cell cell = cell_of(job, quads);
-    const Cell position = position_in(tile, cell.line);
-    const int channel = hidden_channel(ARGS, cell.column);
-    float4 value = 0;
-    if (is_in_image(tile, position) & (channel < hidden_channels(ARGS))) {
-      const float4 result = window_at(ARGS, space, position, cell.column);
-      value = finish_window(ARGS, result, row_at(tile, position), channel);
-    }
-    space[starts(ARGS).mixed + cell.line * pitch_of(quads) + cell.column] = value;
-  }
+INLINE float4 mixed_at(PARAMS, local const float4* space, Cell position, int row, int column) {
+  return finish_window(ARGS, window_at(ARGS, space, position, column), row, hidden_channel(ARGS, column));
 }

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -45,19 +45,15 @@ def noise_of(layers: Sequence[MeasuredLayer]) -> list[float]:
     return [abs(a - b) / ((a + b) / 2) / math.sqrt(2) for a, b in pairs]
 
 
-def validate(dataset: Dataset, held_out: Collection[str] = ()) -> Validation:
-    """Holds out every layer once, together with all others of its shape; or only these shapes."""
+def validate(dataset: Dataset) -> Validation:
+    """Holds out every layer once, together with all others of its shape."""
     layers = dataset.layers
     shapes = [layer.shape for layer in layers]
     errors: dict[str, list[float]] = {}
     regrets: dict[str, list[float]] = {}
     tries: dict[str, list[int]] = {}
-    tested: list[MeasuredLayer] = []
-    is_held_out = np.isin(shapes, list(held_out))
-    one_fold = [(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))]
-    for fold in one_fold if held_out else GroupKFold(FOLDS).split(layers, groups=shapes):
+    for fold in GroupKFold(FOLDS).split(layers, groups=shapes):
         known, unseen = ([layers[index] for index in part] for part in fold)
-        tested += unseen
         model = TimeModel(known, dataset.compute_units)
         samples = samples_of(unseen)
         predictions = {
@@ -95,12 +91,12 @@ def validate(dataset: Dataset, held_out: Collection[str] = ()) -> Validation:
     def share_within(limit: float) -> dict[str, float]:
         return {name: float(np.less_equal(each, limit).mean()) for name, each in regrets.items()}
 
-    noise = noise_of(tested)
+    noise = noise_of(layers)
     return Validation(
-        shapes=len({layer.shape for layer in tested}),
-        layers=len(tested),
-        contested_layers=len(contested(tested)),
-        kernels=len(samples_of(tested)),
+        shapes=len(set(shapes)),
+        layers=len(layers),
+        contested_layers=len(contested(layers)),
+        kernels=len(samples_of(layers)),
         time_error={name: float(np.mean(each)) for name, each in errors.items()},
         close_picks=share_within(CLOSE_ENOUGH),
         exact_picks=share_within(0),
